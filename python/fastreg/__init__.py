@@ -1,0 +1,1 @@
+"""Linear regression in one pass."""

@@ -1,0 +1,1 @@
+"""Views of results: tables, summaries and reports. Nothing here computes a statistic."""

@@ -1,0 +1,75 @@
+"""What every source yields, and what a source is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Level = str | int | float | bool
+
+
+class Numbers(NamedTuple):
+    """A numeric column, or several side by side, in the form that the core reads in place."""
+
+    values: NDArray[Any]
+    """Floats, integers or bools in native byte order, with any strides. NaN is missing."""
+    missing: NDArray[np.bool_] | None = None
+    """True where there is no value, whatever `values` holds there."""
+    ticks_per_day: float = 0.0
+    """Not 0 for dates and times: `values` then counts ticks since 1970-01-01, as integers."""
+
+
+class Labels(NamedTuple):
+    """A text or categorical column."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    """Positions in `levels`, of any width; negative where the value is missing."""
+    levels: Sequence[Level]
+    """Distinct, and free to differ from batch to batch or to hold values that no row uses."""
+    ordered: bool = False
+    """Whether the order of `levels` is the user's own (a pandas categorical or a Polars enum)."""
+
+
+Column = Numbers | Labels
+
+
+class Batch(NamedTuple):
+    """Consecutive rows of the columns that were asked for, under the names asked for."""
+
+    columns: Mapping[str, Column]
+    rows: int
+    locate: Callable[[int], str]
+    """A row's place for messages: "row 7" (from 0, in the whole source) or "a.csv, line 9"."""
+
+
+class Request(NamedTuple):
+    """The columns to read. One in neither set comes as the data has it."""
+
+    columns: tuple[str, ...]
+    numeric: frozenset[str] = frozenset()
+    """Must come as `Numbers`; text in one is a `DataError`."""
+    categorical: frozenset[str] = frozenset()
+    """Will serve as labels, so numbers and text are both welcome."""
+    keep_rows: bool = False
+    """Rows are to be predicted, not fitted, so checks for a totals row do not apply."""
+
+
+class Source(ABC):
+    """Rows that can be read in batches, in bounded memory."""
+
+    rereadable: bool = True
+    """False for a one-shot stream. Known without consuming anything."""
+    rows: int | None = None
+    """The row count of data that is held in memory, else None."""
+
+    @abstractmethod
+    def names(self, mentioned: Sequence[str] = ()) -> list[str]:
+        """All column names. `mentioned` ones locate a file's header and keep their spelling."""
+
+    @abstractmethod
+    def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
+        """Yield the rows in order. An unknown column is a `DataError` with the nearest names."""

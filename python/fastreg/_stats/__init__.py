@@ -1,0 +1,1 @@
+"""Results and inference, computed from the sums."""
