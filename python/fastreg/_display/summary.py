@@ -1,0 +1,223 @@
+"""What a fit and a correlation look like when printed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastreg._display.document import Block, Caption, Equation, Facts, Heading, Notes, Summary
+from fastreg._display.grid import Column, Grid
+from fastreg._display.numbers import (
+    DIGITS,
+    counted,
+    format_column,
+    format_fixed,
+    format_number,
+    format_percent,
+    format_pvalue,
+    format_share,
+)
+from fastreg._display.table import format_cells
+from fastreg._display.text import printable
+
+if TYPE_CHECKING:
+    from fastreg._stats.correlation import Correlation, CorrelationMatrix
+    from fastreg._stats.fit import Fit
+
+_MOST_EQUATION_TERMS = 24
+_SHORTENED_EQUATION_TERMS = 8
+_MOST_MATRIX_COLUMNS = 20
+_STRONGEST_PAIRS = 20
+_STAR_LEVELS = (0.05, 0.01, 0.001)
+_STAR_LEGEND = ", ".join(f"{'*' * n} p < {level}" for n, level in enumerate(_STAR_LEVELS, 1))
+
+
+def fit_summary(fit: Fit, alpha: float) -> Summary:
+    """The equation, the coefficients, the fit statistics, the ANOVA and the notes."""
+    return Summary(
+        f"{'Weighted' if fit.weighted else 'Ordinary'} least squares",
+        Equation(_equation_pieces(fit)),
+        Heading("Coefficients"),
+        _coefficients(fit, alpha),
+        Caption(f"Standard errors: {fit.cov_label}. {_STAR_LEGEND}"),
+        Heading("Fit"),
+        _statistics(fit),
+        Heading("Analysis of variance"),
+        _anova(fit),
+        *_notes(fit.notes),
+    )
+
+
+def equation(fit: Fit) -> str:
+    """The fitted equation on one line."""
+    return printable(" ".join(_equation_pieces(fit)))
+
+
+def _equation_pieces(fit: Fit) -> list[str]:
+    factors = [f" * {name}" for name in fit.names]
+    if fit.intercept:
+        factors[0] = ""
+    terms = [(b, x) for b, x in zip(fit.params.tolist(), factors, strict=True) if not math.isnan(b)]
+    if not terms:
+        return [f"{fit.response} = 0"]
+    shown = terms if len(terms) <= _MOST_EQUATION_TERMS else terms[:_SHORTENED_EQUATION_TERMS]
+    digits = _equation_digits(fit)
+    (lead, factor), *others = shown
+    pieces = [f"{fit.response} = {format_number(lead, digits)}{factor}"]
+    pieces += [f"{'-' if b < 0 else '+'} {format_number(abs(b), digits)}{x}" for b, x in others]
+    if len(shown) < len(terms):
+        pieces.append(f"+ ... ({len(terms) - len(shown):,} more terms)")
+    return pieces
+
+
+def _equation_digits(fit: Fit) -> int:
+    """Terms far larger than the response's spread cancel, and take their leading digits along."""
+    spread = math.sqrt(fit.ss_total / fit.nobs)
+    return _digits_to_resolve(fit.params[0] if fit.intercept else 0, spread * 1e-4, most=17)
+
+
+def _digits_to_resolve(value: float, step: float, *, most: int) -> int:
+    """The significant digits at which `value` shows a change of `step`."""
+    if not (0 < step < abs(value) < math.inf):
+        return DIGITS
+    return min(max(DIGITS, math.ceil(math.log10(abs(value)) - math.log10(step))), most)
+
+
+def _coefficients(fit: Fit, alpha: float) -> Grid:
+    table = fit.coef_table(alpha)
+    # A precise estimate needs more digits, or both ends of its interval would print alike.
+    digits = [
+        _digits_to_resolve(estimate, error / 10, most=12)
+        for estimate, error in zip(table["estimate"], table["std_error"], strict=True)
+    ]
+    level = format_percent(1 - alpha)
+    return Grid(
+        [
+            Column("Term", fit.names, numeric=False),
+            Column("Estimate", format_column(table["estimate"].tolist(), digits)),
+            Column("Std. error", format_cells(table, "std_error")),
+            Column("t", [format_fixed(t) for t in table["tvalue"]]),
+            Column("p-value", format_cells(table, "pvalue")),
+            Column("", [_stars(p) for p in table["pvalue"]], numeric=False),
+            Column(f"Lower {level}", format_column(table["ci_lower"].tolist(), digits)),
+            Column(f"Upper {level}", format_column(table["ci_upper"].tolist(), digits)),
+        ]
+    )
+
+
+def _statistics(fit: Fit) -> Facts:
+    uncentred = "" if fit.intercept else " (uncentred)"
+    robust = "" if fit.cov_type == "nonrobust" else "Robust "
+    return Facts(
+        {
+            f"Observations{_dropped(fit.nobs_dropped)}": fit.nobs,
+            f"R-squared{uncentred}": format_share(fit.rsquared),
+            f"Adjusted R-squared{uncentred}": format_share(fit.rsquared_adj),
+            "Residual SD": fit.resid_sd,
+            "Residual df": fit.df_resid,
+        },
+        {
+            f"{robust}F({fit.df_model}, {fit.df_inference}){uncentred}": format_fixed(fit.fvalue),
+            "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
+            "Log-likelihood": format_fixed(fit.llf, 2),
+            "AIC": format_fixed(fit.aic, 2),
+            "BIC": format_fixed(fit.bic, 2),
+        },
+    )
+
+
+def _anova(fit: Fit) -> Grid:
+    table = fit.anova()
+    classical = "" if fit.cov_type == "nonrobust" else "Classical "
+    # As in textbooks, the cells that have no meaning are blank.
+    return Grid(
+        [
+            Column("Source", format_cells(table, "source"), numeric=False),
+            Column("df", [format_number(int(df)) for df in table["df"]]),
+            Column("Sum of squares", format_cells(table, "ss")),
+            Column("Mean square", [*format_column(table["ms"][:2].tolist()), ""]),
+            Column(f"{classical}F", [format_fixed(table["fvalue"][0]), "", ""]),
+            Column("p-value", [format_cells(table, "pvalue")[0], "", ""]),
+        ]
+    )
+
+
+def correlation_text(corr: Correlation) -> str:
+    """r, its strength and whether it is significant at 5%, then the test and the interval."""
+    verdict = "undefined"
+    if not math.isnan(corr.r):
+        direction = (
+            "" if corr.strength == "negligible" else " positive" if corr.r > 0 else " negative"
+        )
+        test = "significant" if corr.pvalue < 0.05 else "not significant"
+        test = "significance undefined" if math.isnan(corr.pvalue) else f"{test} at the 5% level"
+        verdict = f"{format_share(corr.r)}: {corr.strength}{direction} correlation, {test}"
+    lower, upper = corr.conf_int(0.05)
+    return Summary(
+        "Correlation of {} and {}".format(*corr.names),
+        Equation([f"r = {verdict}"]),
+        Facts(
+            {
+                f"Observations{_dropped(corr.nobs_dropped)}": corr.nobs,
+                "95% interval": f"{format_share(lower)} to {format_share(upper)}",
+            },
+            {
+                f"t({corr.df})": format_fixed(corr.tvalue),
+                "p-value": format_pvalue(corr.pvalue, corr.log10_pvalue),
+            },
+        ),
+        Notes(corr.notes),
+    ).text()
+
+
+def corr_matrix_summary(matrix: CorrelationMatrix) -> Summary:
+    """The matrix, or its strongest pairs where it is too large to read."""
+    rows = counted(matrix.nobs, "observation") + _dropped(matrix.nobs_dropped)
+    whole = len(matrix.names) <= _MOST_MATRIX_COLUMNS
+    blocks = [_matrix(matrix)] if whole else _strongest_pairs(matrix)
+    return Summary(
+        "Correlations", *blocks, Caption(f"{rows}. {_STAR_LEGEND}"), *_notes(matrix.notes)
+    )
+
+
+def _matrix(matrix: CorrelationMatrix) -> Block:
+    """Variables are numbered, so that long names do not widen every column."""
+    columns = [Column("", [f"({i}) {name}" for i, name in enumerate(matrix.names, 1)], False)]
+    for j in range(len(matrix.names)):
+        stars = ["" if i == j else _stars(p) for i, p in enumerate(matrix.pvalues[j])]
+        cells = [_marked(r, marks) for r, marks in zip(matrix.r[j], stars, strict=True)]
+        columns.append(Column(f"({j + 1})   ", cells))
+    return Grid(columns)
+
+
+def _strongest_pairs(matrix: CorrelationMatrix) -> list[Block]:
+    first, second = np.triu_indices(len(matrix.names), 1)
+    weakness = -np.abs(matrix.r[first, second])
+    top = np.sort(np.argpartition(weakness, _STRONGEST_PAIRS)[:_STRONGEST_PAIRS])
+    top = top[np.argsort(weakness[top], kind="stable")]
+    pairs = list(zip(first[top], second[top], strict=True))
+    columns = [
+        Column("Variable", [matrix.names[i] for i, _ in pairs], numeric=False),
+        Column("With", [matrix.names[j] for _, j in pairs], numeric=False),
+        Column("r   ", [_marked(matrix.r[pair], _stars(matrix.pvalues[pair])) for pair in pairs]),
+    ]
+    return [Heading(f"The {len(pairs)} strongest of {len(first):,} pairs"), Grid(columns)]
+
+
+def _marked(r: float, stars: str) -> str:
+    return f"{format_share(r)}{stars:3}"
+
+
+def _stars(pvalue: float) -> str:
+    return "".join("*" for level in _STAR_LEVELS if pvalue < level)
+
+
+def _dropped(count: int) -> str:
+    return f" ({counted(count, 'row')} dropped)" if count else ""
+
+
+def _notes(notes: Sequence[str]) -> list[Block]:
+    return [Heading("Notes"), Notes(notes)] if notes else []
