@@ -1,0 +1,142 @@
+"""Tables in memory: dicts of vectors, structured arrays and frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from fastreg._errors import DataError
+from fastreg._sources.batch import Batch, Column, Labels, Request, Source
+from fastreg._sources.columns import (
+    as_column,
+    as_vector,
+    check_same_index,
+    find_column,
+    refuse_stray_words,
+    require_numbers,
+    row_place,
+)
+from fastreg._sources.series import library_of
+
+CONVERTED_ROWS = 1 << 20
+"""Rows in a batch whose columns need converting, which bounds the copies."""
+SMALL_CHUNK_ROWS = 1 << 13
+"""Chunks shorter than this cost more to visit than to copy together."""
+
+
+class TableSource(Source):
+    """Named vectors of equal length, read in place where their type allows."""
+
+    def __init__(self, table: Any, where: str = "The data") -> None:
+        self._table, self._where = table, where
+        self._library = library_of(table)
+        if self._library:
+            self._keys = list(table.column_names if self._library == "pyarrow" else table.columns)
+            self.rows = len(table)
+        else:
+            self._keys = list(table.dtype.names if isinstance(table, np.ndarray) else table)
+            lengths = (_length(table[key]) for key in self._keys)
+            self.rows = next((length for length in lengths if length is not None), 0)
+        self._names = [str(key) for key in self._keys]
+
+    def names(self, mentioned: Sequence[str] = ()) -> list[str]:
+        return list(self._names)
+
+    def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
+        return self.batches_from(0, request)
+
+    def batches_from(
+        self, first_row: int, request: Request, place: Callable[[int], str] = row_place
+    ) -> Iterator[Batch]:
+        """The batches of a table that starts at `first_row` of a longer source."""
+        vectors = {name: self._vector(name) for name in request.columns}
+        rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
+        for start, stop in pairwise(_cuts(list(vectors.values()), rows)):
+            locate = shifted(place, first_row + start)
+            columns = {
+                name: _convert(
+                    vector if stop - start == rows else _slice(vector, start, stop),
+                    name,
+                    request,
+                    locate,
+                )
+                for name, vector in vectors.items()
+            }
+            yield Batch(columns, stop - start, locate)
+
+    def _vector(self, name: str) -> Any:
+        position = find_column(name, self._names, self._where)
+        vector = self._table[self._keys[position]]
+        return vector if library_of(vector) else as_vector(vector, name)
+
+
+def shifted(place: Callable[[int], str], first_row: int) -> Callable[[int], str]:
+    return lambda row: place(first_row + row)
+
+
+def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], str]) -> Column:
+    categorical = name in request.categorical
+    column = as_column(vector, name, categorical=categorical, locate=locate)
+    if name in request.numeric:
+        return require_numbers(column, name, locate)
+    if isinstance(column, Labels) and not (categorical or request.keep_rows):
+        refuse_stray_words(column, name, locate)
+    return column
+
+
+def _length(vector: Any) -> int | None:
+    try:
+        return None if isinstance(vector, str) else len(vector)
+    except TypeError:
+        return None
+
+
+def _common_length(vectors: Mapping[str, Any], default: int) -> int:
+    lengths = {len(vector): name for name, vector in vectors.items()}
+    if len(lengths) > 1:
+        (rows, name), (other_rows, other), *_ = lengths.items()
+        raise DataError(
+            f"{name} has {rows} rows but {other} has {other_rows}; they must have the same number."
+        )
+    check_same_index(vectors)
+    return next(iter(lengths), default)
+
+
+def _slice(vector: Any, start: int, stop: int) -> Any:
+    return getattr(vector, "iloc", vector)[start:stop]
+
+
+def _cuts(vectors: list[Any], rows: int) -> list[int]:
+    """Where batches start and end: between chunks, and often enough to bound any copy."""
+    if rows <= SMALL_CHUNK_ROWS:
+        return [0, rows] if rows else []
+    ends = sorted({rows}.union(*(accumulate(_chunk_lengths(vector)) for vector in vectors)))
+    longest = rows if all(_is_read_in_place(vector) for vector in vectors) else CONVERTED_ROWS
+    cuts = [0]
+    for start, end in pairwise([0, *ends]):
+        is_long = end - start >= SMALL_CHUNK_ROWS
+        if is_long and start > cuts[-1]:
+            cuts.append(start)
+        if is_long or end - cuts[-1] >= 8 * SMALL_CHUNK_ROWS or end == rows > cuts[-1]:
+            cuts += [*range(cuts[-1] + longest, end, longest), end]
+    return cuts
+
+
+def _chunk_lengths(vector: Any) -> list[int]:
+    if hasattr(type(vector), "chunk_lengths"):
+        return list(vector.chunk_lengths())
+    if library_of(vector) == "pandas" and getattr(vector.dtype, "storage", None) == "pyarrow":
+        vector = getattr(vector, "array", vector).__arrow_array__()
+    return [len(chunk) for chunk in vector.chunks] if hasattr(type(vector), "chunks") else []
+
+
+def _is_read_in_place(vector: Any) -> bool:
+    library = library_of(vector)
+    if library == "polars":
+        return bool(vector.dtype.is_float() or vector.dtype.is_integer()) and not vector.has_nulls()
+    if library == "pyarrow":
+        return str(vector.type).startswith(("double", "float", "int")) and not vector.null_count
+    return isinstance(vector.dtype, np.dtype) and vector.dtype.kind in "fiub"

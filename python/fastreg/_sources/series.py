@@ -1,0 +1,133 @@
+"""The vectors of pandas, Polars and Arrow: numbers through narwhals, text by each one's encoder."""
+
+from __future__ import annotations
+
+import datetime
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._errors import DataError
+from fastreg._sources.arrays import array_numbers
+from fastreg._sources.batch import Column, Labels, Level, Numbers
+
+
+def library_of(obj: object) -> str | None:
+    """Which table library `obj` or a class that it extends comes from."""
+    for cls in type(obj).__mro__:
+        if (package := cls.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
+            return package
+    return None
+
+
+def library_column(vector: Any, name: str) -> Column | NDArray[Any]:
+    """The column, or an array where the library only holds one for NumPy or Python objects."""
+    if hasattr(type(vector), "columns"):
+        raise DataError(f"{name} must be a single column, not a table.")
+    readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+    return readers[str(library_of(vector))](vector, name)
+
+
+def as_level(value: Any) -> Level:
+    """A value as a factor's level, spelled alike whichever type holds it."""
+    if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
+        value = value.item()
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, numbers.Number) and not isinstance(value, complex):
+        number = float(value)  # type: ignore[arg-type]
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    if isinstance(value, datetime.date | np.datetime64) and not getattr(value, "tzinfo", None):
+        return str(np.datetime_as_string(np.datetime64(value), unit="auto"))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _labels(codes: NDArray[Any], values: list[Any], ordered: bool = False) -> Labels:
+    if codes.dtype.kind == "u":
+        fits = len(values) <= np.iinfo(codes.dtype).max // 2
+        codes = codes.view(f"i{codes.itemsize}") if fits else codes.astype(np.int64)
+    return Labels(codes, [v if type(v) is str else as_level(v) for v in values], ordered)
+
+
+def _from_pandas(vector: Any, name: str) -> Column | NDArray[Any]:
+    pandas, dtype = sys.modules["pandas"], vector.dtype
+    if isinstance(dtype, np.dtype | pandas.SparseDtype):
+        return np.asarray(vector)
+    array = getattr(vector, "array", vector)
+    if isinstance(dtype, pandas.CategoricalDtype):
+        return _labels(array.codes, array.categories.tolist(), ordered=True)
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return _from_arrow(array.__arrow_array__(), name)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return np.asarray(array.to_timestamp())
+    if dtype.kind in "fiubM":
+        return _numbers(pandas.Series(array, copy=False), name)
+    codes, values = array.factorize()
+    return _labels(codes, values.tolist())
+
+
+def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype in (polars.Object, polars.Null, polars.Binary):
+        return np.fromiter(series.to_list(), object, len(series))
+    if dtype not in (polars.String, polars.Categorical, polars.Enum):
+        return _numbers(series, name)
+    if dtype != polars.Enum:
+        series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
+    codes = series.to_physical()
+    if codes.null_count():
+        codes = codes.cast(polars.Int32).fill_null(-1)
+    return _labels(codes.to_numpy(), series.dtype.categories.to_list(), dtype == polars.Enum)
+
+
+def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
+    arrow = sys.modules["pyarrow"]
+    types, kind = arrow.types, array.type
+    if not isinstance(array, arrow.ChunkedArray):
+        array = arrow.chunked_array([array])
+    if types.is_null(kind):
+        return np.full(len(array), np.nan)
+    if types.is_floating(kind):
+        return (array.chunk(0) if array.num_chunks == 1 else array).to_numpy(zero_copy_only=False)
+    if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
+        return array.cast(arrow.string()).cast(arrow.float64()).to_numpy()
+    if isinstance(kind, arrow.BaseExtensionType):
+        return np.fromiter(array.to_pylist(), object, len(array))
+    if not (types.is_dictionary(kind) or "string" in str(kind) or "binary" in str(kind)):
+        return _numbers(array, name)
+    if types.is_nested(kind):
+        raise _unusable(name, kind)
+    encoded = array.dictionary_encode()
+    encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+    values, codes = encoded.dictionary, encoded.indices
+    if values.null_count or len(values.unique()) < len(values):
+        return _from_arrow(encoded.dictionary_decode(), name)
+    if codes.null_count:
+        codes = codes.cast(arrow.int32()).fill_null(-1)
+    return _labels(codes.to_numpy(), values.to_pylist(), encoded.type.ordered)
+
+
+def _numbers(vector: Any, name: str) -> Numbers:
+    import narwhals as nw
+
+    series = nw.from_native(vector, series_only=True)
+    dtype, missing = series.dtype, None
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        series = series.cast(nw.Float64)
+    elif dtype == nw.Time:
+        raise _unusable(name, "times of day")
+    elif dtype.is_integer() or dtype == nw.Boolean:
+        if series.null_count():
+            missing = series.is_null().to_numpy()
+            series = series.fill_null(False if dtype == nw.Boolean else 0)
+    elif not (dtype.is_float() or dtype.is_temporal()):
+        raise _unusable(name, dtype)
+    column = array_numbers(series.to_numpy(), name)
+    return column if missing is None else column._replace(missing=missing)
+
+
+def _unusable(name: str, kind: object) -> DataError:
+    return DataError(f"{name} holds {kind}; convert it to numbers, dates or text.")
