@@ -1,6 +1,6 @@
 """Cells that are already text, laid out in aligned columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fastreg._display.text import escape, pad, printable, width
@@ -12,9 +12,28 @@ _GAP = "  "
 
 @dataclass(frozen=True)
 class Column:
+    """`stars` hang to the right of the cells, so that the digits still line up."""
+
     header: str
     cells: Sequence[str]
     numeric: bool = True
+    stars: Sequence[str] = ()
+
+    def text_cells(self) -> list[str]:
+        """The header and the cells, for a terminal."""
+        return self._starred(printable, "{:3}")
+
+    def html_cells(self) -> list[str]:
+        """The header and the cells, as elements."""
+        header, *cells = self._starred(escape, '<span class="fastreg-stars">{}</span>')
+        kind = ' class="fastreg-number"' if self.numeric else ""
+        return [f"<th{kind}>{header}</th>", *(f"<td{kind}>{cell}</td>" for cell in cells)]
+
+    def _starred(self, clean: Callable[[str], str], template: str) -> list[str]:
+        cells = [clean(cell) for cell in (self.header, *self.cells)]
+        if not any(self.stars):
+            return cells
+        return [cell + template.format(s) for cell, s in zip(cells, ("", *self.stars), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -30,20 +49,13 @@ class Grid:
         return "\n\n".join("\n".join(_lines(panel)) for panel in _panels(self._sized()))
 
     def html(self) -> str:
-        head = self._html_row("th", [column.header for column in self.columns])
-        rows = zip(*(column.cells for column in self.columns), strict=True)
-        body = "\n".join(self._html_row("td", row) for row in rows)
+        cells = zip(*(column.html_cells() for column in self.columns), strict=True)
+        rows = [f"<tr>{''.join(row)}</tr>\n" for row in cells]
+        head, body = "".join(rows[:1]), "".join(rows[1:])
         return (
             '<div class="fastreg-scroll">'
             f"<table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
         )
-
-    def _html_row(self, tag: str, cells: Sequence[str]) -> str:
-        starts = (
-            f'<{tag} class="fastreg-number">' if c.numeric else f"<{tag}>" for c in self.columns
-        )
-        row = (f"{start}{escape(cell)}</{tag}>" for start, cell in zip(starts, cells, strict=True))
-        return f"<tr>{''.join(row)}</tr>"
 
     def _sized(self) -> list["_Sized"]:
         """Give the widest text column only the room that the others leave."""
@@ -55,11 +67,11 @@ class Grid:
 
 
 class _Sized:
-    """A column's header and cells, ready for a terminal."""
+    """A column and the width that it is given in a terminal."""
 
     def __init__(self, column: Column) -> None:
         self.numeric = column.numeric
-        self.cells = [printable(cell) for cell in (column.header, *column.cells)]
+        self.cells = column.text_cells()
         self.size = max(map(width, self.cells))
 
     def narrow(self, room: int) -> None:

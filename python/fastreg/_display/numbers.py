@@ -1,14 +1,14 @@
 """Numbers as people read them, at any magnitude."""
 
 import math
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 DIGITS = 6
 UNDEFINED = "n/a"
 _SMALLEST_FIXED, _LARGEST_FIXED = 1e-4, 1e12
-_WIDEST_ALIGNED = 10
+_FEWEST_DIGITS = 4
+_USUAL_WIDTH, _MOST_WIDTH = 9, 12
 # Below this a p-value is subnormal or zero, and only its logarithm has digits left.
 _UNDERFLOW = 1e-305
 
@@ -26,30 +26,45 @@ def format_number(value: float, digits: int = DIGITS) -> str:
     return f"{value:.{digits}g}"
 
 
-def format_column(values: Sequence[float], digits: int | Sequence[int] = DIGITS) -> list[str]:
-    """Floats with the same number of decimals, unless that would make the column wide."""
-    each = [digits] * len(values) if isinstance(digits, int) else digits
-    cells = [format_number(value, count) for value, count in zip(values, each, strict=True)]
-    if any("e" in cell for cell in cells):
+def format_column(values: Sequence[float], digits: Sequence[int] = ()) -> list[str]:
+    """Floats with the same number of decimals, unless that would make the column wide.
+
+    To line up, a small value may give up digits, but not those that `digits` asks for it.
+    """
+    needed = [max(count, _FEWEST_DIGITS) for count in digits or [0] * len(values)]
+    cells = [format_number(v, max(n, DIGITS)) for v, n in zip(values, needed, strict=True)]
+    if not cells or any("e" in cell for cell in cells):
         return cells
-    decimals = max((len(cell.partition(".")[2]) for cell in cells), default=0)
+    room = _USUAL_WIDTH - 1 - max(len(cell.partition(".")[0]) for cell in cells)
+    decimals = max(_decimals(map(format_number, values, needed)), min(_decimals(cells), room))
     aligned = [format_fixed(value, decimals) for value in values]
-    return aligned if all(len(cell) <= _WIDEST_ALIGNED for cell in aligned) else cells
+    return aligned if max(map(len, aligned)) <= max(_MOST_WIDTH, *map(len, cells)) else cells
+
+
+def _decimals(cells: Iterable[str]) -> int:
+    return max(len(cell.partition(".")[2]) for cell in cells)
+
+
+def format_statistic(value: float) -> str:
+    """A test statistic, such as t or F."""
+    if abs(value) >= 1e6:
+        return f"{value:.3g}"
+    return format_fixed(value, 3 if abs(value) < 1e3 else 1)
 
 
 def format_fixed(value: float, decimals: int = 3) -> str:
-    """A statistic whose natural unit is 1, such as t, F or AIC."""
-    if not abs(value) < _LARGEST_FIXED or 0 < abs(value) < 10.0**-decimals:
+    """A value whose natural unit is 1, such as AIC."""
+    if not abs(value) < _LARGEST_FIXED or 0 < abs(value) < 0.5 * 10.0**-decimals:
         return format_number(value, 3)
     return f"{value + 0.0:.{decimals}f}"  # adding 0 turns -0.0 into 0.0
 
 
-def format_share(value: float, decimals: int = 4) -> str:
+def format_share(value: float) -> str:
     """A value such as r or R-squared, which prints as 1 only if it is 1."""
-    if 0 < (gap := 1 - abs(value)) < 0.1:
-        decimals = max(decimals, 1 - math.floor(math.log10(gap)))
-        return f"{Decimal(str(value)):.{decimals}f}".rstrip("0").ljust(6 + (value < 0), "0")
-    return format_fixed(value, decimals)
+    gap = 1 - abs(value)
+    if 0 < gap < 1e-3:
+        return f"{value:.{min(1 - math.floor(math.log10(gap)), 16)}f}".rstrip("0")
+    return format_fixed(value, 4)
 
 
 def format_pvalue(pvalue: float, log10: float = math.nan) -> str:

@@ -8,12 +8,13 @@ CSS = """
 .fastreg .fastreg-heading { font-weight: 600; margin: 1.3em 0 .3em; }
 .fastreg p, .fastreg ul { max-width: 52em; margin: .5em 0; overflow-wrap: anywhere; }
 .fastreg ul { padding-left: 1.3em; }
-.fastreg .fastreg-caption { font-size: .88em; opacity: .72; margin: .35em 0; }
+.fastreg .fastreg-caption { font-size: .88em; opacity: .72; margin: .35em 0 0; }
 .fastreg .fastreg-equation { width: fit-content; max-width: 60em; margin: .6em 0;
   padding: .55em .9em; font-family: ui-monospace, Menlo, Consolas, monospace;
   overflow-wrap: anywhere; border-left: 3px solid #4c8fd6; background: #8881; }
 .fastreg .fastreg-equation > span { display: inline-block; }
 .fastreg .fastreg-facts { display: flex; flex-wrap: wrap; gap: 0 3em; align-items: start; }
+.fastreg .fastreg-stars { display: inline-block; width: 1.5em; text-align: left; }
 .fastreg .fastreg-scroll { overflow-x: auto; }
 div.fastreg div table { border: 0; border-collapse: collapse; table-layout: auto; width: auto;
   margin: 0; color: inherit; font-size: 1em; }

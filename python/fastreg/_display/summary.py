@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastreg._display.numbers import (
     format_percent,
     format_pvalue,
     format_share,
+    format_statistic,
 )
 from fastreg._display.table import format_cells
 from fastreg._display.text import printable
@@ -42,7 +43,8 @@ def fit_summary(fit: Fit, alpha: float) -> Summary:
         Equation(_equation_pieces(fit)),
         Heading("Coefficients"),
         _coefficients(fit, alpha),
-        Caption(f"Standard errors: {fit.cov_label}. {_STAR_LEGEND}"),
+        Caption(_STAR_LEGEND),
+        Caption(f"Standard errors: {fit.cov_label}"),
         Heading("Fit"),
         _statistics(fit),
         Heading("Analysis of variance"),
@@ -74,23 +76,29 @@ def _equation_pieces(fit: Fit) -> list[str]:
 
 
 def _equation_digits(fit: Fit) -> int:
-    """Terms far larger than the response's spread cancel, and take their leading digits along."""
+    """Enough digits that rounding moves a fitted value by far less than the residuals do.
+
+    Terms far larger than the response's spread cancel, and take their leading digits along.
+    """
     spread = math.sqrt(fit.ss_total / fit.nobs)
-    return _digits_to_resolve(fit.params[0] if fit.intercept else 0, spread * 1e-4, most=17)
+    sizes = (spread, abs(fit.params[0]) if fit.intercept else 0)
+    steps = (spread * 1e-4, fit.resid_sd * 1e-2)
+    needed = max(_digits_to_resolve(size, step) for size in sizes for step in steps)
+    return min(max(needed, DIGITS), 17)
 
 
-def _digits_to_resolve(value: float, step: float, *, most: int) -> int:
+def _digits_to_resolve(value: float, step: float) -> int:
     """The significant digits at which `value` shows a change of `step`."""
     if not (0 < step < abs(value) < math.inf):
-        return DIGITS
-    return min(max(DIGITS, math.ceil(math.log10(abs(value)) - math.log10(step))), most)
+        return 0
+    return math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + 1
 
 
 def _coefficients(fit: Fit, alpha: float) -> Grid:
     table = fit.coef_table(alpha)
     # A precise estimate needs more digits, or both ends of its interval would print alike.
     digits = [
-        _digits_to_resolve(estimate, error / 10, most=12)
+        min(_digits_to_resolve(estimate, error / 10), 12)
         for estimate, error in zip(table["estimate"], table["std_error"], strict=True)
     ]
     level = format_percent(1 - alpha)
@@ -99,9 +107,8 @@ def _coefficients(fit: Fit, alpha: float) -> Grid:
             Column("Term", fit.names, numeric=False),
             Column("Estimate", format_column(table["estimate"].tolist(), digits)),
             Column("Std. error", format_cells(table, "std_error")),
-            Column("t", [format_fixed(t) for t in table["tvalue"]]),
-            Column("p-value", format_cells(table, "pvalue")),
-            Column("", [_stars(p) for p in table["pvalue"]], numeric=False),
+            Column("t", [format_statistic(t) for t in table["tvalue"]]),
+            Column("p-value", format_cells(table, "pvalue"), stars=_stars(table["pvalue"])),
             Column(f"Lower {level}", format_column(table["ci_lower"].tolist(), digits)),
             Column(f"Upper {level}", format_column(table["ci_upper"].tolist(), digits)),
         ]
@@ -120,7 +127,9 @@ def _statistics(fit: Fit) -> Facts:
             "Residual df": fit.df_resid,
         },
         {
-            f"{robust}F({fit.df_model}, {fit.df_inference}){uncentred}": format_fixed(fit.fvalue),
+            f"{robust}F({fit.df_model}, {fit.df_inference}){uncentred}": format_statistic(
+                fit.fvalue
+            ),
             "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
             "Log-likelihood": format_fixed(fit.llf, 2),
             "AIC": format_fixed(fit.aic, 2),
@@ -139,7 +148,7 @@ def _anova(fit: Fit) -> Grid:
             Column("df", [format_number(int(df)) for df in table["df"]]),
             Column("Sum of squares", format_cells(table, "ss")),
             Column("Mean square", [*format_column(table["ms"][:2].tolist()), ""]),
-            Column(f"{classical}F", [format_fixed(table["fvalue"][0]), "", ""]),
+            Column(f"{classical}F", [format_statistic(table["fvalue"][0]), "", ""]),
             Column("p-value", [format_cells(table, "pvalue")[0], "", ""]),
         ]
     )
@@ -165,7 +174,7 @@ def correlation_text(corr: Correlation) -> str:
                 "95% interval": f"{format_share(lower)} to {format_share(upper)}",
             },
             {
-                f"t({corr.df})": format_fixed(corr.tvalue),
+                f"t({corr.df})": format_statistic(corr.tvalue),
                 "p-value": format_pvalue(corr.pvalue, corr.log10_pvalue),
             },
         ),
@@ -186,10 +195,10 @@ def corr_matrix_summary(matrix: CorrelationMatrix) -> Summary:
 def _matrix(matrix: CorrelationMatrix) -> Block:
     """Variables are numbered, so that long names do not widen every column."""
     columns = [Column("", [f"({i}) {name}" for i, name in enumerate(matrix.names, 1)], False)]
-    for j in range(len(matrix.names)):
-        stars = ["" if i == j else _stars(p) for i, p in enumerate(matrix.pvalues[j])]
-        cells = [_marked(r, marks) for r, marks in zip(matrix.r[j], stars, strict=True)]
-        columns.append(Column(f"({j + 1})   ", cells))
+    for j, r in enumerate(matrix.r):
+        stars = _stars(matrix.pvalues[j])
+        stars[j] = ""
+        columns.append(Column(f"({j + 1})", list(map(format_share, r)), stars=stars))
     return Grid(columns)
 
 
@@ -198,21 +207,17 @@ def _strongest_pairs(matrix: CorrelationMatrix) -> list[Block]:
     weakness = -np.abs(matrix.r[first, second])
     top = np.sort(np.argpartition(weakness, _STRONGEST_PAIRS)[:_STRONGEST_PAIRS])
     top = top[np.argsort(weakness[top], kind="stable")]
-    pairs = list(zip(first[top], second[top], strict=True))
+    pairs = first[top], second[top]
     columns = [
-        Column("Variable", [matrix.names[i] for i, _ in pairs], numeric=False),
-        Column("With", [matrix.names[j] for _, j in pairs], numeric=False),
-        Column("r   ", [_marked(matrix.r[pair], _stars(matrix.pvalues[pair])) for pair in pairs]),
+        Column("Variable", [matrix.names[i] for i in pairs[0]], numeric=False),
+        Column("With", [matrix.names[j] for j in pairs[1]], numeric=False),
+        Column("r", list(map(format_share, matrix.r[pairs])), stars=_stars(matrix.pvalues[pairs])),
     ]
-    return [Heading(f"The {len(pairs)} strongest of {len(first):,} pairs"), Grid(columns)]
+    return [Heading(f"The {len(top)} strongest of {len(first):,} pairs"), Grid(columns)]
 
 
-def _marked(r: float, stars: str) -> str:
-    return f"{format_share(r)}{stars:3}"
-
-
-def _stars(pvalue: float) -> str:
-    return "".join("*" for level in _STAR_LEVELS if pvalue < level)
+def _stars(pvalues: Iterable[float]) -> list[str]:
+    return ["".join("*" for level in _STAR_LEVELS if p < level) for p in pvalues]
 
 
 def _dropped(count: int) -> str:

@@ -1,6 +1,6 @@
 """The type of every tabular result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,6 @@ class Table:
     >>> len(table), table.columns, table["estimate"].tolist()
     (2, ('term', 'estimate'), [1.5, -0.25])
     """
-
-    __module__ = "fastreg"
 
     def __init__(self, columns: Mapping[str, ArrayLike], *, title: str = "") -> None:
         self.title = title
@@ -140,7 +138,7 @@ def format_cells(table: Table, name: str) -> list[str]:
     return format_column(array.tolist())
 
 
-def _dates(array: NDArray[Any]) -> Sequence[str]:
+def _dates(array: NDArray[Any]) -> list[str]:
     """Dates and times in the coarsest unit that loses nothing."""
     for unit in ("D", "s", "ms"):
         if np.array_equal(coarse := array.astype(f"M8[{unit}]"), array, equal_nan=True):
