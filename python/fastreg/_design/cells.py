@@ -39,7 +39,8 @@ def cells_of(
 
     def attempt(few: int) -> tuple[list[Cells], list[Key]]:
         coder = _Coder(batch, few)
-        cells, keys = [], []
+        cells: list[Cells] = []
+        keys: list[Key] = []
         for block in blocks:
             codes, levels = coder.combinations(block)
             levels = levels or [()]  # no row has a value, and one empty cell drops them all

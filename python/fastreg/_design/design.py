@@ -346,8 +346,7 @@ class Design:
                 f"The formula makes at least {width:,} columns; a model may have at most "
                 f"{MAX_COLUMNS:,}. Use fewer terms or a lower degree."
             )
-        # With no kinds given, every bare column yields the key that it would have as a factor.
-        parts = [part for each in self._variables for part in parts_of(each, {})]
+        parts = [part for each in self._parts.values() for part in each]
         parts += self._response_block.parts
         calls = {part.key for part in parts if part.is_factor or not part.expression.is_column}
         if clashes := calls.intersection(self._columns):

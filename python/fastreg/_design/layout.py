@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import product
+from operator import and_
 from typing import NamedTuple
 
 from fastreg._design.blocks import Part
@@ -35,7 +37,7 @@ class Coding:
         self._intercept = intercept
         self._parts = parts
         self._contrasts: list[set[Variable]] = []
-        containing: dict[Variable, set[int]] = defaultdict(set)
+        containing: dict[Variable, int] = defaultdict(int)  # a bit for each earlier term
         constant = intercept
         for position, term in enumerate(terms):
             # R's rule: contrasts if the rest of the term is empty or lies within an earlier term.
@@ -44,14 +46,14 @@ class Coding:
                 factor
                 for factor in factors
                 if len(term) == 1
-                or set.intersection(*(containing[other] for other in term if other != factor))
+                or reduce(and_, (containing[other] for other in term if other is not factor))
             }
             if factors and not constant:  # the first factor stands in for the intercept
                 contrasts.discard(factors[0])
                 constant = True
             self._contrasts.append(contrasts)
             for variable in term:
-                containing[variable].add(position)
+                containing[variable] |= 1 << position
 
     def check_width(self, counts: Mapping[str, int]) -> None:
         """Refuse more than MAX_COLUMNS, given each factor's number of levels."""

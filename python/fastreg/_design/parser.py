@@ -12,7 +12,10 @@ from fastreg._design.expressions import FUNCTIONS, OPERATORS, Expression, Step
 from fastreg._design.levels import level_text
 from fastreg._design.terms import MAX_INTERACTION, Formula, Operation, Variable
 from fastreg._design.tokens import Token, arithmetic_text, error_at, quoted, tokenize
+from fastreg._errors import DataError
 
+MAX_LENGTH = 300_000
+"""Characters in a formula: room for 4,096 names of 70 characters."""
 MAX_NESTING = 32
 MAX_DEGREE = 32
 
@@ -46,6 +49,13 @@ _Node = Variable | Operation
 
 def parse_formula(text: str) -> Formula:
     """Check a formula's syntax and limits. Anything wrong is a DataError."""
+    if not isinstance(text, str):
+        raise DataError(f'A formula is a string such as "y ~ a + b", not {type(text).__name__}.')
+    if len(text) > MAX_LENGTH:
+        raise DataError(
+            f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. "
+            'Write "." for all the other columns.'
+        )
     formula = _Parser(text).formula()
     formula.expand()  # refuses a blow-up before any data is opened
     return formula
@@ -134,7 +144,7 @@ class _VariableParser(_Cursor):
         tokens = self._tokens[start : self._index]
         expression = Expression(arithmetic_text(tokens, "^"), tuple(steps))
         if not expression.columns:
-            self._fail(tokens[0], "This uses no column. The constant term is written 1.")
+            self._fail(tokens[0], f"This uses no column. {_BACKTICKS}")
         if expression.is_column:
             return Variable.of_column(expression.columns[0])
         return Variable(expression.text, arithmetic_text(tokens), expression)
@@ -264,7 +274,7 @@ class _Parser(_VariableParser):
         token = self._next
         node: _Node
         if self._accept("number"):
-            if token.value not in ("0", "1") or self._next.kind not in ("+", "-", ")", "end"):
+            if token.value not in ("0", "1") or self._next.kind not in ("+", "-", ")", "|", "end"):
                 self._fail(
                     token,
                     "The only numbers among terms are 1 and 0, for the intercept. "

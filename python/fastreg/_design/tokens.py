@@ -10,9 +10,6 @@ from typing import NamedTuple
 
 from fastreg._errors import DataError
 
-MAX_LENGTH = 300_000
-"""Characters in a formula: room for 4,096 names of 70 characters."""
-
 # Any character beyond ASCII can be part of a name: \w would leave out combining marks.
 _LETTER = r"(?:[A-Za-z_]|[^\s\x00-\x7f])"
 _NAME = re.compile(rf"(?:{_LETTER}|\.(?:{_LETTER}|\.))(?:{_LETTER}|[0-9.])*")
@@ -36,13 +33,6 @@ class Token(NamedTuple):
 
 def tokenize(text: str) -> list[Token]:
     """The tokens of `text`, closed by one of kind "end"."""
-    if not isinstance(text, str):
-        raise DataError(f'A formula is a string such as "y ~ a + b", not {type(text).__name__}.')
-    if len(text) > MAX_LENGTH:
-        raise DataError(
-            f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. "
-            'Write "." for all the other columns.'
-        )
     tokens = []
     for match in _TOKEN.finditer(text):
         value, position = match.group(), match.start()
