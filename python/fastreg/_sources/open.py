@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import io
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,39 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Source
 from fastreg._sources.columns import is_frame
 from fastreg._sources.frames import TableSource
+from fastreg._sources.scan import Scan, scan
+from fastreg._sources.series import library_of
+from fastreg._sources.streams import ArrowStream, DuckDBRelation, IterableSource, PolarsQuery
 
 
 def open_source(data: Any) -> Source:
-    """The source for a formula's `data`. Nothing is read or consumed yet."""
+    """The source for a formula's `data`. No rows are read or consumed yet."""
     if isinstance(data, Source):
         return data
     is_structured = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or is_frame(data) or is_structured:
         return TableSource(data)
-    raise DataError(f"The data must have named columns, but is a {type(data).__name__}.")
+    if scans := _scans(data):
+        from fastreg._sources.files import FileSource
+
+        return FileSource(scans)
+    if library_of(data) == "polars" and hasattr(data, "collect_schema"):
+        return PolarsQuery(data)
+    if type(data).__name__ == "DuckDBPyRelation":
+        return DuckDBRelation(data)
+    is_vector = isinstance(data, np.ndarray) or (library_of(data) and hasattr(data, "__len__"))
+    if not is_vector and hasattr(data, "__arrow_c_stream__"):
+        return ArrowStream(data)
+    if not is_vector and isinstance(data, Iterable) and not isinstance(data, bytes | io.IOBase):
+        return IterableSource(data, open_source)
+    raise DataError(
+        f"The data must have named columns, which {type(data).__name__} has not. Pass a dict of "
+        "columns, a frame, a file's path, or an iterable of these."
+    )
+
+
+def _scans(data: Any) -> list[Scan]:
+    parts = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(part, str | os.PathLike | Scan) for part in parts):
+        return []
+    return [part if isinstance(part, Scan) else scan(part) for part in parts]

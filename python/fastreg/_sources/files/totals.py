@@ -1,0 +1,146 @@
+"""Finding a totals row, which would dominate a fit, among the last rows of a file."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import deque
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._errors import DataError
+from fastreg._sources.batch import Batch, Labels, Numbers
+from fastreg._sources.columns import slice_column
+from fastreg._sources.flow import is_present
+
+_TAIL_ROWS = 4  # a total may be followed by a mean or a count
+_TOTALS_WORD = re.compile(
+    r"(?i)\W*((grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt\w*|insgesamt|totale|totaal|"
+    r"somme|suma|итого|всего|average|mean|.*([合总總小共]\s*[计計]|总和|汇总|平均值?)|합계)\W*"
+)
+
+
+def is_totals_word(text: object) -> bool:
+    return isinstance(text, str) and len(text) < 60 and bool(_TOTALS_WORD.fullmatch(text))
+
+
+class _Row(NamedTuple):
+    values: NDArray[np.float64]
+    caption: str | None
+    locate: Callable[[int], str]
+    position: int
+
+
+class TotalsCheck:
+    """Keeps the sums of a file's numeric columns apart from its last rows, and compares the two."""
+
+    def __init__(self) -> None:
+        self._tail: deque[_Row] = deque()
+        self._names: list[str] = []
+        self._sums = self._counts = self._peaks = np.zeros(0)
+
+    def add(self, batch: Batch, captions: Any) -> None:
+        if not self._names:
+            self._names = list(batch.columns)
+            self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
+        columns = {
+            at: column
+            for at, column in enumerate(batch.columns.values())
+            if isinstance(column, Numbers) and not column.ticks_per_day
+        }
+        last = _last_rows(list(columns.values()), batch.rows)
+        if not len(last):
+            return
+        values = np.full((len(last), len(self._names)), np.nan)
+        while len(self._tail) + len(last) > _TAIL_ROWS:
+            self._absorb(self._tail.popleft().values)
+        for at, column in columns.items():
+            absent = False if column.missing is None else column.missing[last]
+            values[:, at] = np.where(absent, np.nan, column.values[last])
+            self._absorb_column(at, column, int(last[0]))
+        for row, position in zip(values, last.tolist(), strict=True):
+            caption = _caption(batch, captions, position)
+            self._tail.append(_Row(row, caption, batch.locate, position))
+
+    def finish(self) -> None:
+        for row in self._tail:
+            if evidence := self._evidence(row, is_last=row is self._tail[-1]):
+                raise DataError(
+                    f"{row.locate(row.position)} looks like a totals row: {evidence}. Delete it; "
+                    "if it is data, use fr.scan(..., check_totals=False) / --no-check-totals."
+                )
+            self._absorb(row.values)
+
+    @np.errstate(all="ignore")
+    def _absorb_column(self, at: int, column: Numbers, stop: int) -> None:
+        values = column.values[:stop]
+        if column.missing is not None:
+            values = values[~column.missing[:stop]]
+        if math.isnan(total := values.sum(dtype=np.float64)):
+            values = values[~np.isnan(values)]
+            total = values.sum(dtype=np.float64)
+        self._sums[at] += total
+        # The first rows suffice: the peak only tells a total from the end of a short steep series.
+        if self._counts[at] < 1000:
+            peak = np.abs(values[:1000].astype(np.float64)).max(initial=0)
+            self._peaks[at] = max(self._peaks[at], peak)
+        self._counts[at] += len(values)
+
+    @np.errstate(all="ignore")
+    def _absorb(self, values: NDArray[np.float64]) -> None:
+        self._sums += np.where(np.isnan(values), 0, values)
+        self._counts += ~np.isnan(values)
+        self._peaks = np.fmax(self._peaks, np.abs(values))
+
+    @np.errstate(all="ignore")
+    def _evidence(self, row: _Row, is_last: bool) -> str | None:
+        values, sums, counts = row.values, self._sums, self._counts
+        size, gap = np.abs(values), np.abs(values - sums)
+        usable = np.isfinite(values) & (size > 0) & (counts >= 2)
+        step = np.array([_last_digit(value) for value in values.tolist()])
+        exact = usable & (gap <= 1e-9 * size)
+        # Each part may have been rounded to the total's last digit after the total was made.
+        rounded = usable & (gap <= np.minimum(step * (0.5 + np.sqrt(counts)), 0.02 * size))
+        summed = exact | rounded
+        towering = summed & (size > 2.1 * self._peaks)
+        detailed = exact & (size >= 100 * step) & (step < 1)
+        if row.caption:
+            is_mean = np.abs(values - sums / counts) <= step / 2 + 1e-9 * size
+            is_odd = (usable & (summed | is_mean | (size > self._peaks))).any()
+            if is_odd or re.search("(?i)sub|grand|[计計]", row.caption):
+                return f"it is labelled {row.caption!r}"
+        agreeing = (towering | detailed | (exact & (counts >= 3) & is_last)).sum()
+        all_agree = agreeing >= 2 and summed.sum() == usable.sum()
+        if all_agree or (towering & (counts >= 5) & (exact | (size >= 300 * step))).any():
+            at = int(np.argmax(towering if towering.any() else summed))
+            return f"{values[at]:.15g} in column {self._names[at]} is the sum of the rows above"
+        return None
+
+
+def _last_rows(columns: list[Numbers], rows: int) -> NDArray[np.intp]:
+    """The positions of the last rows that hold any number."""
+    for start in (max(rows - _TAIL_ROWS, 0), 0):
+        present = np.zeros(rows - start, bool)
+        for column in columns:
+            present |= is_present(slice_column(column, start, rows))
+        if present.all():
+            break
+    return start + np.flatnonzero(present)[-_TAIL_ROWS:]
+
+
+def _caption(batch: Batch, captions: Any, row: int) -> str | None:
+    labels = (column for column in batch.columns.values() if isinstance(column, Labels))
+    texts = [column.levels[column.codes[row]] for column in labels if column.codes[row] >= 0]
+    if captions is not None:
+        texts.append(captions[row].as_py())
+    return next((str(text).strip() for text in texts if is_totals_word(text)), None)
+
+
+def _last_digit(value: float) -> float:
+    """The place of the last digit shown: 0.01 for 12.25, and 1 for 1200."""
+    exponent = Decimal(f"{value:.15g}").as_tuple().exponent
+    return 10.0 ** min(exponent, 0) if isinstance(exponent, int) else math.nan
