@@ -1,0 +1,13 @@
+// The one pass over the rows.
+#pragma once
+
+#include "column_view.hpp"
+#include "moments.hpp"
+#include "team.hpp"
+
+namespace fastreg {
+
+// The result has the same bits for any number of threads. Throws BadValue for the first bad row.
+Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team);
+
+}  // namespace fastreg

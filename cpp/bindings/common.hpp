@@ -1,0 +1,60 @@
+// What every binding needs: arguments checked and seen in place, and work without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <vector>
+
+#include "column_view.hpp"
+#include "team.hpp"
+
+namespace fastreg::bindings {
+
+namespace py = pybind11;
+
+// A Python `Matrix`, whose arrays it keeps alive.
+class HeldMatrix {
+ public:
+  HeldMatrix(const py::handle& matrix, bool refuse_missing);
+  const MatrixView& view() const { return view_; }
+
+ private:
+  std::vector<ColumnView> columns_of(const py::handle& numbers);
+  ColumnView one_column(const py::handle& numbers);
+  py::array hold(const py::handle& object);
+
+  MatrixView view_;
+  std::vector<py::array> held_;
+};
+
+// Runs `work(team)` without the GIL, on up to `threads` threads, and answers Ctrl-C.
+template <class Work>
+auto without_gil(int threads, Work work) {
+  const py::gil_scoped_release release;
+  Team team(threads, [] {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  return work(team);
+}
+
+template <class T>
+py::array_t<T> to_array(const std::vector<T>& values) {
+  py::array_t<T> array(values.size());
+  std::copy(values.begin(), values.end(), array.mutable_data());
+  return array;
+}
+
+inline py::array_t<double> to_square(const std::vector<double>& values, py::ssize_t size) {
+  return to_array(values).reshape({size, size});
+}
+
+void bind_sums(py::module_& module);
+void bind_storage(py::module_ module);
+void bind_rows(py::module_ module);
+void bind_selection(py::module_ module);
+void bind_many(py::module_ module);
+
+}  // namespace fastreg::bindings

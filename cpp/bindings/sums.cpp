@@ -1,0 +1,125 @@
+// Accumulate, merge and solve. Python sees states and solutions as immutable.
+#include "accumulate.hpp"
+#include "bindings/common.hpp"
+#include "cholesky.hpp"
+#include "correlation.hpp"
+
+namespace fastreg::bindings {
+namespace {
+
+using namespace pybind11::literals;
+using Columns = std::optional<std::vector<int>>;
+
+void check_columns(const Moments& moments, const Columns& columns) {
+  if (!columns) return;
+  const auto exists = [&](int column) { return column >= -1 && column < moments.width(); };
+  if (columns->empty() || columns->size() > kMaxWidth || columns->front() != 0 ||
+      !std::all_of(columns->begin(), columns->end(), exists)) {
+    throw py::value_error("columns must start with the constant, and exist or be -1");
+  }
+}
+
+Moments chosen(const Moments& moments, const Columns& columns) {
+  return columns ? moments.select(*columns) : moments;
+}
+
+template <class T, class Item>
+auto per_column(Item item) {
+  return [item](const Moments& moments) {
+    std::vector<T> values;
+    for (const ColumnState& column : moments.columns) values.push_back(item(column));
+    return values;
+  };
+}
+
+void bind_moments(py::module_& module) {
+  py::class_<Moments>(module, "Moments")
+      .def_property_readonly("width", &Moments::width)
+      .def_readonly("count", &Moments::count)
+      .def_readonly("dropped", &Moments::dropped)
+      .def_property_readonly("log_weight_sum", [](const Moments& m) { return m.log_weight_sum.hi; })
+      .def("seen", per_column<bool>([](const ColumnState& column) { return column.seen(); }))
+      .def("ranges", per_column<std::pair<double, double>>([](const ColumnState& column) {
+             return std::pair(column.min.hi, column.max.hi);
+           }))
+      .def(
+          "select",
+          [](const Moments& self, const std::vector<int>& columns) {
+            check_columns(self, columns);
+            return without_gil(1, [&](Team&) { return self.select(columns); });
+          },
+          "columns"_a)
+      .def(
+          "merged",
+          [](const Moments& self, const Moments& other, const Columns& mine,
+             const Columns& theirs) {
+            check_columns(self, mine), check_columns(other, theirs);
+            return without_gil(1, [&](Team&) {
+              Moments total = chosen(self, mine);
+              total.merge(chosen(other, theirs));
+              return total;
+            });
+          },
+          "other"_a, "mine"_a = py::none(), "theirs"_a = py::none())
+      .def(
+          "solve",
+          [](const Moments& self, bool intercept, int threads) {
+            return without_gil(threads, [&](Team& team) { return solve(self, intercept, team); });
+          },
+          "intercept"_a, "threads"_a)
+      .def(
+          "cross_products",
+          [](const Moments& self, bool centred) {
+            const auto work = [&](Team&) { return cross_products(self, centred); };
+            return to_square(without_gil(1, work), self.width());
+          },
+          "centred"_a)
+      .def("correlations", [](const Moments& self) {
+        const Correlations result = without_gil(1, [&](Team&) { return correlations(self); });
+        return py::make_tuple(to_square(result.r, self.width() - 1),
+                              to_square(result.unexplained, self.width() - 1));
+      });
+}
+
+py::array_t<double> read_only(const std::vector<double>& values) {
+  py::array_t<double> array = to_array(values);
+  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  return array;
+}
+
+void bind_solution(py::module_& module) {
+  py::class_<Solution>(module, "Solution")
+      .def_property_readonly("params", [](const Solution& s) { return read_only(s.params); })
+      .def_property_readonly("standard_errors",
+                             [](const Solution& s) { return read_only(s.standard_errors); })
+      .def_readonly("rank", &Solution::rank)
+      .def_readonly("df_residual", &Solution::df_residual)
+      .def_readonly("exact", &Solution::exact)
+      .def_readonly("constant_response", &Solution::constant_response)
+      .def_readonly("ss_regression", &Solution::ss_regression)
+      .def_readonly("ss_residual", &Solution::ss_residual)
+      .def_property_readonly("response_exponent", &Solution::response_exponent)
+      .def_property_readonly(
+          "regular", [](const Solution& s) { return !s.exact && s.rank == std::ssize(s.params); })
+      .def("covariance_factor", [](const Solution& s) {
+        return to_square(s.covariance_factor(), std::ssize(s.params));
+      });
+}
+
+}  // namespace
+
+void bind_sums(py::module_& module) {
+  bind_solution(module);
+  bind_moments(module);
+  module.def(
+      "accumulate",
+      [](const py::handle& matrix, bool refuse_missing, int threads) {
+        const HeldMatrix held(matrix, refuse_missing);
+        return without_gil(threads, [&](Team& team) {
+          return accumulate(held.view(), {0, held.view().rows}, team);
+        });
+      },
+      "matrix"_a, "refuse_missing"_a, "threads"_a);
+}
+
+}  // namespace fastreg::bindings

@@ -1,0 +1,95 @@
+// Packs a block of rows into a panel of doubles. Types, strides, missing rows and bad values end
+// here.
+#pragma once
+
+#include <memory>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "kernels/kernel.hpp"
+
+namespace fastreg {
+
+// Columns of kPanelStride doubles, aligned to cache lines and not initialised.
+class Panel {
+ public:
+  explicit Panel(int columns = 0);
+  double* operator[](int column) const { return values_.get() + column * kPanelStride; }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  struct Free {
+    void operator()(double* values) const { ::operator delete(values, kAlignment); }
+  };
+  std::unique_ptr<double, Free> values_;
+};
+
+class Block {
+ public:
+  static constexpr int kNoSlot = -1;
+
+  // One column of the panel. The order: the constant, the dense columns, the values of terms with
+  // factors, then codes, weights and counts.
+  struct Slot {
+    ColumnView view;
+    int reported_as = 0;  // BadValue's column
+    bool pairs_with_next = false;
+    double origin = 0;        // taken from 64-bit integers before they became doubles
+    Range range{1, 1, true};  // over the rows that count, without the origin
+  };
+
+  explicit Block(const MatrixView& matrix);
+
+  // Forgets the origins, so that a chunk's sums do not depend on the chunk before it.
+  void restart();
+
+  // Loads up to kBlockRows rows, or throws BadValue. A row that does not count (one with a missing
+  // value or a weight of 0) then holds NaN in every slot but the constant, as does the padding.
+  void load(RowSpan rows);
+
+  // Overwrites those rows and the padding in one column.
+  void fill_unused(double* column, double value) const;
+
+  double* operator[](int slot) const { return panel_[slot]; }
+  const Slot& slot(int slot) const { return slots_[slot]; }
+  int value_slot(std::size_t term) const { return value_slots_[term]; }  // 0 if it has no values
+  int code_slot(std::size_t term) const { return summed_slots_ + static_cast<int>(term); }
+  int summed_slots() const { return summed_slots_; }  // those before the codes
+  int weight_slot() const { return weight_slot_; }
+  int count_slot() const { return count_slot_; }
+
+  int rows() const { return rows_; }
+  int padded_rows() const { return padded(rows_); }
+  std::span<const int> unused_rows() const { return {unused_, unused_ + unused_count_}; }
+  std::int64_t observations() const { return observations_; }
+  std::int64_t dropped() const { return dropped_; }
+
+  // Where the input of a block lies, for fetching it early.
+  std::vector<Prefetch> prefetches() const;
+
+ private:
+  int add_slot(const ColumnView& view, int reported_as);
+  void load_slots(RowSpan rows);
+  const char* problem_with(int slot, double value) const;
+  bool looks_bad(int slot) const;
+  [[noreturn]] void refuse(RowSpan rows) const;
+  void find_unused_rows(RowSpan rows);
+  void blank_unused_rows(int slot);
+  void move_origin(int slot, RowSpan rows);
+  void count_observations();
+
+  const MatrixView& matrix_;
+  const LoadKernels& kernels_;
+  std::vector<Slot> slots_;
+  std::vector<int> value_slots_;
+  int summed_slots_ = 0, weight_slot_ = kNoSlot, count_slot_ = kNoSlot;
+  Panel panel_;
+  int rows_ = 0, unused_count_ = 0;
+  int unused_[kBlockRows + 1];
+  std::int64_t observations_ = 0, dropped_ = 0;
+};
+
+inline double magnitude(const Range& range) { return std::max(-range.min, range.max); }
+
+}  // namespace fastreg

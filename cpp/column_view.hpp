@@ -1,0 +1,90 @@
+// Users' columns, seen in place: pointer, type and stride.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <vector>
+
+namespace fastreg {
+
+enum class Type : std::uint8_t {
+  kFloat64,
+  kFloat32,
+  kFloat16,
+  kLongDouble,
+  kInt64,
+  kInt32,
+  kInt16,
+  kInt8,
+  kUInt64,
+  kUInt32,
+  kUInt16,
+  kUInt8,
+  kBool,
+};
+
+struct ColumnView {
+  const char* data = nullptr;
+  std::ptrdiff_t stride = 0;  // in bytes
+  Type type = Type::kFloat64;
+  int item_size = 8;
+  bool byte_swapped = false;
+  const char* missing = nullptr;  // a byte per row, or none
+  std::ptrdiff_t missing_stride = 0;
+  double ticks_per_day = 0;  // not 0 for dates and times
+
+  bool is_native_double() const { return type == Type::kFloat64 && !byte_swapped && !missing; }
+  bool is_contiguous_double() const { return is_native_double() && stride == sizeof(double); }
+};
+
+// A term with factors: each row puts its value (or 1) in the one column that its code names.
+struct CellsView {
+  ColumnView codes;  // negative where missing
+  int size = 0;
+  std::optional<ColumnView> values;
+};
+
+// Columns are numbered: the constant, then `dense`, then the cells of each term in turn.
+struct MatrixView {
+  std::int64_t rows = 0;
+  std::vector<ColumnView> dense;
+  std::vector<CellsView> cells;
+  std::optional<ColumnView> weights, counts;
+  bool refuse_missing = false;
+
+  int dense_width() const { return 1 + static_cast<int>(dense.size()); }
+  int first_column_of_term(std::size_t term) const {
+    int column = dense_width();
+    for (std::size_t t = 0; t < term; ++t) column += cells[t].size;
+    return column;
+  }
+  int width() const { return first_column_of_term(cells.size()); }
+};
+
+// Rows first, first + 1, ...; or, with an index, the rows that it lists at those places.
+struct RowSpan {
+  std::int64_t first = 0, count = 0;
+  const std::int64_t* index = nullptr;
+
+  std::int64_t operator[](std::int64_t i) const { return index ? index[first + i] : first + i; }
+  RowSpan part(std::int64_t start, std::int64_t most) const {
+    return {first + start, count - start < most ? count - start : most, index};
+  }
+};
+
+// A value that cannot be summed. The Python layer words the message.
+struct BadValue : std::exception {
+  static constexpr int kWeights = -1, kCounts = -2;
+
+  BadValue(const char* problem, int column, std::int64_t row)
+      : problem(problem), column(column), row(row) {}
+  const char* what() const noexcept override { return problem; }
+
+  const char* problem;  // "infinite", "missing", "negative", "fractional" or "code"
+  int column;           // for a term with factors, its first column
+  std::int64_t row;
+};
+
+}  // namespace fastreg

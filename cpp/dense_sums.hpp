@@ -1,0 +1,33 @@
+// Running cross-products of a panel's columns, kept in the order of the kernel's tiles.
+#pragma once
+
+#include "block.hpp"
+#include "team.hpp"
+
+namespace fastreg {
+
+class DenseSums {
+ public:
+  DenseSums(int width, bool plain, bool weighted);
+
+  // `bounds` holds the size of each column. It comes back as what bounds the weighted products.
+  // `fetch` is read early for the block that starts at `next_row`.
+  void add(const Block& block, const double* weights, double* bounds,
+           std::span<const Prefetch> fetch, std::int64_t next_row, Team& team);
+
+  // One full block of [1, x, y], in place.
+  void add_simple(const double* x, const double* y, const double* shifts, const double* bounds);
+
+  // Writes the sums to the first rows of `sums` and starts again from zero.
+  void move_to(Triangle& sums);
+
+ private:
+  const ProductKernels& kernels_;
+  int width_;
+  bool plain_;
+  std::vector<Tile> tiles_;
+  DDArray totals_;
+  Panel weighted_, weighted_low_;
+};
+
+}  // namespace fastreg

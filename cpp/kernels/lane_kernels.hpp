@@ -1,0 +1,7 @@
+#pragma once
+
+namespace fastreg {
+
+struct LaneKernels {};
+
+}  // namespace fastreg

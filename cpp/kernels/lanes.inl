@@ -1,0 +1,1 @@
+constexpr LaneKernels kLaneKernels{};

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace fastreg {
+
+struct RowKernels {};
+
+}  // namespace fastreg
