@@ -64,7 +64,7 @@ class Expanded(NamedTuple):
 
     def model(self, formula=None):
         """The layout, X and y."""
-        layout = self.design.layout(self.keys, formula)
+        layout = (self.design.submodel(formula) if formula else self.design).layout(self.keys)
         table = np.column_stack([*self.columns.values(), np.zeros(self.keep.sum())])
         return layout, table[:, list(layout.columns)], table[:, layout.response_column]
 

@@ -171,7 +171,7 @@ def test_plain_columns_with_any_names():
     design = Design.from_columns(names, "y", True)
     keys = [CONSTANT, *(Key((name,)) for name in (*names, "y"))]
     assert design.layout(keys).names == ("Intercept", *names)
-    assert design.layout(keys, "x ~ `C(x)` + `a b` - 1").columns == (3, 1)
+    assert design.submodel("x ~ `C(x)` + `a b` - 1").layout(keys).columns == (3, 1)
     assert Design.from_json(design.to_json()) == design
     with pytest.raises(DataError, match="named 'y'"):
         Design.from_columns(("y",), "y", True)

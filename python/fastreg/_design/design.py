@@ -33,6 +33,8 @@ class Design:
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     """Of the columns that have shown a value."""
     orders: Mapping[str, Order] = field(default_factory=dict)
+    numeric_only: bool = False
+    """Whether text is refused in a column that has yet to show its kind."""
 
     @classmethod
     def from_formula(
@@ -53,18 +55,23 @@ class Design:
 
     @classmethod
     def from_columns(
-        cls, names: tuple[str, ...], response: str, intercept: bool, dates: Collection[str] = ()
+        cls,
+        names: tuple[str, ...],
+        response: str,
+        intercept: bool,
+        dates: Collection[str] | None = (),
     ) -> Design:
-        """Plain numeric columns, whose keys are their names."""
+        """Plain numeric columns, whose keys are their names. With no `dates`, batches tell."""
         everything = (*names, response)
-        kinds = {name: Kind.DATES if name in dates else Kind.NUMBERS for name in everything}
+        kinds = {name: Kind.DATES if name in (dates or ()) else Kind.NUMBERS for name in everything}
         if len(kinds) < len(everything):
             repeated = Counter(everything).most_common(1)[0][0]
             raise DataError(f"Several columns are named {repeated!r}; rename all but one.")
         if len(names) > MAX_COLUMNS:
             raise DataError(f"X has {len(names):,} columns; a model may have {MAX_COLUMNS:,}.")
         terms = tuple((Variable.of_column(name),) for name in names)
-        return cls(Variable.of_column(response), terms, intercept, kinds)
+        known = {} if dates is None else kinds
+        return cls(Variable.of_column(response), terms, intercept, known, numeric_only=True)
 
     @classmethod
     def from_json(cls, plain: object) -> Design:
@@ -74,7 +81,7 @@ class Design:
         return stored.encode(*self._fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, self._fields  # without the cached properties
+        return Design, (*self._fields, self.numeric_only)  # without the cached properties
 
     @property
     def response(self) -> str:
@@ -174,10 +181,23 @@ class Design:
         dense = sum(not block.factors for block in self._blocks.values())
         check_summed(dense + sum(key.variables in self._blocks for key in keys if key.levels))
 
-    def layout(self, keys: Sequence[Key], formula: str | None = None) -> Layout:
-        """The coefficients of this model, or of the sub-model `formula`, among summed `keys`."""
-        if formula is not None:
-            return self.submodel(formula).layout(keys)
+    def uses(self, key: Key) -> bool:
+        """Whether this model sums that column."""
+        return key.variables in self._blocks or key.variables in (
+            (),
+            self._response_block.variables,
+        )
+
+    def layout(self, keys: Sequence[Key]) -> Layout:
+        """The coefficients of this model among summed `keys`."""
+        known_keys, layout = self._last_layout[0]
+        if layout is None or known_keys is not keys:
+            layout = self._lay_out(keys)
+            if isinstance(keys, tuple):
+                self._last_layout[0] = keys, layout
+        return layout
+
+    def _lay_out(self, keys: Sequence[Key]) -> Layout:
         self.check_width(keys)
         names, wanted, terms = self._coding.columns(self._levels(keys))
         if not names:
@@ -270,6 +290,11 @@ class Design:
         return self.outcome, self.terms, self.intercept, self.kinds, self.orders
 
     @cached_property
+    def _last_layout(self) -> list[tuple[Sequence[Key], Layout | None]]:
+        """Small array fits share a design and its keys, and would spend their time laying out."""
+        return [((), None)]
+
+    @cached_property
     def _variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
@@ -284,6 +309,8 @@ class Design:
     @cached_property
     def _computed(self) -> frozenset[str]:
         """The columns that the formula itself needs to be numeric."""
+        if self.numeric_only:
+            return frozenset(self._columns)
         calls = (each for each in self._variables if not (each.is_bare or each.categorical))
         return frozenset(columns_of([self.outcome, *calls]))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._sources.batch import Labels, Level, Numbers
+from fastreg._sources.batch import Column, Level, Numbers
 
 MAX_COLUMNS = 4096
 """The most predictor columns that a model may have, once factors are expanded."""
@@ -51,8 +51,12 @@ class Matrix(NamedTuple):
     locate: Callable[[int], str]
     weights: Numbers | None = None
     counts: Numbers | None = None
-    groups: Labels | None = None
+    groups: tuple[Column, ...] = ()
     """Cluster or group labels, for the passes that want them."""
+
+    @property
+    def rows(self) -> int:
+        return len((self.dense or self.cells)[0][0])
 
 
 class TermColumns(NamedTuple):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Level = str | int | float | bool
+Result = TypeVar("Result")
 
 
 class Numbers(NamedTuple):
@@ -65,6 +66,8 @@ class Source(ABC):
     """False for a one-shot stream. Known without consuming anything."""
     rows: int | None = None
     """The row count of data that is held in memory, else None."""
+    engine: str | None = None
+    """The engine's name where the rows lie on a cluster, and only `reduce` can reach them."""
 
     @abstractmethod
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
@@ -73,3 +76,13 @@ class Source(ABC):
     @abstractmethod
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         """Yield the rows in order. An unknown column is a `DataError` with the nearest names."""
+
+    def reduce(
+        self, work: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Run `work` where the rows are, on each part of them, and merge what it returns."""
+        return work(self)
+
+    def only(self, columns: Sequence[str]) -> Source:
+        """This source, with leave to forget the other columns before `reduce`."""
+        return self

@@ -26,6 +26,8 @@ def row_place(row: int) -> str:
 
 def as_numbers(obj: Any, name: str) -> Numbers:
     """One vector as numbers; text in it is a `DataError`."""
+    if type(obj) is np.ndarray and obj.ndim == 1 and obj.dtype.kind == "f":
+        return Numbers(obj)
     return require_numbers(as_column(obj, name), name)
 
 

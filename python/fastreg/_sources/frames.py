@@ -45,6 +45,10 @@ class TableSource(Source):
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
         return list(self._names)
 
+    def vectors(self) -> dict[str, Any]:
+        """Every column by name, as the table holds it."""
+        return {name: self._vector(name) for name in self._names}
+
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         return self.batches_from(0, request)
 

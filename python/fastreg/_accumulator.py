@@ -1,0 +1,172 @@
+"""Sums that grow as rows arrive, merge, and give any sub-model."""
+
+from __future__ import annotations
+
+import threading
+from os import PathLike
+from typing import Any, Literal
+
+from fastreg._design.inputs import array_rows, model_rows
+from fastreg._design.parser import parse_formula
+from fastreg._design.rows import NO_EXTRAS, Extras
+from fastreg._errors import DataError
+from fastreg._stats.correlation import CorrelationMatrix, correlations
+from fastreg._stats.fit import Fit, reported
+from fastreg._stats.model import solve
+from fastreg._stats.sums import Sums, textbook_sums
+from fastreg._totals import Options, Totals, Weighting, merge_totals, require_rows, sum_rows
+
+
+class Accumulator:
+    """The sums of all the rows that it has been given; its size does not grow with them.
+
+    Without a formula it takes arrays, with one any data. The options are those of `ols`;
+    `weights` and `freq_weights` name a column of every batch. Several threads may update it.
+
+    >>> acc = fr.Accumulator()
+    >>> acc.update([1, 2, 3], [2, 4, 5]).update([4, 5], [4, 5]).fit().coef
+    {'Intercept': 2.2, 'x1': 0.6}
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        intercept: bool = True,
+        weights: str | None = None,
+        freq_weights: str | None = None,
+        missing: Literal["drop", "raise"] = "drop",
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        if not all(
+            each is None or isinstance(each, str) for each in (formula, weights, freq_weights)
+        ):
+            raise DataError(
+                "Accumulator takes a formula and the names of weight columns; "
+                "pass arrays to its update method."
+            )
+        if formula is not None:
+            parse_formula(formula)  # a mistake should not wait for the first batch
+        self._formula, self._intercept = formula, bool(intercept)
+        self._weight_columns = Weighting(weights, freq_weights)
+        self._options = Options.checked(missing, threads, progress)
+        self._totals: Totals | None = None
+        self._lock = threading.Lock()
+
+    def update(
+        self, X: Any, y: Any = None, weights: Any = None, freq_weights: Any = None
+    ) -> Accumulator:
+        """Add (X, y), or with a formula any data. If this raises, nothing has been added."""
+        if (y is None) == (self._formula is None):
+            raise DataError(
+                "This accumulator has a formula, so update takes the data alone."
+                if self._formula
+                else "This accumulator has no formula, so update takes X and y."
+            )
+        extras = Extras(
+            self._weight_columns.weights if weights is None else weights,
+            self._weight_columns.freq_weights if freq_weights is None else freq_weights,
+        )
+        if self._formula is None:
+            rows = array_rows(X, y, extras if extras.given() else NO_EXTRAS, self._intercept)
+        else:
+            rows = model_rows(self._formula, X, extras, self._intercept, self._options.progress)
+        if (known := self._totals) and known.design is not rows.design:
+            rows.design = rows.design.merged(known.design)  # refuses other columns before reading
+        return self._add(sum_rows(rows, self._options))
+
+    def merge(self, other: Accumulator) -> Accumulator:
+        """Add the rows of another accumulator of the same columns, in place."""
+        if not isinstance(other, Accumulator):
+            raise DataError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
+        return self._add(other._totals)
+
+    def __add__(self, other: Accumulator) -> Accumulator:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        # An empty accumulator with no formula starts a sum of any kind.
+        first, second = (self, other) if self._formula or self._totals else (other, self)
+        return first.copy().merge(second)
+
+    def __radd__(self, other: int) -> Accumulator:
+        """For the built-in `sum`, which starts from 0."""
+        return self.copy() if isinstance(other, int) and other == 0 else NotImplemented
+
+    def copy(self) -> Accumulator:
+        """An independent accumulator with the same sums and options."""
+        twin = object.__new__(Accumulator)
+        twin.__dict__.update(self.__dict__, _lock=threading.Lock())
+        return twin
+
+    @property
+    def nobs(self) -> int:
+        """The number of observations so far."""
+        return self._totals.moments.count if self._totals else 0
+
+    @property
+    def sums(self) -> Sums:
+        """The raw and the centred sums of products."""
+        return textbook_sums(require_rows(self._totals))
+
+    def fit(self, formula: str | None = None) -> Fit:
+        """The fit so far, or that of a sub-model on the same rows, without reading them again."""
+        totals = require_rows(self._totals)
+        if formula is not None:
+            totals = totals.narrowed(totals.design.submodel(formula))
+        return reported(solve(totals, self._options))
+
+    def corr_matrix(self) -> CorrelationMatrix:
+        """The correlations of the predictors and, last, the response."""
+        return correlations(require_rows(self._totals))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the sums to one file, atomically, for `fastreg.load`."""
+        from fastreg._storage import save
+
+        save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from fastreg._storage import dumps, loads
+
+        return loads, (dumps(self),)
+
+    def __repr__(self) -> str:
+        model = self._totals.design.text if self._totals else self._formula or "for arrays"
+        return f"<Accumulator {model[:200]}; n = {self.nobs:,}>"
+
+    def _add(self, totals: Totals | None) -> Accumulator:
+        with self._lock:
+            self._totals = merge_totals(self._totals, totals)
+        return self
+
+
+def accumulate(
+    formula: str | Any,
+    data: Any,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Accumulator:
+    """Read (formula, data) or (X, y) once into an `Accumulator`. The options are those of `ols`.
+
+    >>> data = {"y": [2, 4, 5, 4, 5], "a": [1, 2, 3, 4, 5], "b": [0, 1, 1, 0, 0]}
+    >>> fr.accumulate("y ~ .", data).fit("y ~ a").coef
+    {'Intercept': 2.2, 'a': 0.6}
+    """
+    has_formula = isinstance(formula, str)
+    accumulator = Accumulator(
+        formula if has_formula else None,
+        intercept=intercept,
+        weights=weights if isinstance(weights, str) else None,
+        freq_weights=freq_weights if isinstance(freq_weights, str) else None,
+        missing=missing,
+        threads=threads,
+        progress=progress,
+    )
+    X, y = (data, None) if has_formula else (formula, data)
+    return accumulator.update(X, y, weights, freq_weights)

@@ -1,0 +1,78 @@
+"""Correlation in one call."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from fastreg._design.design import Design
+from fastreg._design.inputs import array_rows, is_positional, numbered_columns, opened
+from fastreg._design.rows import Extras, Rows, TableRows
+from fastreg._errors import DataError, warn_fit
+from fastreg._sources.batch import Numbers, Request
+from fastreg._sources.peek import peek
+from fastreg._stats.correlation import Correlation, CorrelationMatrix, correlations
+from fastreg._totals import Options, require_rows, sum_rows
+
+
+def corr(
+    x: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+) -> Correlation:
+    """Pearson's correlation of two vectors, with its test. The options are those of `ols`.
+
+    >>> round(fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).r, 6)
+    0.774597
+    """
+    rows = array_rows(x, y, Extras(weights, freq_weights))
+    if (columns := len(rows.design.terms)) != 1:
+        raise DataError(f"x must be one column, not {columns}; for several, use corr_matrix.")
+    return _correlate(rows, Options.checked(missing, threads, None)).pair(0, 1)
+
+
+def corr_matrix(
+    data: Any,
+    columns: list[str] | None = None,
+    *,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> CorrelationMatrix:
+    """The correlations among `columns` of any data or 2-D array, on the complete rows.
+
+    By default it takes every column that is not text. The options are those of `ols`.
+
+    >>> fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "name": list("wxyz")}).names
+    ['a', 'b']
+    """
+    options = Options.checked(missing, threads, progress)
+    extras = Extras(weights, freq_weights)
+    source = opened(numbered_columns(data) if is_positional(data) else data, extras)
+    names = columns or [name for name in source.names() if name not in extras.columns()]
+    first, source = (
+        (None, source) if columns else peek(source, Request((*names, *extras.columns())), progress)
+    )
+    left_out = [name for name in names if first and not isinstance(first.columns[name], Numbers)]
+    numeric = [name for name in names if name not in left_out]
+    if len(numeric) < 2:
+        raise DataError(f"Correlation needs two numeric columns, but there are {len(numeric)}.")
+    design = Design.from_columns(tuple(numeric[:-1]), numeric[-1], True, None)
+    matrix = _correlate(TableRows(design, source, extras, progress=progress), options)
+    if left_out:
+        matrix.notes.append(f"Left out, as they hold no numbers: {', '.join(left_out)}.")
+    return matrix
+
+
+def _correlate(rows: Rows, options: Options) -> CorrelationMatrix:
+    matrix = correlations(require_rows(sum_rows(rows, options)))
+    if np.isnan(matrix.r).any():
+        warn_fit(matrix.notes[0])
+    return matrix

@@ -1,0 +1,230 @@
+"""The arguments of public functions, (X, y) or (formula, data), as `Rows`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastreg._design.design import Design
+from fastreg._design.matrix import CONSTANT, MAX_COLUMNS, Key, Matrix
+from fastreg._design.parser import parse_formula
+from fastreg._design.rows import (
+    NO_EXTRAS,
+    ArrayRows,
+    Extras,
+    Rows,
+    TableRows,
+    check_lengths,
+    vectors_of,
+)
+from fastreg._errors import DataError
+from fastreg._sources.arrays import array_numbers
+from fastreg._sources.batch import Numbers, Source
+from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
+from fastreg._sources.frames import TableSource
+from fastreg._sources.open import open_source
+from fastreg._sources.series import library_of
+
+
+def model_rows(
+    first: Any,
+    second: Any,
+    extras: Extras = NO_EXTRAS,
+    intercept: bool = True,
+    progress: bool | None = None,
+) -> Rows:
+    """The rows of a new model, from (formula, data) or (X, y)."""
+    if second is None:
+        raise DataError("Pass two arguments: X and y, or a formula and its data.")
+    if not isinstance(first, str):
+        return array_rows(first, second, extras, intercept)
+    if not intercept:
+        raise DataError('intercept=False is for arrays; end the formula with "- 1" instead.')
+    formula, source = parse_formula(first), opened(second, extras)
+    design = Design.from_formula(formula, source, extras.columns())
+    return TableRows(design, source, extras, progress=progress)
+
+
+def opened(data: Any, extras: Extras) -> Source:
+    columns = data if isinstance(data, Mapping) else {"the data": data}
+    check_same_index({**columns, **extras.given()})
+    return open_source(data)
+
+
+def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = True) -> Rows:
+    """Every column of X is a numeric predictor, but for those that `extras` names."""
+    if type(X) is not np.ndarray or type(y) is not np.ndarray:
+        if isinstance(y, str):
+            raise DataError(f'y must be a column of values; to name one, write "{y} ~ ." first.')
+        check_same_index({"X": X, "y": y, **extras.given()})
+    if is_table(X):
+        return _frame_rows(X, y, extras, intercept)
+    predictors, response = _predictors(X), as_numbers(y, "y")
+    rows = len(predictors.values)
+    if len(response.values) != rows:
+        check_lengths("X", rows, {"y": response})
+    design, keys = _array_design(
+        predictors.values.shape[1] if predictors.values.ndim == 2 else _name_of(X) or 1,
+        _name_of(y) or "y",
+        bool(intercept),
+        (bool(predictors.ticks_per_day), bool(response.ticks_per_day)),
+    )
+    matrix = Matrix((predictors, response), (), keys, row_place)
+    if extras is not NO_EXTRAS:
+        if named := extras.columns():
+            raise DataError(
+                f"X has no column {named[0]!r}: with arrays, pass the values themselves."
+            )
+        vectors = vectors_of(extras.given())
+        check_lengths("X", rows, vectors)
+        matrix = extras.attach(matrix, vectors)
+    return ArrayRows(design, matrix, extras)
+
+
+def fitted_rows(
+    design: Design,
+    X: Any,
+    y: Any = None,
+    extras: Extras = NO_EXTRAS,
+    *,
+    response: bool,
+    progress: bool | None = None,
+) -> TableRows:
+    """More rows for a fitted design: (X, y), or any data. Columns without names go by position."""
+    wanted = design.required_columns(response=False)
+    check_same_index({"X": X, "y": y, **extras.given()})
+    if is_positional(X) or (is_table(X) and _lacks_numbered_names(X, wanted)):
+        X = _by_position(X, wanted)
+    elif isinstance(X, Mapping) or (library_of(X) == "pandas" and not is_frame(X)):
+        X = _as_one_row(X)
+    if y is not None:
+        if not is_table(X) or len(design.outcome.expression.columns) != 1:
+            raise DataError("Pass either X and y in memory, or data that holds the response.")
+        X = columns_by_name(X) | {design.outcome.expression.columns[0]: y}
+    source = opened(X, extras)
+    return TableRows(design, source, extras, progress=progress, response=response, fitted=True)
+
+
+def is_table(X: Any) -> bool:
+    """Whether X is in memory and has named columns."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.names is not None
+    return isinstance(X, Mapping) or is_frame(X)
+
+
+def columns_by_name(table: Any) -> dict[str, Any]:
+    return TableSource(table, "X").vectors()
+
+
+def numbered_columns(X: Any) -> dict[str, Any]:
+    """The columns of a bare array, as x1, x2, ..."""
+    values = _predictors(X).values
+    return _by_position(X, _numbered(values.shape[1] if values.ndim == 2 else 1))
+
+
+def _name_of(vector: Any) -> str | None:
+    name = getattr(vector, "name", None)
+    return name if isinstance(name, str) else None
+
+
+def _predictors(X: Any) -> Numbers:
+    numbers = as_numbers(X, "X") if library_of(X) else array_numbers(X, "X")
+    if numbers.values.ndim not in (1, 2):
+        raise DataError(f"X must have 1 or 2 dimensions, not the shape {numbers.values.shape}.")
+    return numbers
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    if count > MAX_COLUMNS:
+        raise DataError(f"X has {count:,} columns; a model may have at most {MAX_COLUMNS:,}.")
+    return tuple(f"x{j + 1}" for j in range(count))
+
+
+def _apart_from(names: tuple[str, ...], response: str) -> str:
+    return _apart_from(names, f"{response}_") if response in names else response
+
+
+@lru_cache(maxsize=64)
+def _array_design(
+    columns: int | str, response: str, intercept: bool, are_dates: tuple[bool, bool]
+) -> tuple[Design, tuple[Key, ...]]:
+    """Cached, since a small fit takes far less time than building its design."""
+    names = (columns,) if isinstance(columns, str) else _numbered(columns)
+    response = _apart_from(names, response)
+    dates = names * are_dates[0] + (response,) * are_dates[1]
+    keys = (CONSTANT, *(Key((name,)) for name in (*names, response)))
+    return Design.from_columns(names, response, intercept, dates), keys
+
+
+def _frame_rows(X: Any, y: Any, extras: Extras, intercept: bool) -> Rows:
+    columns, set_aside = columns_by_name(X), extras.columns()
+    names = tuple(name for name in columns if name not in set_aside)
+    response = _apart_from(tuple(columns), _name_of(y) or "y")
+    design = Design.from_columns(names, response, intercept, None)
+    return TableRows(design, TableSource(columns | {response: y}, "X"), extras)
+
+
+def is_positional(X: Any) -> bool:
+    """Whether X is values without column names, as opposed to data."""
+    if isinstance(X, list | tuple):
+        return not X or X[0] is None or not _is_data(X[0])
+    if library_of(X) == "pandas" and not is_frame(X):  # a row of a frame is indexed by names
+        return not all(isinstance(label, str) for label in X.index[:1])
+    return not is_table(X) and not _is_data(X)
+
+
+def _is_data(X: Any) -> bool:
+    is_values = isinstance(X, list | tuple | range | np.ndarray) or library_of(X)
+    if is_table(X) or hasattr(type(X), "collect_schema"):
+        return True
+    try:
+        return not is_values and bool(open_source(X))
+    except DataError:
+        return False
+
+
+def _lacks_numbered_names(table: Any, wanted: tuple[str, ...]) -> bool:
+    """A fit on bare arrays has no names to match, so a frame's columns are taken in order."""
+    names = TableSource(table).names()
+    return bool(wanted) and wanted == _numbered(len(wanted)) and set(names).isdisjoint(wanted)
+
+
+def _by_position(X: Any, wanted: tuple[str, ...]) -> dict[str, Any]:
+    if is_table(X):
+        columns = list(columns_by_name(X).values())
+    elif library_of(X) and len(wanted) == 1:
+        columns = [X]
+    else:
+        try:
+            values = np.asanyarray(X)
+        except ValueError as error:
+            raise DataError("The rows of X differ in length.") from error
+        if values.dtype.kind in "US":
+            values = np.asarray(X, dtype=object)
+        if values.ndim > 2:
+            raise DataError(f"X must have 1 or 2 dimensions, not the shape {values.shape}.")
+        if values.ndim < 2:  # a column of the one predictor, or one row of several
+            values = values.reshape((-1, 1) if len(wanted) <= 1 else (1, -1))
+        if not wanted:
+            return {"": np.zeros(len(values))}
+        columns = [values[:, j] for j in range(values.shape[1])]
+    if len(columns) != len(wanted):
+        shown = ", ".join(wanted[:10]) + (", ..." if len(wanted) > 10 else "")
+        raise DataError(
+            f"X has {len(columns)} columns, but the model has {len(wanted)} predictors ({shown})."
+        )
+    return dict(zip(wanted, columns, strict=True))
+
+
+def _as_one_row(X: Any) -> dict[str, Any]:
+    """{"a": 5} means a row, and beside columns a single value stands for all their rows."""
+    single = {name for name, each in X.items() if isinstance(each, str) or not _has_rows(each)}
+    rows = next((len(each) for name, each in X.items() if name not in single), 1)
+    return {name: [each] * rows if name in single else each for name, each in X.items()}
+
+
+def _has_rows(values: Any) -> bool:
+    return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0

@@ -1,0 +1,60 @@
+"""Least squares in one call."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from fastreg._design.inputs import model_rows
+from fastreg._design.rows import NO_EXTRAS, Extras
+from fastreg._stats.fit import Fit, reported
+from fastreg._stats.model import solve
+from fastreg._totals import Options, require_rows, sum_rows
+
+
+def ols(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    cov_type: str = "nonrobust",
+    cluster: Any = None,
+    maxlags: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit a linear model by least squares, as `ols(X, y)` or `ols(formula, data)`.
+
+    Args:
+        X: An array, list, Series or frame of shape (n,) or (n, p); or a formula.
+        y: The response; or the formula's data: a dict, frame, stream, file or list of files.
+        data: The formula's data, for those who prefer to name it.
+        intercept: For arrays; a formula says `- 1`.
+        weights: Precision weights, or their column's name. A weight of 0 is no observation.
+        freq_weights: Counts, or their column's name: the same as repeating each row.
+        missing: Whether rows with a missing value are dropped and counted, or refused.
+        cov_type: "nonrobust", "HC0" to "HC3", "cluster" or "HAC". All but the first read twice.
+        cluster: For "cluster": each row's group, or that column's name.
+        maxlags: For "HAC": how many rows apart errors may still be correlated.
+        threads: By default the CPUs that the process may use. Results do not depend on it.
+        progress: A bar for files and streams; by default only on a terminal, for long reads.
+
+    >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).params
+    array([2.2, 0.6])
+    >>> fr.ols("y ~ g", {"y": [1, 3, 7, 9], "g": ["a", "a", "b", "b"]}).coef
+    {'Intercept': 2.0, 'g[T.b]': 6.0}
+    """
+    options = Options.checked(missing, threads, progress)
+    is_plain = weights is None and freq_weights is None and cluster is None
+    groups = None if cluster is None else {"cluster": cluster}
+    extras = NO_EXTRAS if is_plain else Extras(weights, freq_weights, groups)
+    rows = model_rows(X, y if data is None else data, extras, intercept, progress)
+    if cov_type == "nonrobust" and cluster is None and maxlags is None:
+        return reported(solve(require_rows(sum_rows(rows, options)), options))
+
+    from fastreg._stats.robust import solve_robust
+
+    return reported(solve_robust(rows, options, cov_type, maxlags))

@@ -1,0 +1,30 @@
+"""A look at the first batch, which costs even a one-shot stream nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from fastreg._sources.batch import Batch, Request, Source
+
+
+def peek(source: Source, request: Request, progress: bool | None) -> tuple[Batch | None, Source]:
+    """The first batch, and a source that still has all the rows of the columns asked for."""
+    batches = source.batches(request, progress=False if source.rereadable else progress)
+    first = next(batches, None)
+    if source.rereadable:
+        return first, source
+    return first, _Begun(request.columns, chain([first] if first else [], batches))
+
+
+class _Begun(Source):
+    rereadable = False
+
+    def __init__(self, names: Sequence[str], batches: Iterator[Batch]) -> None:
+        self._names, self._batches = names, batches
+
+    def names(self, mentioned: Sequence[str] = ()) -> list[str]:
+        return list(self._names)
+
+    def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
+        return self._batches

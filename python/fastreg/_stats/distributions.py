@@ -1,0 +1,76 @@
+"""Tail probabilities and critical values. SciPy is loaded when the first one is asked for."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastreg._errors import DataError
+
+_SMALLEST_SURE_P = 1e-290
+
+
+@cache
+def special() -> Any:
+    import scipy.special
+
+    return scipy.special
+
+
+def checked_alpha(alpha: float) -> float:
+    if not (isinstance(alpha, numbers.Real) and 0 < alpha < 1):
+        raise DataError(f"alpha must lie between 0 and 1, such as 0.05 for 95%, not {alpha!r}.")
+    return float(alpha)
+
+
+def t_pvalues(t: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
+    """Two-sided."""
+    tails: NDArray[np.float64] = special().stdtr(df, np.copysign(t, -1.0))
+    return tails + tails
+
+
+def f_pvalue(f: float, df1: int, df2: int) -> float:
+    return float(special().fdtrc(df1, df2, f)) if df1 > 0 and df2 > 0 else math.nan
+
+
+def t_critical(alpha: float, df: int) -> float:
+    alpha = checked_alpha(alpha)
+    return -float(special().stdtrit(df, alpha / 2)) if df > 0 else math.nan
+
+
+def f_critical(alpha: float, df1: int, df2: int) -> float:
+    alpha = checked_alpha(alpha)
+    if df1 <= 0 or df2 <= 0:
+        return math.nan
+    # Each share from its own tail, so that neither a tiny alpha nor a huge df2 cancels.
+    explained = special().betainccinv(df1 / 2, df2 / 2, alpha)
+    left = special().betaincinv(df2 / 2, df1 / 2, alpha)
+    return float(explained / left * df2 / df1) if left else math.inf
+
+
+def log10_f_pvalue(f: float, df1: int, df2: int) -> float:
+    """Finite where the p-value itself underflows. For a t value, pass its square and df1=1."""
+    p = f_pvalue(f, df1, df2)
+    if not p < _SMALLEST_SURE_P:
+        return math.log10(p)
+    if math.isinf(f):
+        return -math.inf
+    a, b, odds = df2 / 2, df1 / 2, f * df1 / df2
+    log_x, log_rest = -math.log1p(odds), -math.log1p(1 / odds)
+    leading = a * log_x + b * log_rest - math.log(a) - float(special().betaln(a, b))
+    return (leading + math.log(_beta_fraction(a, b, 1 / (1 + odds)))) / math.log(10)
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The incomplete beta function's continued fraction, which is short so far in the tail."""
+    tail = 1.0
+    for m in range(40, -1, -1):
+        tail = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / tail
+        if m:
+            tail = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)) / tail
+    return 1 / tail

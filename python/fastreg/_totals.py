@@ -1,0 +1,142 @@
+"""The sums of some rows, with what their columns mean. Every entry point gathers these."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from fastreg import _core
+from fastreg._config import checked_threads, thread_count
+from fastreg._design.design import Design
+from fastreg._design.matrix import Key, Layout, Matrix
+from fastreg._design.rows import Extras, Rows
+from fastreg._errors import DataError
+
+_SMALL_WORK = 100_000
+"""Under so many products, looking up the thread count would cost more than it could save."""
+
+
+class Options(NamedTuple):
+    """How a pass over the rows runs."""
+
+    refuse_missing: bool = False
+    threads: int | None = None
+    progress: bool | None = None
+
+    @classmethod
+    def checked(cls, missing: str, threads: int | None, progress: bool | None) -> Options:
+        if missing not in ("drop", "raise"):
+            raise DataError(f'missing must be "drop" or "raise", not {missing!r}.')
+        return cls(missing == "raise", checked_threads(threads), progress)
+
+    def threads_for(self, rows: int, width: int) -> int:
+        return thread_count(self.threads) if rows * width * width > _SMALL_WORK else 1
+
+
+class Weighting(NamedTuple):
+    """Which kinds of weight the rows had: None for none, else the column's name or ""."""
+
+    weights: str | None = None
+    freq_weights: str | None = None
+
+    @classmethod
+    def of(cls, extras: Extras) -> Weighting:
+        if extras.weights is None and extras.freq_weights is None:
+            return UNWEIGHTED
+        return cls(*(each if each is None or isinstance(each, str) else "" for each in extras[:2]))
+
+    def merged(self, other: Weighting) -> Weighting:
+        return Weighting(*(a if a == b else "" for a, b in zip(self, other, strict=True)))
+
+
+UNWEIGHTED = Weighting()
+
+
+class Totals(NamedTuple):
+    """Immutable, so that a merge that fails leaves both sides as they were."""
+
+    design: Design
+    keys: tuple[Key, ...]
+    """What each column of `moments` is. Only cells that a counted row fell in have one."""
+    moments: _core.Moments
+    weighting: Weighting = UNWEIGHTED
+
+    def merged(self, other: Totals) -> Totals:
+        design = self.design if self.design is other.design else self.design.merged(other.design)
+        if not (self.moments.count and other.moments.count):
+            weighting = (self if self.moments.count else other).weighting
+        else:
+            weighting = self.weighting.merged(other.weighting)
+        keys, mine, theirs = self.keys, None, None
+        if other.keys != keys:
+            keys = tuple(dict.fromkeys(keys + other.keys))
+            design.check_width(keys)
+            mine, theirs = positions(keys, self.keys), positions(keys, other.keys)
+        try:
+            return Totals(design, keys, self.moments.merged(other.moments, mine, theirs), weighting)
+        except OverflowError as error:
+            raise DataError(str(error)) from None
+
+    def narrowed(self, design: Design) -> Totals:
+        """The totals of a sub-model, on the same rows."""
+        columns = [j for j, key in enumerate(self.keys) if design.uses(key)]
+        keys = tuple(self.keys[j] for j in columns)
+        return Totals(design, keys, self.moments.select(columns), self.weighting)
+
+    def arranged(self, layout: Layout) -> _core.Moments:
+        """The sums as the solver takes them: the constant, the other coefficients, the response."""
+        columns = [0, *layout.columns[layout.intercept :], layout.response_column]
+        in_order = columns == list(range(len(self.keys)))
+        return self.moments if in_order else self.moments.select(columns)
+
+
+def positions(keys: tuple[Key, ...], among: tuple[Key, ...]) -> list[int]:
+    """Where each key is, or -1."""
+    index = {key: j for j, key in enumerate(among)}
+    return [index.get(key, -1) for key in keys]
+
+
+def merge_totals(first: Totals | None, second: Totals | None) -> Totals | None:
+    """None stands for no rows at all."""
+    return first.merged(second) if first and second else first or second
+
+
+def sum_rows(rows: Rows, options: Options) -> Totals | None:
+    """The one pass."""
+    return rows.reduce(partial(_sum_part, options), merge_totals)
+
+
+def _sum_part(options: Options, rows: Rows) -> Totals | None:
+    totals = None
+    for matrix in rows.matrices():
+        totals = merge_totals(totals, sum_matrix(rows, matrix, options))
+    return totals
+
+
+def sum_matrix(rows: Rows, matrix: Matrix, options: Options) -> Totals:
+    keys = matrix.keys
+    threads = options.threads_for(matrix.rows, len(keys))
+    try:
+        moments = _core.accumulate(matrix, options.refuse_missing, threads)
+    except _core.BadValue as bad:
+        raise rows.refusal(bad, matrix) from None
+    except OverflowError as error:
+        raise DataError(str(error)) from None
+    if matrix.cells:
+        dense = len(keys) - sum(cells.size for cells in matrix.cells)
+        columns = [j for j, seen in enumerate(moments.seen()) if seen or j < dense]
+        if len(columns) < len(keys):
+            keys, moments = tuple(keys[j] for j in columns), moments.select(columns)
+    return Totals(rows.design, keys, moments, Weighting.of(rows.extras))
+
+
+def require_rows(totals: Totals | None) -> Totals:
+    if totals is not None and totals.moments.count:
+        return totals
+    if totals is not None and totals.moments.dropped:
+        raise DataError(
+            f"There are no rows to use: {totals.moments.dropped:,} have a missing value, and none "
+            "is complete. Check for a column that is empty throughout."
+        )
+    is_weighted = totals is not None and totals.weighting != UNWEIGHTED
+    raise DataError(f"There are no rows{' with a weight above 0' if is_weighted else ' to use'}.")

@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import settings
+
+from fastreg import _core
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_core.available_kernels())
+def kernel(request):
+    """Runs a test once on each kernel that this CPU has."""
+    before = _core.kernel()
+    _core.use_kernel(request.param)
+    assert _core.kernel() == request.param
+    yield request.param
+    _core.use_kernel(before)
