@@ -12,6 +12,7 @@ from fastreg._display.document import Block, Caption, Equation, Facts, Heading, 
 from fastreg._display.grid import Column, Grid
 from fastreg._display.numbers import (
     DIGITS,
+    UNDEFINED,
     counted,
     format_column,
     format_fixed,
@@ -80,11 +81,13 @@ def _equation_digits(fit: Fit) -> int:
 
     Terms far larger than the response's spread cancel, and take their leading digits along.
     """
-    spread = math.sqrt(fit.ss_total / fit.nobs)
-    sizes = (spread, abs(fit.params[0]) if fit.intercept else 0)
-    steps = (spread * 1e-4, fit.resid_sd * 1e-2)
-    needed = max(_digits_to_resolve(size, step) for size in sizes for step in steps)
-    return min(max(needed, DIGITS), 17)
+    layout, ranges = fit._model.layout, fit._model.totals.moments.ranges()
+    low, high = ranges[layout.response_column]
+    terms = zip(fit.params.tolist(), layout.columns, strict=True)
+    sizes = [abs(b) * max(map(abs, ranges[j])) for b, j in terms if not math.isnan(b)]
+    unexplained = math.sqrt(1 - fit.rsquared) if fit.rsquared < 1 else 1
+    step = (high - low) * min(1e-4, 1e-3 * unexplained)
+    return min(max(_digits_to_resolve(max(sizes), step), DIGITS), 17)
 
 
 def _digits_to_resolve(value: float, step: float) -> int:
@@ -164,14 +167,14 @@ def correlation_text(corr: Correlation) -> str:
         test = "significant" if corr.pvalue < 0.05 else "not significant"
         test = "significance undefined" if math.isnan(corr.pvalue) else f"{test} at the 5% level"
         verdict = f"{format_share(corr.r)}: {corr.strength}{direction} correlation, {test}"
-    lower, upper = corr.conf_int(0.05)
+    lower, upper = map(format_share, corr.conf_int(0.05))
     return Summary(
         "Correlation of {} and {}".format(*corr.names),
         Equation([f"r = {verdict}"]),
         Facts(
             {
                 f"Observations{_dropped(corr.nobs_dropped)}": corr.nobs,
-                "95% interval": f"{format_share(lower)} to {format_share(upper)}",
+                "95% interval": UNDEFINED if lower == UNDEFINED else f"{lower} to {upper}",
             },
             {
                 f"t({corr.df})": format_statistic(corr.tvalue),
