@@ -46,6 +46,7 @@ def test_pvalues(pvalue, log10, text):
 def test_a_column_shares_its_decimals_where_it_can():
     assert format_column([-6445.476, 3.292863, math.nan]) == ["-6445.476", "3.293", "n/a"]
     assert format_column([-1019999997.8, 6e-16]) == ["-1019999997.8", "6e-16"]
+    assert format_column([510223971.9, 1.50013]) == ["510223971.9", "1.50013"]
 
 
 @seeded

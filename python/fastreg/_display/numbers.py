@@ -1,7 +1,7 @@
 """Numbers as people read them, at any magnitude."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 
 DIGITS = 6
@@ -36,13 +36,16 @@ def format_column(values: Sequence[float], digits: Sequence[int] = ()) -> list[s
     if not cells or any("e" in cell for cell in cells):
         return cells
     room = _USUAL_WIDTH - 1 - max(len(cell.partition(".")[0]) for cell in cells)
-    decimals = max(_decimals(map(format_number, values, needed)), min(_decimals(cells), room))
+    decimals = max(_decimals(cell, n, room) for cell, n in zip(cells, needed, strict=True))
     aligned = [format_fixed(value, decimals) for value in values]
     return aligned if max(map(len, aligned)) <= max(_MOST_WIDTH, *map(len, cells)) else cells
 
 
-def _decimals(cells: Iterable[str]) -> int:
-    return max(len(cell.partition(".")[2]) for cell in cells)
+def _decimals(cell: str, digits: int, room: int) -> int:
+    """As many of the cell's decimals as there is room for, or as `digits` digits take."""
+    decimals = len(cell.partition(".")[2])
+    spare = len(cell.replace(".", "").lstrip("-0")) - digits
+    return min(decimals, max(decimals - spare, room, 1))
 
 
 def format_statistic(value: float) -> str:
