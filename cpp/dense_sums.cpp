@@ -44,23 +44,38 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
 void DenseSums::add(const Block& block, const double* weights, double* bounds,
                     std::span<const Prefetch> fetch, std::int64_t next_row, Team& team) {
   const int rows = block.padded_rows();
-  Products job{block[0], block[0], nullptr, bounds, rows, tiles_, totals_.data(), fetch, next_row};
-  if (weights) {
-    for (int j = 0; j < width_; ++j) {
-      double* const low = plain_ ? nullptr : weighted_low_[j];
-      bounds[j] = std::sqrt(kernels_.weigh(block[j], weights, rows, weighted_[j], low));
-    }
-    job.weighted = weighted_[0];
-    if (!plain_) job.weighted_low = weighted_low_[0];
+  for (int j = 0; weights && j < width_; ++j) {
+    double* const low = plain_ ? nullptr : weighted_low_[j];
+    bounds[j] = std::sqrt(kernels_.weigh(block[j], weights, rows, weighted_[j], low));
   }
-  // One block of thousands of columns is long enough to keep Ctrl-C waiting.
+  for (int first = 0; first < rows; first += stretch_rows_) {
+    const int count = std::min(stretch_rows_, rows - first);
+    const std::size_t fetched = fetch.size() * first / rows;
+    multiply({block[0] + first, (weights ? weighted_[0] : block[0]) + first,
+              weights && !plain_ ? weighted_low_[0] + first : nullptr, bounds, count, tiles_,
+              totals_.data(),
+              fetch.subspan(fetched, fetch.size() * (first + count) / rows - fetched), next_row},
+             team);
+  }
+}
+
+// One block of thousands of columns is long enough to keep Ctrl-C waiting, so it goes in parts.
+void DenseSums::multiply(Products job, Team& team) {
   constexpr std::size_t kTilesBetweenChecks = 1 << 14;
-  for (std::span<const Tile> rest = tiles_; !rest.empty(); job.prefetches = {}) {
+  for (std::span<const Tile> rest = job.tiles; !rest.empty(); job.prefetches = {}) {
     job.tiles = rest.first(std::min(rest.size(), kTilesBetweenChecks));
     plain_ ? kernels_.plain(job) : kernels_.compensated(job);
     rest = rest.subspan(job.tiles.size());
     if (!rest.empty()) team.checkpoint();
   }
+}
+
+// The error grows with the stretch and averages out over many of them. So few rows get short
+// stretches, which they can well afford.
+void DenseSums::expect_rows(std::int64_t rows) {
+  const bool is_cheap = !plain_ && width_ <= 32;
+  stretch_rows_ = std::min(kBlockRows, 64 * kernel().lanes);
+  if (is_cheap && rows <= 32768) stretch_rows_ = rows <= 2048 ? 32 : 64;
 }
 
 void DenseSums::add_simple(const double* x, const double* y, const double* shifts,

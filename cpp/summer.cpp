@@ -47,6 +47,7 @@ Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
 
 Moments Summer::sum(RowSpan rows) {
   if (!compensated_) compensated_.emplace(matrix_.dense_width(), false, weighted_);
+  compensated_->expect_rows(rows.index ? rows.count : matrix_.rows);
   start();
   std::optional<Moments> earlier;
   const auto with_earlier = [&] {
@@ -64,7 +65,7 @@ Moments Summer::sum(RowSpan rows) {
     }
     note_block();
     multiply_block(*compensated_, part);
-    note_noise(block_.padded_rows());
+    note_noise(block_.padded_rows(), compensated_->stretch_rows());
   }
   return with_earlier();
 }
@@ -72,6 +73,7 @@ Moments Summer::sum(RowSpan rows) {
 std::optional<Moments> Summer::sum_plain(RowSpan rows, std::span<const double> guess) {
   const int width = matrix_.dense_width(), last = width - 1;
   if (!plain_) plain_.emplace(width, true, weighted_);
+  plain_->expect_rows(rows.count);
   start();
   double response_centre = 0;
   for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
@@ -125,7 +127,8 @@ void Summer::pace() {
 }
 
 bool Summer::add_simple_block(RowSpan rows) {
-  if (!simple_ || !has_frames_ || rows.index || rows.count < kBlockRows) return false;
+  const bool is_long = rows.count == kBlockRows && compensated_->stretch_rows() > 64;
+  if (!simple_ || !has_frames_ || rows.index || !is_long) return false;
   const double* values[3] = {};
   Range ranges[3];
   double shifts[3] = {};
@@ -141,7 +144,7 @@ bool Summer::add_simple_block(RowSpan rows) {
   for (const int j : {1, 2}) note_values(j, ranges[j], values[j], kBlockRows);
   compensated_->add_simple(values[1], values[2], shifts, bounds_.data());
   count_ += kBlockRows, rows_ += kBlockRows;
-  note_noise(kBlockRows);
+  note_noise(kBlockRows, kBlockRows);
   return true;
 }
 
@@ -243,8 +246,8 @@ void Summer::multiply_block(DenseSums& sums, RowSpan rows) {
 }
 
 // A lane's lost parts, each up to half the anchor's last place, are themselves summed in doubles.
-void Summer::note_noise(int padded_rows) {
-  const double lane_rows = padded_rows / kernel_.lanes;
+void Summer::note_noise(int padded_rows, int stretch_rows) {
+  const double lane_rows = std::min(padded_rows, stretch_rows) / std::min(kernel_.lanes, 4);
   const double per_square = 0x1p-106 * padded_rows * lane_rows * std::sqrt(lane_rows);
   for (int j = 0; j < matrix_.dense_width(); ++j) {
     columns_[j].noise += per_square * bounds_[j] * bounds_[j];
@@ -274,9 +277,9 @@ Moments Summer::flush(DenseSums& sums) {
   sums.move_to(moments.sums);
   if (cells_) cells_->move_to(moments, slots);
 
-  // The totals round once a block, and those of cells once a row.
+  // The totals round once a stretch, and those of cells once a row.
   const double rows = static_cast<double>(std::exchange(rows_, 0));
-  const double roundings = 16 + (cells_ ? rows : rows / kBlockRows);
+  const double roundings = 16 + (cells_ ? rows : rows / sums.stretch_rows());
   for (int j = 0; j < moments.width(); ++j) {
     moments.columns[j].noise += 0x1p-107 * roundings * moments.sums.row(j)[j].hi;
   }

@@ -42,7 +42,7 @@ class Summer {
   double largest_weight() const;
   const double* prepare_weights();
   void multiply_block(DenseSums& sums, RowSpan rows);
-  void note_noise(int padded_rows);
+  void note_noise(int padded_rows, int stretch_rows);
   Moments flush(DenseSums& sums);
 
   const MatrixView& matrix_;

@@ -42,3 +42,13 @@ def _array(cells):
         return np.array([float(cell or "nan") for cell in cells])
     except ValueError:
         return np.array(cells)
+
+
+def nist(name):
+    """One NIST set: the predictors, the response and the certified values."""
+    certified = load("nist/certified.json")[name]
+    columns = table(f"nist/{name}.csv")
+    y = columns.pop("y")
+    X = np.column_stack(list(columns.values()))
+    degree = certified.get("degree") or 1
+    return X ** np.arange(1, degree + 1) if degree > 1 else X, y, certified

@@ -138,9 +138,9 @@ FASTREG_INLINE void dispatch_tile(const Products& job, const Tile& tile, Fetcher
 template <Arithmetic kArithmetic>
 void multiply_block(const Products& job) {
   constexpr TileShape kShape = kArithmetic == Arithmetic::kPlain ? kPlainShape : kCompensatedShape;
+  const int turns_per_tile = (job.padded_rows - 1) / Fetcher::kRowsBetweenFetches + 1;
   Fetcher fetcher{job.prefetches.data(), job.next_row, static_cast<int>(job.prefetches.size()),
-                  static_cast<int>(job.tiles.size()) * kBlockRows / Fetcher::kRowsBetweenFetches,
-                  0};
+                  static_cast<int>(job.tiles.size()) * turns_per_tile, 0};
   for (const Tile& tile : job.tiles) {
     dispatch_tile<kArithmetic, kShape.height, kShape.width>(job, tile, fetcher);
   }

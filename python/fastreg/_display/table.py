@@ -72,7 +72,7 @@ class Table:
         >>> fr.Table({"a": [1, 2]}).to_pandas().shape
         (2, 1)
         """
-        pandas = require("pandas", extra="test", purpose="Table.to_pandas")
+        pandas = require("pandas", purpose="Table.to_pandas")
         return pandas.DataFrame(self.to_dict())
 
     def to_polars(self) -> Any:
@@ -81,7 +81,7 @@ class Table:
         >>> fr.Table({"a": [1, 2]}).to_polars().shape
         (2, 1)
         """
-        polars = require("polars", extra="test", purpose="Table.to_polars")
+        polars = require("polars", purpose="Table.to_polars")
         return polars.DataFrame({name: _portable(self[name]) for name in self})
 
     def to_arrow(self) -> Any:

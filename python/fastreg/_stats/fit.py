@@ -52,6 +52,11 @@ class Fit(Statistics):
                 "Without an intercept, R-squared and F are uncentred: they compare the model with "
                 "a response of 0, not with its mean."
             )
+        if not model.solution.constant_response and not 0 < self.ss_total < math.inf:
+            notes.append(
+                "The sums of squares lie beyond the range of float64, so they show as 0 or inf. "
+                "No other statistic is affected."
+            )
         if model.layout.dates:
             notes.append(
                 f"{', '.join(model.layout.dates)}: dates and times enter as days since 1970-01-01, "
@@ -180,9 +185,10 @@ class Fit(Statistics):
         return loads, (dumps(self),)
 
     def __repr__(self) -> str:
+        from fastreg._display.numbers import format_share
         from fastreg._display.summary import equation
 
-        return f"<Fit {equation(self)}; n = {self.nobs:,}, R-squared = {self.rsquared:.4g}>"
+        return f"<Fit {equation(self)}; n = {self.nobs:,}, R-squared {format_share(self.rsquared)}>"
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
