@@ -1,5 +1,6 @@
-// States to and from bytes.
+// States to and from bytes, and stored fits solved again.
 #include "bindings/common.hpp"
+#include "restore.hpp"
 #include "serialise.hpp"
 
 namespace fastreg::bindings {
@@ -21,9 +22,23 @@ Moments from_bytes(const py::bytes& data) {
 }  // namespace
 
 void bind_storage(py::module_ module) {
-  module.def("to_bytes", &to_bytes, py::arg("moments"));
-  module.def("from_bytes", &from_bytes, py::arg("data"));
-  py::class_<Moments>(py::type::of<Moments>()).def(py::pickle(&to_bytes, &from_bytes));
+  using namespace pybind11::literals;
+  py::class_<Moments>(py::type::of<Moments>())
+      .def(py::init(&from_bytes), "data"_a)
+      .def("__bytes__", &to_bytes)
+      .def("__reduce__", [](const Moments& self) {
+        return py::make_tuple(py::type::of<Moments>(), py::make_tuple(to_bytes(self)));
+      });
+  module.def(
+      "restore",
+      [](const Moments& moments, bool intercept, const std::vector<double>& params,
+         const std::vector<double>& errors, double ss_regression, double ss_residual, int threads) {
+        return without_gil(threads, [&](Team& team) {
+          return restore(moments, intercept, {params, errors, ss_regression, ss_residual}, team);
+        });
+      },
+      "moments"_a, "intercept"_a, "params"_a, "standard_errors"_a, "ss_regression"_a,
+      "ss_residual"_a, "threads"_a);
 }
 
 }  // namespace fastreg::bindings

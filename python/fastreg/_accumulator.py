@@ -2,19 +2,39 @@
 
 from __future__ import annotations
 
+import os
 import threading
-from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from fastreg._design.design import Design
 from fastreg._design.inputs import array_rows, model_rows
 from fastreg._design.parser import parse_formula
 from fastreg._design.rows import NO_EXTRAS, Extras
 from fastreg._errors import DataError
+from fastreg._sources.frames import TableSource
 from fastreg._stats.correlation import CorrelationMatrix, correlations
 from fastreg._stats.fit import Fit, reported
 from fastreg._stats.model import solve
 from fastreg._stats.sums import Sums, textbook_sums
-from fastreg._totals import Options, Totals, Weighting, merge_totals, require_rows, sum_rows
+from fastreg._totals import Options, Totals, merge_totals, require_rows, sum_rows
+
+
+class _Recipe(NamedTuple):
+    """How a batch becomes rows."""
+
+    formula: str | None = None
+    intercept: bool = True
+    weights: str | None = None
+    freq_weights: str | None = None
+
+    def check(self, design: Design) -> None:
+        """Refuse a design that no batch could give."""
+        if self.formula is not None:
+            formula = parse_formula(self.formula)
+            columns = dict.fromkeys([*design.required_columns(), *formula.columns], ())
+            Design.from_formula(formula, TableSource(columns)).merged(design)
+        elif design.intercept and not self.intercept:
+            raise DataError("The columns must agree, but only one side has the intercept.")
 
 
 class Accumulator:
@@ -48,30 +68,30 @@ class Accumulator:
             )
         if formula is not None:
             parse_formula(formula)  # a mistake should not wait for the first batch
-        self._formula, self._intercept = formula, bool(intercept)
-        self._weight_columns = Weighting(weights, freq_weights)
+        self._recipe = _Recipe(formula, bool(intercept), weights, freq_weights)
         self._options = Options.checked(missing, threads, progress)
         self._totals: Totals | None = None
-        self._lock = threading.Lock()
+        self._locks: dict[int, threading.RLock] = {}
 
     def update(
         self, X: Any, y: Any = None, weights: Any = None, freq_weights: Any = None
     ) -> Accumulator:
         """Add (X, y), or with a formula any data. If this raises, nothing has been added."""
-        if (y is None) == (self._formula is None):
+        formula, intercept, weight_column, count_column = self._recipe
+        if (y is None) == (formula is None):
             raise DataError(
                 "This accumulator has a formula, so update takes the data alone."
-                if self._formula
+                if formula
                 else "This accumulator has no formula, so update takes X and y."
             )
         extras = Extras(
-            self._weight_columns.weights if weights is None else weights,
-            self._weight_columns.freq_weights if freq_weights is None else freq_weights,
+            weight_column if weights is None else weights,
+            count_column if freq_weights is None else freq_weights,
         )
-        if self._formula is None:
-            rows = array_rows(X, y, extras if extras.given() else NO_EXTRAS, self._intercept)
+        if formula is None:
+            rows = array_rows(X, y, extras if extras.given() else NO_EXTRAS, intercept)
         else:
-            rows = model_rows(self._formula, X, extras, self._intercept, self._options.progress)
+            rows = model_rows(formula, X, extras, intercept, self._options.progress)
         if (known := self._totals) and known.design is not rows.design:
             rows.design = rows.design.merged(known.design)  # refuses other columns before reading
         return self._add(sum_rows(rows, self._options))
@@ -80,14 +100,20 @@ class Accumulator:
         """Add the rows of another accumulator of the same columns, in place."""
         if not isinstance(other, Accumulator):
             raise DataError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
-        return self._add(other._totals)
+        theirs = other._totals
+        with self._lock:
+            mine = self._totals
+            if theirs and not mine:
+                self._recipe.check(theirs.design)
+            elif mine and not theirs:
+                other._recipe.check(mine.design)
+            self._totals = merge_totals(mine, theirs)
+            if not mine and self._recipe == _Recipe():  # a blank one starts a sum of any kind
+                self._recipe = other._recipe
+        return self
 
     def __add__(self, other: Accumulator) -> Accumulator:
-        if not isinstance(other, Accumulator):
-            return NotImplemented
-        # An empty accumulator with no formula starts a sum of any kind.
-        first, second = (self, other) if self._formula or self._totals else (other, self)
-        return first.copy().merge(second)
+        return self.copy().merge(other) if isinstance(other, Accumulator) else NotImplemented
 
     def __radd__(self, other: int) -> Accumulator:
         """For the built-in `sum`, which starts from 0."""
@@ -96,8 +122,14 @@ class Accumulator:
     def copy(self) -> Accumulator:
         """An independent accumulator with the same sums and options."""
         twin = object.__new__(Accumulator)
-        twin.__dict__.update(self.__dict__, _lock=threading.Lock())
+        with self._lock:
+            twin.__dict__.update(self.__dict__, _locks={})
         return twin
+
+    def __deepcopy__(self, memo: object = None) -> Accumulator:
+        return self.copy()
+
+    __copy__ = __deepcopy__
 
     @property
     def nobs(self) -> int:
@@ -120,7 +152,7 @@ class Accumulator:
         """The correlations of the predictors and, last, the response."""
         return correlations(require_rows(self._totals))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sums to one file, atomically, for `fastreg.load`."""
         from fastreg._storage import save
 
@@ -132,8 +164,26 @@ class Accumulator:
         return loads, (dumps(self),)
 
     def __repr__(self) -> str:
-        model = self._totals.design.text if self._totals else self._formula or "for arrays"
+        model = self._totals.design.text if self._totals else self._recipe.formula or "for arrays"
         return f"<Accumulator {model[:200]}; n = {self.nobs:,}>"
+
+    @property
+    def _lock(self) -> threading.RLock:
+        """One for each process, since a fork copies a lock but not the thread that holds it.
+
+        It is re-entrant so that a signal handler can save in the middle of an update.
+        """
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _snapshot(self) -> tuple[dict[str, Any], Totals | None]:
+        """The constructor's arguments but for `threads`, which suits one machine, and the sums."""
+        refuse_missing, _, progress = self._options
+        options = {
+            "missing": "raise" if refuse_missing else "drop",
+            "progress": None if progress is None else bool(progress),
+        }
+        with self._lock:
+            return self._recipe._asdict() | options, self._totals
 
     def _add(self, totals: Totals | None) -> Accumulator:
         with self._lock:

@@ -1,4 +1,13 @@
-from . import Moments
+from collections.abc import Sequence
 
-def to_bytes(moments: Moments) -> bytes: ...
-def from_bytes(data: bytes) -> Moments: ...
+from . import Moments, Solution
+
+def restore(
+    moments: Moments,
+    intercept: bool,
+    params: Sequence[float],
+    standard_errors: Sequence[float],
+    ss_regression: float,
+    ss_residual: float,
+    threads: int,
+) -> Solution: ...

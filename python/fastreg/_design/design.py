@@ -81,7 +81,7 @@ class Design:
         return stored.encode(*self._fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, (*self._fields, self.numeric_only)  # without the cached properties
+        return Design, self._fields  # without the cached properties
 
     @property
     def response(self) -> str:
@@ -286,8 +286,8 @@ class Design:
         return f"The fit never saw {combination} together, so {block.name} has no estimate there."
 
     @property
-    def _fields(self) -> tuple[Variable, tuple[Term, ...], bool, Any, Any]:
-        return self.outcome, self.terms, self.intercept, self.kinds, self.orders
+    def _fields(self) -> tuple[Variable, tuple[Term, ...], bool, Any, Any, bool]:
+        return self.outcome, self.terms, self.intercept, self.kinds, self.orders, self.numeric_only
 
     @cached_property
     def _last_layout(self) -> list[tuple[Sequence[Key], Layout | None]]:

@@ -1,17 +1,23 @@
-"""A design's parts as plain values, and back, trusting nothing that was read."""
+"""A design's parts and its keys as plain values, and back, trusting nothing that was read."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from fastreg._design.blocks import blocks_of, numeric_part, parts_of
 from fastreg._design.levels import Kind, Order
+from fastreg._design.matrix import CONSTANT, Key
 from fastreg._design.parser import parse_variable
 from fastreg._design.terms import MAX_INTERACTION, Term, Variable, columns_of
 from fastreg._errors import DataError
+from fastreg._sources.batch import Level
+
+if TYPE_CHECKING:
+    from fastreg._design.design import Design
 
 _T = TypeVar("_T")
-_Fields = tuple[Variable, tuple[Term, ...], bool, dict[str, Kind], dict[str, Order]]
+_Fields = tuple[Variable, tuple[Term, ...], bool, dict[str, Kind], dict[str, Order], bool]
 
 
 def encode(
@@ -20,6 +26,7 @@ def encode(
     intercept: bool,
     kinds: Mapping[str, Kind],
     orders: Mapping[str, Order],
+    numeric_only: bool,
 ) -> dict[str, Any]:
     return {
         "response": response.text,
@@ -27,54 +34,86 @@ def encode(
         "intercept": intercept,
         "kinds": {name: kinds[name].value for name in sorted(kinds)},
         "orders": {name: sorted(map(list, orders[name]), key=repr) for name in sorted(orders)},
+        "numeric_only": numeric_only,
     }
 
 
 def decode(plain: object) -> _Fields:
-    fields = _typed(plain, dict)
-    _require(set(fields) == {"response", "terms", "intercept", "kinds", "orders"}, "its fields")
-    response = parse_variable(_typed(fields["response"], str))
-    _require(not (response.degree or response.categorical), "its response")
-    terms = tuple(
-        tuple(parse_variable(_typed(text, str)) for text in _typed(term, list))
-        for term in _typed(fields["terms"], list)
+    outcome, texts, intercept, kinds, orders, numeric_only = fields(
+        plain, response=str, terms=list, intercept=bool, kinds=dict, orders=dict, numeric_only=bool
     )
+    response = parse_variable(outcome)
+    require(not (response.degree or response.categorical), "the response")
+    terms = tuple(tuple(map(parse_variable, listed(term, str))) for term in texts)
     sizes = [len(term) for term in terms]
-    _require(
+    require(
         all(0 < len(set(term)) == len(term) <= MAX_INTERACTION for term in terms)
         and len({frozenset(term) for term in [*terms, (response,)]}) == len(terms) + 1
         and sizes == sorted(sizes),
-        "its terms",
+        "the terms",
     )
-    kinds, orders = _typed(fields["kinds"], dict), _typed(fields["orders"], dict)
     columns = columns_of([response, *(variable for term in terms for variable in term)])
-    _require({*kinds, *orders} <= set(columns), "its columns")
-    _require(all(kind in [each.value for each in Kind] for kind in kinds.values()), "its kinds")
+    require({*kinds, *orders} <= set(columns), "the columns")
+    require(all(kind in [each.value for each in Kind] for kind in kinds.values()), "the kinds")
     return (
         response,
         terms,
-        _typed(fields["intercept"], bool),
+        intercept,
         {name: Kind(kind) for name, kind in kinds.items()},
         {name: _order(runs) for name, runs in orders.items()},
+        numeric_only,
     )
 
 
-def _order(runs: object) -> Order:
-    lists = [_typed(run, list) for run in _typed(runs, list)]
-    for run in lists:
-        plain = all(isinstance(level, str | int | float) and level == level for level in run)
-        _require(plain and len(set(run)) == len(run), "its levels")
-    return frozenset(map(tuple, lists))
+def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:
+    """Each must be a column that `design` sums, and any row gives every block a column."""
+    pairs = listed(plain, list)
+    require(all(len(pair) == 2 for pair in pairs), "the summed columns")
+    keys = tuple(Key(tuple(listed(names, str)), _levels(levels)) for names, levels in pairs)
+    parts = {each: parts_of(each, design.kinds) for term in design.terms for each in term}
+    shapes = {
+        (block.variables, len(block.factors))
+        for term in design.terms
+        for block in blocks_of(term, parts)
+    } | {((), 0), ((numeric_part(design.outcome.expression, "").key,), 0)}
+    found = {(key.variables, len(key.levels)) for key in keys}
+    require(
+        keys[:1] == (CONSTANT,)
+        and len(set(keys)) == len(keys)
+        and (found == shapes if has_rows else found <= shapes),
+        "the summed columns",
+    )
+    design.check_width(keys)
+    return keys
 
 
-def _typed(value: object, kind: type[_T]) -> _T:
-    if not isinstance(value, kind):
-        raise DataError(
-            f"The stored design is damaged: a {type(value).__name__} stands for a {kind.__name__}."
-        )
-    return value
+def fields(plain: object, **kinds: Any) -> list[Any]:
+    """The values of an object that has exactly these fields, of these types."""
+    if not isinstance(plain, dict) or plain.keys() != kinds.keys():
+        raise DataError(f"An object should have the fields {', '.join(kinds)}.")
+    for name, kind in kinds.items():
+        require(isinstance(plain[name], kind), f"the type of {name!r}")
+    return [plain[name] for name in kinds]
 
 
-def _require(condition: bool, what: str) -> None:
+def listed(plain: object, kind: type[_T]) -> list[_T]:
+    if not (isinstance(plain, list) and all(isinstance(each, kind) for each in plain)):
+        raise DataError(f"A list of {kind.__name__} is missing from the stored model.")
+    return plain
+
+
+def require(condition: bool, what: str) -> None:
     if not condition:
-        raise DataError(f"The stored design is damaged: something is wrong with {what}.")
+        raise DataError(f"Something is wrong with {what} in the stored model.")
+
+
+def _order(plain: object) -> Order:
+    runs = [_levels(run) for run in listed(plain, list)]
+    require(all(len(set(run)) == len(run) for run in runs), "the order of levels")
+    return frozenset(runs)
+
+
+def _levels(plain: object) -> tuple[Level, ...]:
+    levels: list[Any] = listed(plain, object)
+    require(all(isinstance(each, Level) and each == each for each in levels), "the levels")
+    return tuple(levels)

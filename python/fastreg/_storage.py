@@ -1,0 +1,136 @@
+"""Accumulators and fits as files and bytes, in the format of docs/stored-format.md."""
+
+from __future__ import annotations
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._accumulator import Accumulator
+from fastreg._atomic import replacing
+from fastreg._container import SIGNATURE, Sections, damaged, pack, unpack
+from fastreg._design.design import Design
+from fastreg._design.stored import decode_keys, fields, listed, require
+from fastreg._stats.fit import Fit
+from fastreg._stats.model import Model
+from fastreg._stats.statistics import Vector
+from fastreg._totals import Options, Totals, Weighting, require_rows
+
+_FLOAT = np.dtype("<f8")
+_NAME = str | None
+
+
+def save(state: Accumulator | Fit, path: str | PathLike[str]) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(dumps(state))
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read the `Accumulator` or `Fit` that `save` wrote. Nothing in the file is ever executed.
+
+    A file that is cut short, altered or of a newer format raises `DataError`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).save(f"{folder}/model.fastreg")
+    ...     fr.load(f"{folder}/model.fastreg").coef
+    {'Intercept': 2.2, 'x1': 0.6}
+    """
+    with Path(path).expanduser().open("rb") as file:
+        data = file.read(len(SIGNATURE))
+        if data == SIGNATURE:  # any other file may be huge
+            data += file.read()
+    return loads(data, str(path))
+
+
+def dumps(state: Accumulator | Fit) -> bytes:
+    if isinstance(state, Accumulator):
+        options, totals = state._snapshot()
+        kind, details, estimates = "accumulator", options, np.empty(0)
+    else:
+        totals = state._model.totals
+        kind, (details, estimates) = "fit", _fit_state(state._model)
+    description = {"type": kind, "details": details, "totals": totals and _totals_state(totals)}
+    text = json.dumps(description, separators=(",", ":"))
+    sums = bytes(totals.moments) if totals else b""
+    return pack(Sections(text.encode("ascii"), sums, estimates.astype(_FLOAT).tobytes()))
+
+
+def loads(data: bytes, name: str = "The stored state") -> Accumulator | Fit:
+    sections = unpack(data, name)
+    try:
+        description = json.loads(sections.description.decode("ascii"))
+        kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
+        totals = None if summed is None else _totals(summed, sections.sums)
+        if kind == "fit":
+            estimates = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
+            return Fit(_model(details, require_rows(totals), estimates))
+        require(kind == "accumulator" and not sections.estimates, "the type")
+        require(bool(totals) or not sections.sums, "the sums")
+        return _accumulator(details, totals)
+    except (ValueError, RecursionError) as error:
+        cause = str(error).rstrip(".")
+        raise damaged(name, f"{cause[:1].upper()}{cause[1:]}.") from None
+
+
+def _totals_state(totals: Totals) -> dict[str, Any]:
+    return {"design": totals.design.to_json(), "keys": totals.keys, **totals.weighting._asdict()}
+
+
+def _totals(plain: object, sums: bytes) -> Totals:
+    model, columns, *weighting = fields(
+        plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
+    )
+    design, moments = Design.from_json(model), _core.Moments(sums)
+    require(len(columns) == moments.width, "the number of summed columns")
+    keys = decode_keys(columns, design, has_rows=moments.count > 0)
+    return Totals(design, keys, moments, Weighting(*weighting))
+
+
+def _accumulator(options: dict[str, Any], totals: Totals | None) -> Accumulator:
+    fields(
+        options,
+        formula=_NAME,
+        intercept=bool,
+        weights=_NAME,
+        freq_weights=_NAME,
+        missing=str,
+        progress=bool | None,
+    )
+    return Accumulator(**options)._add(totals)
+
+
+def _fit_state(model: Model) -> tuple[dict[str, Any], Vector]:
+    solution = model.solution
+    robust, values = model.robust.to_state() if model.robust else (None, np.empty(0))
+    squares = solution.ss_regression, solution.ss_residual
+    estimates = np.concatenate([squares, solution.params, solution.standard_errors, values])
+    return {"remarks": model.remarks, "robust": robust}, estimates
+
+
+def _model(details: object, totals: Totals, estimates: Vector) -> Model:
+    remarks, robust = fields(details, remarks=list, robust=dict | None)
+    layout = totals.design.layout(totals.keys)
+    width = len(layout.names)
+    squares, params, errors, values = np.split(estimates, [2, 2 + width, 2 + 2 * width])
+    require(len(errors) == width and (robust is not None or not len(values)), "the estimates")
+    solution = _core.storage.restore(
+        totals.arranged(layout),
+        layout.intercept,
+        params.tolist(),
+        errors.tolist(),
+        squares[0],
+        squares[1],
+        Options().threads_for(width, width),
+    )
+    model = Model(totals, layout, solution, remarks=tuple(listed(remarks, str)))
+    if robust is None:
+        return model
+
+    from fastreg._stats.robust import Robust
+
+    return model._replace(robust=Robust.from_state(solution, robust, values))
