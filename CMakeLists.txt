@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(fastreg LANGUAGES CXX)
 
 option(FASTREG_WERROR "Treat compiler warnings as errors" OFF)
+option(FASTREG_EMULATE_AVX512 "Build the AVX-512 kernel on SIMDe, to test it with AVX2" OFF)
 set(FASTREG_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -33,6 +34,11 @@ else()
     target_compile_options(_core PRIVATE -fsanitize=${FASTREG_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(_core PRIVATE -fsanitize=${FASTREG_SANITIZE})
   endif()
+endif()
+
+if(FASTREG_EMULATE_AVX512)
+  set_source_files_properties(cpp/kernels/avx512.cpp cpp/kernels/dispatch.cpp PROPERTIES
+    COMPILE_OPTIONS "-DFASTREG_EMULATE_AVX512=1;-mavx2;-mfma;-Wno-psabi")
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION fastreg)
