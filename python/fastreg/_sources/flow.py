@@ -10,12 +10,8 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastreg._errors import DataError
 from fastreg._optional import require
-from fastreg._sources.batch import Batch, Column, Labels, Request
+from fastreg._sources.batch import Batch
 
 T = TypeVar("T")
 
@@ -63,32 +59,3 @@ def with_progress(
             yield batch
             bar.update(batch.rows)
         bar.total = bar.n
-
-
-def with_steady_kinds(batches: Iterable[Batch], request: Request) -> Generator[Batch]:
-    """Refuse a column that holds numbers in one part of the data, and text or dates in another."""
-    kinds: dict[str, str] = {}
-    for batch in batches:
-        for name, column in batch.columns.items():
-            kind = _kind(column)
-            if kinds.get(name) == kind or name in request.categorical:
-                continue
-            present = is_present(column)
-            if present.any() and kinds.setdefault(name, kind) != kind:
-                raise DataError(
-                    f"{name} holds {kind} in {batch.locate(int(present.argmax()))}, but "
-                    f"{kinds[name]} before it. Give it one type throughout; if it is a factor, "
-                    f"write C({name})."
-                )
-        yield batch
-
-
-def is_present(column: Column) -> NDArray[np.bool_]:
-    if isinstance(column, Labels):
-        return column.codes >= 0
-    present: NDArray[np.bool_] = ~np.isnan(column.values)
-    return present if column.missing is None else present & ~column.missing
-
-
-def _kind(column: Column) -> str:
-    return "text" if isinstance(column, Labels) else "dates" if column.ticks_per_day else "numbers"

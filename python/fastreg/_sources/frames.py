@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, Labels, Request, Source
 from fastreg._sources.columns import (
@@ -19,9 +21,10 @@ from fastreg._sources.columns import (
     require_numbers,
     row_place,
 )
+from fastreg._sources.flow import work_ahead
 from fastreg._sources.series import library_of
 
-CONVERTED_ROWS = 1 << 20
+CONVERTED_ROWS = 1 << 19
 """Rows in a batch whose columns need converting, which bounds the copies."""
 SMALL_CHUNK_ROWS = 1 << 13
 """Chunks shorter than this cost more to visit than to copy together."""
@@ -58,18 +61,18 @@ class TableSource(Source):
         """The batches of a table that starts at `first_row` of a longer source."""
         vectors = {name: self._vector(name) for name in request.columns}
         rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
-        for start, stop in pairwise(_cuts(list(vectors.values()), rows)):
-            locate = shifted(place, first_row + start)
-            columns = {
-                name: _convert(
-                    vector if stop - start == rows else _slice(vector, start, stop),
-                    name,
-                    request,
-                    locate,
-                )
-                for name, vector in vectors.items()
-            }
-            yield Batch(columns, stop - start, locate)
+
+        def convert(start: int, stop: int) -> Batch:
+            locate, columns = shifted(place, first_row + start), {}
+            for name, vector in vectors.items():
+                part = vector if stop - start == rows else _slice(vector, start, stop)
+                columns[name] = _convert(part, name, request, locate)
+            return Batch(columns, stop - start, locate)
+
+        is_quick = rows <= CONVERTED_ROWS or all(map(_is_read_in_place, vectors.values()))
+        cuts = _cuts(vectors.values(), rows, rows if is_quick else CONVERTED_ROWS)
+        jobs = (partial(convert, start, stop) for start, stop in pairwise(cuts))
+        return (job() for job in jobs) if is_quick else work_ahead(jobs, min(thread_count(None), 4))
 
     def _vector(self, name: str) -> Any:
         position = find_column(name, self._names, self._where)
@@ -113,12 +116,11 @@ def _slice(vector: Any, start: int, stop: int) -> Any:
     return getattr(vector, "iloc", vector)[start:stop]
 
 
-def _cuts(vectors: list[Any], rows: int) -> list[int]:
-    """Where batches start and end: between chunks, and often enough to bound any copy."""
+def _cuts(vectors: Iterable[Any], rows: int, longest: int) -> list[int]:
+    """Where batches start and end: between chunks, and at most `longest` rows apart."""
     if rows <= SMALL_CHUNK_ROWS:
         return [0, rows] if rows else []
     ends = sorted({rows}.union(*(accumulate(_chunk_lengths(vector)) for vector in vectors)))
-    longest = rows if all(_is_read_in_place(vector) for vector in vectors) else CONVERTED_ROWS
     cuts = [0]
     for start, end in pairwise([0, *ends]):
         is_long = end - start >= SMALL_CHUNK_ROWS

@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from fastreg._errors import DataError
 
 
-class Scan(NamedTuple):
+@dataclass(frozen=True)
+class Scan:
     """What `scan` returns: usable wherever a formula's data is."""
 
     paths: tuple[str, ...]
@@ -63,7 +64,7 @@ def scan(
     if isinstance(na, str | int | float):
         na = [na]
     spellings = None if na is None else tuple(str(spelling).strip() for spelling in na)
-    names = tuple(map(os.fspath, paths))
+    names = tuple(os.fspath(each) for each in paths)
     return Scan(names, sep, decimal, skip, encoding, spellings, sheet, check_totals)
 
 

@@ -45,6 +45,11 @@ def as_level(value: Any) -> Level:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
+def arrow_values(array: Any) -> NDArray[Any]:
+    """An Arrow array of numbers, with NaN for null. DLPack spares `to_numpy`'s import of pandas."""
+    return np.asarray(array) if array.null_count or not len(array) else np.from_dlpack(array)
+
+
 def _labels(codes: NDArray[Any], values: list[Any], ordered: bool = False) -> Labels:
     if codes.dtype.kind == "u":
         fits = len(values) <= np.iinfo(codes.dtype).max // 2
@@ -75,12 +80,21 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
         return np.fromiter(series.to_list(), object, len(series))
     if dtype not in (polars.String, polars.Categorical, polars.Enum):
         return _numbers(series, name)
-    if dtype != polars.Enum:
-        series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
-    codes = series.to_physical()
-    if codes.null_count():
-        codes = codes.cast(polars.Int32).fill_null(-1)
-    return _labels(codes.to_numpy(), series.dtype.categories.to_list(), dtype == polars.Enum)
+    if dtype == polars.String:
+        series = series.cast(polars.Categorical(polars.Categories.random()))
+    physical = series.to_physical()
+    codes = (
+        physical.cast(polars.Int32).fill_null(-1) if series.has_nulls() else physical
+    ).to_numpy()
+    if dtype == polars.Enum:
+        return _labels(codes, dtype.categories.to_list(), ordered=True)
+    # Categories are shared with other columns, so each code's text is taken from a row that has it.
+    rows = np.full((physical.max() or 0) + 2, -1, np.int32)
+    rows[codes] = np.arange(len(codes), dtype=np.int32)
+    rows[-1] = -1
+    if not (used := rows >= 0)[:-1].all():
+        codes = np.where(used, used.cumsum(dtype=np.int32) - 1, -1)[codes]
+    return _labels(codes, series.gather(rows[used]).to_list())
 
 
 def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
@@ -90,10 +104,12 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
         array = arrow.chunked_array([array])
     if types.is_null(kind):
         return np.full(len(array), np.nan)
-    if types.is_floating(kind):
-        return (array.chunk(0) if array.num_chunks == 1 else array).to_numpy(zero_copy_only=False)
+    if types.is_floating(kind) or (types.is_integer(kind) and not array.null_count):
+        return arrow_values(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
     if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
-        return array.cast(arrow.string()).cast(arrow.float64()).to_numpy()
+        return np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
+    if types.is_interval(kind):  # as DuckDB gives durations
+        return _from_intervals(array.combine_chunks(), name)
     if isinstance(kind, arrow.BaseExtensionType):
         return np.fromiter(array.to_pylist(), object, len(array))
     if not (types.is_dictionary(kind) or "string" in str(kind) or "binary" in str(kind)):
@@ -107,7 +123,16 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
         return _from_arrow(encoded.dictionary_decode(), name)
     if codes.null_count:
         codes = codes.cast(arrow.int32()).fill_null(-1)
-    return _labels(codes.to_numpy(), values.to_pylist(), encoded.type.ordered)
+    return _labels(arrow_values(codes), values.to_pylist(), encoded.type.ordered)
+
+
+def _from_intervals(array: Any, name: str) -> Numbers:
+    spans = np.frombuffer(array.buffers()[1], "i4,i4,i8", len(array), 16 * array.offset)
+    months, days, nanoseconds = spans["f0"], spans["f1"].astype(np.int64), spans["f2"]
+    missing = np.asarray(array.is_null())
+    if months[~missing].any():
+        raise _unusable(name, "intervals of months, whose length varies")
+    return Numbers(days * 86_400_000_000 + nanoseconds // 1000, missing, 86_400e6)
 
 
 def _numbers(vector: Any, name: str) -> Numbers:

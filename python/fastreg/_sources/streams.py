@@ -11,7 +11,7 @@ from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Batch, Request, Source
 from fastreg._sources.columns import find_column
-from fastreg._sources.flow import with_progress, with_steady_kinds
+from fastreg._sources.flow import with_progress
 from fastreg._sources.frames import SMALL_CHUNK_ROWS, TableSource
 
 
@@ -24,7 +24,7 @@ class Stream(Source):
     def _parts(self, columns: Sequence[str]) -> Iterator[Source]: ...
 
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
-        return with_progress(with_steady_kinds(self._read(request), request), progress)
+        return with_progress(self._read(request), progress)
 
     def _read(self, request: Request) -> Iterator[Batch]:
         if self._consumed and not self.rereadable:

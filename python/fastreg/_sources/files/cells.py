@@ -49,7 +49,7 @@ class CellReader:
         self._na = [spelling.lower() for spelling in options.na or ()]
         self._missing_labels = ["", *self._na] if options.na is not None else list(_MISSING_LABELS)
         self._guesses_na = options.na is None
-        self._dropped_na = self._is_ornate = False
+        self._dropped_na = False
         self._kind: str | None = None
         self._mark = options.decimal
 
@@ -68,9 +68,18 @@ class CellReader:
             return as_numbers(pc.equal(pc.utf8_lower(values), "true"), self.name)
         return self._numbers(values, locate, stored)
 
-    def is_plain(self, mark: str) -> bool:
-        """Whether the cells so far were numbers that any reader parses, given this mark."""
-        return self._kind == "number" and self._mark in (None, mark) and not self._is_ornate
+    def is_always_missing(self, spelling: str) -> bool:
+        """For one of the usual spellings: whether another reader may turn it into null."""
+        if self._kind is None:
+            return not spelling.strip()
+        return self._kind != "text" or spelling.strip().lower() in self._missing_labels
+
+    def is_plain(self, cells: Any, mark: str) -> bool:
+        """Whether these cells of the column are numbers that any reader parses, given this mark."""
+        if self._kind != "number" or self._mark not in (None, mark):
+            return False
+        plain = _matches(pc.utf8_trim_whitespace(cells), _PLAIN.replace("\\.", f"[{mark}]"))
+        return not _any(pc.invert(plain))
 
     def read_parsed(self, floats: Any, mark: str) -> Numbers:
         """Take numbers that another reader has parsed with this decimal mark."""
@@ -86,6 +95,8 @@ class CellReader:
             has_words = _without(cells, self._missing_labels).null_count < len(cells)
             return "text" if self._is_factor and has_words else None
         if not self._is_factor:
+            if pc.all(_matches(distinct, _PLAIN)).as_py():
+                return "number"
             if pc.all(_matches(distinct, _BOOLEAN)).as_py():
                 return "boolean"
             if _any(_matches(distinct, _ISO_DATE)) or _any(_matches(distinct, _OTHER_DATE)):
@@ -123,7 +134,7 @@ class CellReader:
                 return as_level(float(number))
             if re.match(_BOOLEAN, text):
                 return text.lower() == "true"
-        return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00"))
+        return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00").replace("\r\n", "\n"))
 
     def _numbers(self, values: Any, locate: Callable[[int], str], stored: Any) -> Numbers:
         if stored is not None:
@@ -138,11 +149,9 @@ class CellReader:
         if self._mark == "," or not pc.all(_matches(values, _PLAIN), min_count=0).as_py():
             plain = _as_plain(values, self._mark or ".")
             self._refuse(values, pc.invert(_matches(plain, _PLAIN)), locate)
-            self._is_ornate |= _any(
-                pc.not_equal(pc.replace_substring(values, self._mark or ".", "."), plain)
-            )
         floats = plain.cast(pa.float64())
-        return Numbers(self._without_codes(floats if stored is None else floats.fill_null(stored)))
+        floats = floats if stored is None else floats.fill_null(stored)
+        return Numbers(self._without_codes(floats))
 
     def _without_codes(self, floats: Any) -> Any:
         """Floats in which a code for missing, such as -999, is NaN however it was spelled."""

@@ -18,6 +18,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Batch, Request
@@ -29,16 +30,18 @@ from fastreg._sources.scan import Scan, option
 
 CELLS_BY_HAND = 1 << 16
 """The size of a batch that is read cell by cell, and so of a file that needs no DuckDB."""
-_STREAMED_CELLS = 3 << 19
+_STREAMED_CELLS = 3 << 18
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", ".", "-", " ", " NA"]
 _MOST_NOTES = 100
+_MOST_THREADS = 8  # each holds buffers, which must fit in the memory limit
 _PINNED_OPTIONS: dict[str, Any] = {
     "auto_detect": False,
     "header": False,
-    "quote": '"',
-    "escape": '"',
+    "quotechar": '"',
+    "escapechar": '"',
     "comment": "",
     "hive_partitioning": False,
+    "buffer_size": 1 << 22,
 }
 _DUCKDB_SETTINGS = {
     "autoinstall_known_extensions": False,
@@ -115,42 +118,49 @@ class DelimitedFile(File):
 
     def _by_hand(self, used: _UsedColumns, records: list[Record]) -> Part:
         places = [position for position, _ in records]
-        cells = {at: pa.array([row[at] for _, row in records], pa.string()) for at in used.all}
+        cells = {at: _column(records, at) for at in used.all}
         return used.part(cells, len(records), lambda row: self._place(places[row]))
 
     def _can_stream(self) -> bool:
         # DuckDB takes an empty line in a lone column for a row, and two spaces for two separators.
         is_regular = len(self._header) > 1 and self._layout.sep != " "
-        return is_regular and self._text.is_utf8 and not self._layout.has_open_quote
+        return is_regular and self._text.is_utf8 and self._layout.is_countable
 
     def _stream(
         self, used: _UsedColumns, head: list[Record], mark: str
     ) -> Generator[Part, None, int | None]:
         """Yield what DuckDB reads after `head`. Return the record where it stops, if it does."""
         duckdb = require("duckdb", extra="files", purpose="Reading a large CSV file")
-        parsed = {at for at in used.readers if used.readers[at].is_plain(mark)}
+        # DuckDB has one list of nulls for all columns, and its force_not_null erases them too.
+        nulls = [
+            null
+            for null in _NULLS
+            if self._layout.sep not in null
+            and all(reader.is_always_missing(null) for reader in used.readers.values())
+        ]
+        parsed = {
+            at
+            for at, reader in used.readers.items()
+            if reader.is_plain(_column([r for r in head if r[1][at] not in nulls], at), mark)
+        }
         width = len(self._header)
         options = {
             "columns": {f"c{at}": "DOUBLE" if at in parsed else "VARCHAR" for at in range(width)},
-            "delim": self._layout.sep,
-            "decimal_separator": mark,
-            "skip": self._layout.header_line,
+            "sep": self._layout.sep,
+            "decimal": mark,
+            "skiprows": self._layout.header_line,
             "compression": "gzip" if self._text.is_gzip else "none",
-            "nullstr": [null for null in _NULLS if self._layout.sep not in null],
+            "na_values": nulls,
             **_PINNED_OPTIONS,
         }
-        if text := [f"c{at}" for at in used.all if at not in parsed]:
-            options["force_not_null"] = text
-        query = (
-            f"SELECT {', '.join(f'c{at}' for at in used.all)} "
-            f"FROM read_csv($path, {', '.join(f'{key} = ${key}' for key in options)})"
-        )
-        options["path"] = glob.escape(os.path.abspath(self._text.path))
+        path = glob.escape(os.path.abspath(self._text.path))
+        size = max(_STREAMED_CELLS // max(len(used.all), 8), 2048)
         start, seen = head[-1][0] + 1, 0
-        with duckdb.connect(config=_DUCKDB_SETTINGS) as connection, suppress(duckdb.Error, OSError):
+        settings = {**_DUCKDB_SETTINGS, "threads": min(thread_count(None), _MOST_THREADS)}
+        with duckdb.connect(config=settings) as connection, suppress(duckdb.Error, OSError):
             connection.execute("SET enable_progress_bar = false")
-            size = max(_STREAMED_CELLS // max(len(used.all), 8), 2048)
-            for records in connection.execute(query, options).to_arrow_reader(size):
+            relation = connection.read_csv(path, **options).select(*(f"c{at}" for at in used.all))
+            for records in relation.to_arrow_reader(size):
                 fresh, seen = records.slice(min(start - seen, len(records))), seen + len(records)
                 if _has_empty_row(fresh):
                     return start
@@ -158,7 +168,7 @@ class DelimitedFile(File):
                     cells = dict(zip(used.all, fresh.columns, strict=True))
                     yield used.part(cells, len(fresh), shifted(self._place, start), mark)
                     start = seen
-            return None
+            return None if seen >= start else start
         return start
 
     def _place(self, record: int) -> str:
@@ -185,6 +195,10 @@ class _UsedColumns:
         return Part(Batch(columns, rows, locate), captions)
 
 
+def _column(records: list[Record], at: int) -> Any:
+    return pa.array([cells[at] for _, cells in records], pa.string())
+
+
 def _is_note(cells: list[str], example: list[str]) -> bool:
     return (len(cells) == 1 or not cells[-1]) and is_note(cells, example)
 
@@ -195,5 +209,5 @@ def _has_empty_row(records: Any) -> bool:
     if not all(cells.null_count for cells in numbers):
         return False
     texts = (cells for cells in records.columns if not pa.types.is_floating(cells.type))
-    blanks = [*map(pc.is_null, numbers), *(pc.equal(pc.utf8_trim_whitespace(t), "") for t in texts)]
-    return bool(pc.any(reduce(pc.and_, blanks)).as_py())
+    blanks = [pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) for cells in texts]
+    return bool(pc.any(reduce(pc.and_, [*map(pc.is_null, numbers), *blanks])).as_py())

@@ -15,7 +15,7 @@ from fastreg._sources.files.file import File, Part
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan
 
-_BATCH_CELLS = 3 << 19
+_BATCH_CELLS = 3 << 20
 _BUFFER_BYTES = 1 << 16  # without a buffer, a whole row group is read at once
 
 

@@ -24,8 +24,8 @@ class Layout(NamedTuple):
     header: list[str]
     header_line: int
     """The last line of the header, from 1."""
-    has_open_quote: bool
-    """Whether a line up to there leaves a quote open, so that lines and records may differ."""
+    is_countable: bool
+    """Whether any reader counts those lines alike: they end in one way, and none inside quotes."""
     line_length: float
 
 
@@ -44,6 +44,7 @@ class TextFile:
         with self._lines() as file:
             skipped = [line.count('"') for line in islice(file, above)]
             lines = list(islice(file, HEADER_SEARCH_ROWS))
+            has_mixed_ends = isinstance(file.newlines, tuple)
         if any("\0" in line for line in lines[:1]):
             raise DataError(
                 f"{self.label} is not a CSV, Parquet or xlsx file. If it is text, state its "
@@ -56,8 +57,8 @@ class TextFile:
         quotes = skipped + [line.count('"') for line in lines[: best.ends[row]]]
         sample = lines[len(lines) // 2 :]
         line_length = sum(map(len, sample)) / len(sample)
-        is_open = any(count % 2 for count in quotes)
-        return Layout(best.sep, best.rows[row], len(quotes), is_open, line_length)
+        is_countable = not (has_mixed_ends or any(count % 2 for count in quotes))
+        return Layout(best.sep, best.rows[row], len(quotes), is_countable, line_length)
 
     @contextmanager
     def records(self, layout: Layout) -> Iterator[Any]:
@@ -130,9 +131,11 @@ class _Reading(NamedTuple):
         width = len(self.rows[at])
         gaps = [abs(len(row) - width) for row in self.rows[at + 1 :] if row]
         is_even = 2 * gaps.count(0) >= len(gaps)
-        if self.sep == " " and not (matches and is_even):  # else the words of a title would do
+        if self.sep == " " and not (
+            is_even if matches else not any(gaps)
+        ):  # a title has spaces too
             matches = -1
-        return matches, is_even and width > 1, is_even and bool(matches) or width > 1, -at
+        return matches, is_even and width > 1, width > 1 or (is_even and matches > 0), -at
 
 
 def _reader(lines: Iterable[str], sep: str, strict: bool) -> Any:

@@ -21,7 +21,7 @@ from fastreg._sources.files.file import File
 from fastreg._sources.files.parquet import ParquetFile
 from fastreg._sources.files.totals import TotalsCheck
 from fastreg._sources.files.workbook import Workbook
-from fastreg._sources.flow import read_ahead, with_progress, with_steady_kinds
+from fastreg._sources.flow import read_ahead, with_progress
 from fastreg._sources.scan import Scan
 
 
@@ -43,19 +43,23 @@ class FileSource(Source):
         return self._first_file(mentioned).names()
 
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
-        batches = read_ahead(with_steady_kinds(self._read(request), request))
+        batches = read_ahead(self._read(request))
         return with_progress(batches, progress, lambda: self._expected_rows(request))
 
     def _read(self, request: Request) -> Generator[Batch]:
         first = self._first_file(request.columns)
         for position, entry in enumerate(self._entries):
             file = _open(entry, (*self._mentioned, *request.columns)) if position else first
-            totals = TotalsCheck() if entry.options.check_totals and not request.keep_rows else None
-            for batch, captions in file.read(request):
-                if totals:
-                    totals.add(batch, captions)
-                yield batch
-            if totals:
+            is_checked = entry.options.check_totals and not request.keep_rows
+            totals = TotalsCheck(thorough=False)
+            for part in file.read(request):
+                if is_checked:
+                    totals.add(*part)
+                yield part.batch
+            if not totals.finish():
+                totals = TotalsCheck(thorough=True)
+                for part in file.read(request):
+                    totals.add(*part)
                 totals.finish()
 
     def _first_file(self, mentioned: Sequence[str]) -> File:

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Labels, Numbers
-from fastreg._sources.columns import slice_column
-from fastreg._sources.flow import is_present
 
+_ALWAYS_SUMMED_ROWS = 100_000
 _TAIL_ROWS = 4  # a total may be followed by a mean or a count
 _TOTALS_WORD = re.compile(
     r"(?i)\W*((grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt\w*|insgesamt|totale|totaal|"
@@ -36,9 +35,14 @@ class _Row(NamedTuple):
 
 
 class TotalsCheck:
-    """Keeps the sums of a file's numeric columns apart from its last rows, and compares the two."""
+    """Keeps the sums of a file's numeric columns apart from its last rows, and compares the two.
 
-    def __init__(self) -> None:
+    Summing would slow a long file, whose totals stand out by size alone. So unless it is
+    `thorough`, the check then only says whether a thorough one is needed.
+    """
+
+    def __init__(self, thorough: bool) -> None:
+        self._rows_to_sum = math.inf if thorough else _ALWAYS_SUMMED_ROWS
         self._tail: deque[_Row] = deque()
         self._names: list[str] = []
         self._sums = self._counts = self._peaks = np.zeros(0)
@@ -47,6 +51,7 @@ class TotalsCheck:
         if not self._names:
             self._names = list(batch.columns)
             self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
+        self._rows_to_sum -= batch.rows
         columns = {
             at: column
             for at, column in enumerate(batch.columns.values())
@@ -66,7 +71,12 @@ class TotalsCheck:
             caption = _caption(batch, captions, position)
             self._tail.append(_Row(row, caption, batch.locate, position))
 
-    def finish(self) -> None:
+    def finish(self) -> bool:
+        """Refuse a totals row. Return whether the matter is settled."""
+        if self._rows_to_sum < 0:
+            return not any(
+                r.caption or (abs(r.values) / 10 > self._peaks).any() for r in self._tail
+            )
         for row in self._tail:
             if evidence := self._evidence(row, is_last=row is self._tail[-1]):
                 raise DataError(
@@ -74,21 +84,17 @@ class TotalsCheck:
                     "if it is data, use fr.scan(..., check_totals=False) / --no-check-totals."
                 )
             self._absorb(row.values)
+        return True
 
     @np.errstate(all="ignore")
     def _absorb_column(self, at: int, column: Numbers, stop: int) -> None:
-        values = column.values[:stop]
-        if column.missing is not None:
-            values = values[~column.missing[:stop]]
-        if math.isnan(total := values.sum(dtype=np.float64)):
-            values = values[~np.isnan(values)]
-            total = values.sum(dtype=np.float64)
-        self._sums[at] += total
-        # The first rows suffice: the peak only tells a total from the end of a short steep series.
-        if self._counts[at] < 1000:
-            peak = np.abs(values[:1000].astype(np.float64)).max(initial=0)
-            self._peaks[at] = max(self._peaks[at], peak)
+        rows = slice(0 if self._rows_to_sum >= 0 else max(stop - 1000, 0), stop)
+        values = column.values[rows].astype(np.float64, copy=False)
+        absent = np.isnan(values) | (column.missing is not None and column.missing[rows])
+        values = values[~absent]
+        self._sums[at] += values.sum()
         self._counts[at] += len(values)
+        self._peaks[at] = np.abs(values).max(initial=self._peaks[at])
 
     @np.errstate(all="ignore")
     def _absorb(self, values: NDArray[np.float64]) -> None:
@@ -113,7 +119,9 @@ class TotalsCheck:
             is_odd = (usable & (summed | is_mean | (size > self._peaks))).any()
             if is_odd or re.search("(?i)sub|grand|[计計]", row.caption):
                 return f"it is labelled {row.caption!r}"
-        agreeing = (towering | detailed | (exact & (counts >= 3) & is_last)).sum()
+        agreeing = (
+            towering | detailed | (exact & (counts >= 3) & (size > self._peaks) & is_last)
+        ).sum()
         all_agree = agreeing >= 2 and summed.sum() == usable.sum()
         if all_agree or (towering & (counts >= 5) & (exact | (size >= 300 * step))).any():
             at = int(np.argmax(towering if towering.any() else summed))
@@ -125,8 +133,8 @@ def _last_rows(columns: list[Numbers], rows: int) -> NDArray[np.intp]:
     """The positions of the last rows that hold any number."""
     for start in (max(rows - _TAIL_ROWS, 0), 0):
         present = np.zeros(rows - start, bool)
-        for column in columns:
-            present |= is_present(slice_column(column, start, rows))
+        for values, missing, _ in columns:
+            present |= ~(np.isnan(values[start:]) | (missing is not None and missing[start:]))
         if present.all():
             break
     return start + np.flatnonzero(present)[-_TAIL_ROWS:]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -86,13 +87,15 @@ class Workbook(File):
         return rows
 
     def _refuse_error_cells(self, name: str, position: int) -> None:
+        accepted = {re.sub(r"\W", "", text).upper() for text in ("#N/A", *(self._options.na or ()))}
         for error in self._errors.errors if self._errors else ():
             row, column = error.position
-            value = error.detail.rpartition("got ")[2]
-            if column == position and row >= self._first_row and "(NA)" not in value:
+            code = re.sub(r"\W", "", error.detail.rpartition("Error")[2]).upper()
+            if column == position and row >= self._first_row and code not in accepted:
+                value = {"DIV0": "#DIV/0!", "NAME": "#NAME?"}.get(code, f"#{code}!")
                 raise DataError(
-                    f"{self.label}, line {row + 1}: column {name} holds the spreadsheet error "
-                    f"{value}. Correct or clear the cell."
+                    f"{self.label}, line {row + 1}: column {name} holds the error {value!r}. "
+                    f"Correct it; if it means missing, use {option('na', value)}."
                 )
 
     def _sheets(self, names: list[str]) -> list[str]:
