@@ -1,0 +1,35 @@
+from collections.abc import Sequence
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import Moments
+
+TIE: float
+
+@final
+class Sweep:
+    """The fit of the last column on some others. Sums of squares are over 4^response_exponent."""
+
+    def __init__(self, moments: Moments, intercept: bool) -> None: ...
+    @property
+    def rank(self) -> int: ...
+    @property
+    def ss_residual(self) -> float: ...
+    @property
+    def response_exponent(self) -> int: ...
+    def lengths(self) -> NDArray[np.float64]: ...
+    def changed(self, added: Sequence[int], dropped: Sequence[int]) -> Sweep: ...
+    def trials(
+        self, changes: Sequence[tuple[Sequence[int], Sequence[int]]]
+    ) -> tuple[
+        NDArray[np.int32],
+        NDArray[np.float64],
+        NDArray[np.float64],
+        NDArray[np.float64],
+        NDArray[np.float64],
+    ]: ...
+    def best_subsets(
+        self, columns: Sequence[Sequence[int]], needs: Sequence[int], max_size: int
+    ) -> list[int]: ...

@@ -1,0 +1,89 @@
+"""What a stepwise selection looks like when printed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from fastreg._display.document import Block, Caption, Heading, Paragraph, Summary
+from fastreg._display.grid import Column, Grid
+from fastreg._display.numbers import counted, format_fixed, format_share, format_statistic
+from fastreg._display.table import Table, format_cells
+from fastreg._display.text import printable
+
+if TYPE_CHECKING:
+    from fastreg._selection.stepwise import Stepwise
+
+_MOST_NAMES = 12
+_TITLES = {
+    "both": "Stepwise selection",
+    "forward": "Forward selection",
+    "backward": "Backward elimination",
+}
+_STEPS = {"step": "Step", "action": "Action", "term": "Term"}
+_MODEL = {"r": "R", "rsquared": "R-squared", "rsquared_adj": "Adjusted", "resid_sd": "Residual SD"}
+_EXCLUDED = {
+    "term": "Term",
+    "beta": "Beta if entered",
+    "tvalue": "t",
+    "pvalue": "p-value",
+    "partial_r": "Partial r",
+    "tolerance": "Tolerance",
+}
+_FORMATS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(("r", "rsquared", "rsquared_adj", "partial_r"), format_share),
+    **dict.fromkeys(("fvalue", "tvalue"), format_statistic),
+    **dict.fromkeys(("aic", "bic"), lambda value: format_fixed(value, 2)),
+}
+
+
+def stepwise_summary(result: Stepwise, alpha: float) -> Summary:
+    """The rule, the steps, the excluded terms, then the summary of the final fit."""
+    criterion = result.criterion
+    test = {"fvalue": "F", "pvalue": "p-value"}
+    headers = _STEPS | (test if criterion == "pvalue" else {criterion: criterion.upper()}) | _MODEL
+    blocks: list[Block] = [Paragraph(f"{_rule(result)} It selected {outcome(result)}.")]
+    if len(result.steps):
+        blocks += [Heading("Steps"), _grid(result.steps, headers)]
+    if len(result.excluded):
+        blocks += [Heading("Excluded terms"), _grid(result.excluded, _EXCLUDED)]
+        if (result.excluded["df"] != 1).any():
+            blocks.append(
+                Caption(
+                    "A term of several columns has a p-value alone. A redundant term has none, "
+                    "nor has an interaction whose main effects are out."
+                )
+            )
+    final = result.fit.summary(alpha)
+    heading = Heading(f"Final model: {final.title.lower()}")
+    return Summary(_TITLES[result.direction], *blocks, heading, *final.blocks)
+
+
+def outcome(result: Stepwise) -> str:
+    """Such as "2 of 5 terms (a, b)"."""
+    selected = result.selected
+    share = f"{len(selected):,} of {counted(len(selected) + len(result.excluded), 'term')}"
+    names = ", ".join(selected[:_MOST_NAMES]) + ", ..." * (len(selected) > _MOST_NAMES)
+    return printable(f"{share} ({names})") if selected else share
+
+
+def _rule(result: Stepwise) -> str:
+    if result.criterion != "pvalue":
+        return f"Each step of the search lowered the {result.criterion.upper()} as far as it could."
+    enter, remove = f"entered at p < {result.p_enter:g}", f"removed at p > {result.p_remove:g}"
+    both = {"both": f"{enter} and {remove}", "forward": enter, "backward": remove}
+    return f"The search {both[result.direction]}, by partial F tests."
+
+
+def _grid(table: Table, headers: dict[str, str]) -> Grid:
+    def cells(name: str) -> list[str]:
+        if name in _FORMATS:
+            return [_FORMATS[name](value) for value in table[name].tolist()]
+        return format_cells(table, name)
+
+    return Grid(
+        [
+            Column(header, cells(name), table[name].dtype.kind != "U")
+            for name, header in headers.items()
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Choosing predictors from the sums alone."""

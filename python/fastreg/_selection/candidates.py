@@ -1,0 +1,125 @@
+"""The terms to choose from, and the summed columns that any set of them stands for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg import _core
+from fastreg._accumulator import Accumulator
+from fastreg._design.design import Design
+from fastreg._design.inputs import model_rows
+from fastreg._design.rows import NO_EXTRAS, Extras
+from fastreg._errors import DataError
+from fastreg._stats.model import Model, solve
+from fastreg._stats.statistics import Vector
+from fastreg._stats.trials import Change, quotient
+from fastreg._totals import Options, Totals, require_rows, sum_rows
+
+
+class Input:
+    """The arguments of a selection. Its design can be checked before any row is read."""
+
+    design: Design
+    read: Callable[[], Candidates]
+
+    def __init__(
+        self, X: Any, y: Any, intercept: bool, weights: Any, freq_weights: Any, options: Options
+    ) -> None:
+        extras = Extras(weights, freq_weights)
+        if not isinstance(X, Accumulator):
+            extras = extras if extras.given() else NO_EXTRAS
+            rows = model_rows(X, y, extras, intercept, options.progress)
+            self.design = rows.design
+            self.read = lambda: Candidates(require_rows(sum_rows(rows, options)), options)
+            return
+        if y is not None or extras.given() or not intercept or options.refuse_missing:
+            raise DataError(
+                "An accumulator has read its rows already, so pass it alone: data, weights, "
+                "intercept and missing are set where it is made."
+            )
+        totals = require_rows(X._totals)
+        self.design = totals.design
+        self.read = lambda: Candidates(totals, options if options.threads else X._options)
+
+
+class Candidates:
+    """Terms are numbered in the model's order."""
+
+    def __init__(self, totals: Totals, options: Options) -> None:
+        self._totals, self._options = totals, options
+        layout = totals.design.layout(totals.keys)
+        self.names = [term.name for term in layout.terms]
+        self.nobs, self.intercept = totals.moments.count, layout.intercept
+        moments = totals.moments.select([*range(len(totals.keys)), layout.response_column])
+        self.empty = _core.selection.Sweep(moments, layout.intercept)
+
+        variables = [term.variables for term in layout.terms]
+        self.needs = [
+            {t for t, other in enumerate(variables) if other < own} if len(own) > 1 else set()
+            for own in variables
+        ]
+        """For each term, those that are marginal to it."""
+        self.columns = [_summed(layout.columns[j] for j in term.positions) for term in layout.terms]
+        """For each term, its columns in the model of all the terms."""
+
+        factors = [t for t, own in enumerate(self.columns) if not own or totals.keys[own[0]].levels]
+        crossed = [variables[t] for t in factors if len(variables[t]) > 1]
+        has_margins = all(own - {each} in variables for own in crossed for each in own)
+        self.coding_varies = bool(crossed) and not (has_margins and self.intercept)
+        """Whether a term's columns can depend on which other terms are in."""
+        if not self.intercept and not crossed:  # any factor may have to stand in for the intercept
+            for t in factors:
+                block = totals.keys[self.columns[t][0]].variables
+                self.columns[t] = [j for j, key in enumerate(totals.keys) if key.variables == block]
+
+    def columns_of(self, terms: Collection[int]) -> list[int]:
+        """The columns that `ols` would span with these terms, which must respect marginality."""
+        if not (self.coding_varies and terms):
+            return [j for t in terms for j in self.columns[t]]
+        return _summed(self._design(terms).layout(self._totals.keys).columns)
+
+    def toggles(self, terms: Iterable[int], inside: Collection[int]) -> list[Change]:
+        """For each term, the change that puts it into the model `inside`, or takes it out."""
+        if not self.coding_varies:
+            return [((), self.columns[t]) if t in inside else (self.columns[t], ()) for t in terms]
+        before = set(self.columns_of(inside))
+        afters = (set(self.columns_of({t} ^ set(inside))) for t in terms)
+        return [(sorted(after - before), sorted(before - after)) for after in afters]
+
+    def solve(self, terms: Collection[int]) -> Model:
+        totals = self._totals
+        if len(terms) < len(self.names):
+            totals = totals.narrowed(self._design(terms))
+        return solve(totals, self._options)
+
+    def measures(self, rank: NDArray[np.int32], ss_residual: Vector) -> dict[str, Vector]:
+        """What a `Fit` would report of models with these ranks and scaled sums of squares."""
+        n, exponent = float(self.nobs), self.empty.response_exponent
+        variance = quotient(ss_residual, n - rank)
+        unexplained = np.minimum(quotient(ss_residual, self.empty.ss_residual), 1)
+        log_variance = np.log(np.where(ss_residual > 0, ss_residual / n, np.nan))
+        deviance = n * (math.log(2 * math.pi) + 1 + log_variance + exponent * math.log(4))
+        deviance -= self._totals.moments.log_weight_sum
+        with np.errstate(over="ignore"):
+            return {
+                "ss_residual": np.ldexp(ss_residual, 2 * exponent),
+                "r": np.sqrt(1 - unexplained),
+                "rsquared": 1 - unexplained,
+                "rsquared_adj": 1 - quotient(unexplained * (n - self.intercept), n - rank),
+                "resid_sd": np.ldexp(np.sqrt(variance), exponent),
+                "aic": deviance + 2 * rank,
+                "bic": deviance + math.log(n) * rank,
+            }
+
+    def _design(self, terms: Iterable[int]) -> Design:
+        return self._totals.design.with_terms([self.names[t] for t in terms])
+
+
+def _summed(columns: Iterable[int]) -> list[int]:
+    """Without the constant, and without combinations of levels that never occurred."""
+    return list(dict.fromkeys(j for j in columns if j > 0))

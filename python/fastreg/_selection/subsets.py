@@ -1,0 +1,139 @@
+"""The best subset of each size."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator
+from itertools import combinations, islice
+from typing import Any, Literal
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._display.table import Table
+from fastreg._errors import DataError
+from fastreg._selection.candidates import Candidates, Input
+from fastreg._stats.trials import Trials, quotient
+from fastreg._totals import Options
+
+_MOST_TERMS = 40
+"""For branch and bound."""
+_MOST_SUBSETS = 2_000_000
+"""For trying each in turn."""
+_MOST_SLOW_SUBSETS = 20_000
+"""Where each needs its own coding, or its own sweep of all the sums."""
+_BATCH = 10_000
+
+Subset = tuple[int, ...]
+
+
+def best_subsets(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    max_size: int | None = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Table:
+    """For each number of terms, those with the least residual sum of squares. The search is exact.
+
+    It takes (X, y), (formula, data) or an `Accumulator`, and the one-pass options of `ols`. An
+    interaction comes only with the candidates that are marginal to it. The table ends at
+    `max_size`, or at the first exact fit. Over 40 candidates need a `max_size` that leaves at most
+    two million subsets.
+
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> table = fr.best_subsets(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4])
+    >>> table["terms"][table["bic"].argmin()]
+    ('x1', 'x3')
+    """
+    if max_size is not None and not (isinstance(max_size, numbers.Integral) and max_size > 0):
+        raise DataError(f"max_size must be a whole number from 1, or None, not {max_size!r}.")
+    options = Options.checked(missing, threads, progress)
+    given = Input(X, y if data is None else data, intercept, weights, freq_weights, options)
+    count = len(given.design.terms)
+    size = min(count, int(max_size or count))
+    if count > _MOST_TERMS:
+        _check_work(count, size, _MOST_SUBSETS, f"over {_MOST_TERMS} candidates")
+    candidates = given.read()
+    return _table(candidates, _search(candidates, size))
+
+
+def _search(candidates: Candidates, size: int) -> list[Subset]:
+    count = len(candidates.names)
+    # While a model has as many columns as there are rows it fits exactly, and bounds nothing.
+    excess = sum(map(len, candidates.columns)) + candidates.intercept + 1 - candidates.nobs
+    if candidates.coding_varies:
+        cause = "a factor's interaction that lacks its main effects or the intercept"
+        _check_work(count, size, _MOST_SLOW_SUBSETS, cause)
+    elif math.comb(count, min(max(excess, 0), count // 2)) > _MOST_SLOW_SUBSETS:
+        size = min(size, max(candidates.nobs - candidates.intercept, 1))
+        _check_work(count, size, _MOST_SUBSETS, "fewer rows than columns")
+    elif count <= _MOST_TERMS:
+        needs = [sum(1 << t for t in terms) for terms in candidates.needs]
+        found = candidates.empty.best_subsets(candidates.columns, needs, size)
+        return [tuple(t for t in range(count) if bits >> t & 1) for bits in found]
+    return list(_try_each(candidates, size))
+
+
+def _check_work(count: int, size: int, limit: int, cause: str) -> None:
+    subsets = 0
+    for each in range(1, size + 1):
+        subsets += math.comb(count, each)
+        if subsets > limit:
+            raise DataError(
+                f"With {cause}, best_subsets tries every subset, up to a limit of {limit:,}; "
+                f"these {count:,} candidates make more. Pass max_size={each - 1} or less, use "
+                "fewer candidates, or use stepwise."
+            )
+
+
+def _try_each(candidates: Candidates, max_size: int) -> Iterator[Subset]:
+    needs, tie, least = candidates.needs, 1 + _core.selection.TIE, candidates.empty.ss_residual
+    for size in range(1, max_size + 1):
+        if least == 0:
+            return
+        subsets: Iterator[Subset] = combinations(range(len(needs)), size)
+        if any(needs):
+            subsets = (each for each in subsets if all(needs[t].issubset(each) for t in each))
+        best: Subset = ()
+        least = math.inf
+        while batch := list(islice(subsets, _BATCH)):
+            squares = _trials(candidates, batch).ss_residual
+            at = int(np.argmax(squares <= squares.min() * tie))
+            if squares[at] * tie < least:
+                best, least = batch[at], squares[at]
+        yield best
+
+
+def _trials(candidates: Candidates, subsets: list[Subset]) -> Trials:
+    return Trials.of(candidates.empty, [(candidates.columns_of(each), ()) for each in subsets])
+
+
+def _table(candidates: Candidates, subsets: list[Subset]) -> Table:
+    full = candidates.solve(range(len(candidates.names)))
+    if full.solution.constant_response:
+        raise DataError(
+            f"The response {full.layout.response} is constant, so no subset fits better than "
+            "another."
+        )
+    trials = _trials(candidates, subsets)
+    measures = candidates.measures(trials.rank, trials.ss_residual)
+    share = quotient(trials.ss_residual, full.solution.ss_residual or math.nan)
+    terms = [tuple(candidates.names[t] for t in subset) for subset in subsets]
+    return Table(
+        {
+            "size": np.arange(1, len(subsets) + 1),
+            "terms": terms,
+            "ss_residual": measures["ss_residual"],
+            "rsquared_adj": measures["rsquared_adj"],
+            "cp": share * full.solution.df_residual - float(candidates.nobs) + 2 * trials.rank,
+            "bic": measures["bic"],
+        }
+    )
