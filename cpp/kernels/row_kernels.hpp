@@ -1,7 +1,24 @@
+// The inner loops of the passes that follow a fit. Panels have high and low parts.
 #pragma once
+
+#include "double_double.hpp"
 
 namespace fastreg {
 
-struct RowKernels {};
+// Row counts are multiples of this: four of the widest vectors, to hide their latency.
+constexpr int kRowGroup = 32;
+
+struct RowKernels {
+  // out = (x + offset) * power_of_two * factor
+  void (*place)(const double* x, DD offset, double power_of_two, DD factor, int rows, DDSpan out);
+  // out = sum of coefficient_j * column_j
+  void (*combine)(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out);
+  // sum += a * b, row by row
+  void (*add_products)(ConstDDSpan a, ConstDDSpan b, int rows, DDSpan sum);
+  // out = sum over j <= i of triangle_ij * column_i * column_j, in plain doubles. False if, in
+  // some row, cancellation cost more than eight bits.
+  bool (*plain_form)(const double* panel, const double* triangle, int columns, int rows,
+                     double* out);
+};
 
 }  // namespace fastreg

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +23,7 @@ from fastreg._design.rows import (
 )
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Numbers, Source
+from fastreg._sources.batch import Batch, Numbers, Source
 from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
@@ -84,6 +85,19 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     return ArrayRows(design, matrix, extras)
 
 
+class FittedRows(TableRows):
+    """Rows for a design that stays as a fit left it."""
+
+    def batches(self) -> Iterator[Batch]:
+        for self._batch in super().batches():
+            yield self._batch
+
+    def with_batches(self) -> Iterator[tuple[Batch, Matrix]]:
+        """Each matrix, with the columns that it was made from."""
+        reader = copy(self)
+        return ((reader._batch, matrix) for matrix in reader.matrices())
+
+
 def fitted_rows(
     design: Design,
     X: Any,
@@ -92,20 +106,27 @@ def fitted_rows(
     *,
     response: bool,
     progress: bool | None = None,
-) -> TableRows:
+) -> FittedRows:
     """More rows for a fitted design: (X, y), or any data. Columns without names go by position."""
     wanted = design.required_columns(response=False)
     check_same_index({"X": X, "y": y, **extras.given()})
-    if is_positional(X) or (is_table(X) and _lacks_numbered_names(X, wanted)):
-        X = _by_position(X, wanted)
-    elif isinstance(X, Mapping) or (library_of(X) == "pandas" and not is_frame(X)):
+    is_series = library_of(X) == "pandas" and not is_frame(X)
+    if is_series and _is_row(X, wanted):
+        X = dict(X.items())
+    if isinstance(X, Mapping):
         X = _as_one_row(X)
+    elif is_series or is_positional(X):
+        if response and y is None:
+            raise DataError("Pass y as well as X, or data with named columns that holds both.")
+        X = _by_position(X, wanted)
+    if is_table(X) and _lacks_numbered_names(X, wanted):
+        X = _by_position(X, wanted)
     if y is not None:
         if not is_table(X) or len(design.outcome.expression.columns) != 1:
             raise DataError("Pass either X and y in memory, or data that holds the response.")
         X = columns_by_name(X) | {design.outcome.expression.columns[0]: y}
     source = opened(X, extras)
-    return TableRows(design, source, extras, progress=progress, response=response, fitted=True)
+    return FittedRows(design, source, extras, progress=progress, response=response, fitted=True)
 
 
 def is_table(X: Any) -> bool:
@@ -174,6 +195,12 @@ def is_positional(X: Any) -> bool:
     if library_of(X) == "pandas" and not is_frame(X):  # a row of a frame is indexed by names
         return not all(isinstance(label, str) for label in X.index[:1])
     return not is_table(X) and not _is_data(X)
+
+
+def _is_row(series: Any, wanted: tuple[str, ...]) -> bool:
+    """Whether a pandas Series is a row of a frame, and so is indexed by the columns' names."""
+    is_named = all(isinstance(label, str) for label in series.index[:1])
+    return is_named and (len(wanted) > 1 or any(name in series.index for name in wanted))
 
 
 def _is_data(X: Any) -> bool:

@@ -1,0 +1,228 @@
+#include "rows/evaluator.hpp"
+
+#include <stdexcept>
+
+namespace fastreg {
+namespace {
+
+// The sums of a wide, well-conditioned fit have about 15 digits, so less than this may be noise.
+constexpr double kSmallestRest = 1e-12;
+
+}  // namespace
+
+ModelRows::ModelRows(const Solution& solution, const MatrixView& matrix, std::vector<int> given,
+                     std::span<const int> unseen)
+    : solution(solution),
+      matrix(matrix),
+      sources(std::move(given)),
+      column_of_cell(matrix.width()) {
+  const auto require = [](bool holds) {
+    if (!holds) throw std::invalid_argument("the columns do not suit the solution");
+  };
+  const int first_cell = matrix.dense_width(), width = matrix.width();
+  require(std::ssize(sources) == solution.width() && sources[0] == 0 &&
+          sources.back() < first_cell);
+  for (int j = 0; j < solution.width(); ++j) {
+    require(j == 0 || sources[j] == kAbsent || (sources[j] > 0 && sources[j] < width));
+    if (sources[j] >= first_cell) {
+      require(solution.frame[j].shift.hi == 0);
+      column_of_cell[sources[j]] = j;
+    } else if (sources[j] != kAbsent && j < predictors()) {
+      dense.push_back(j);
+    }
+  }
+  for (const int cell : unseen) {
+    require(cell >= first_cell && cell < width);
+    column_of_cell[cell] = kUnseen;
+  }
+}
+
+Form::Form(const ModelRows& rows, const Triangle& matrix)
+    : whole(matrix), dense(static_cast<int>(rows.dense.size())) {
+  for (int i = 0; i < std::ssize(rows.dense); ++i) {
+    for (int j = 0; j <= i; ++j) {
+      dense.row(i).set(j, scaled(matrix.row(rows.dense[i])[rows.dense[j]], i == j ? 1 : 2));
+    }
+  }
+}
+
+double slack_of(const Solution& solution, int column) {
+  const ConstDDSpan combination = solution.factors.inverse.row(column);
+  double slack = 0;
+  for (int j = 0; j <= column; ++j) {
+    if (combination.hi[j] == 0) continue;
+    const ColumnState& state = solution.frame[j];
+    const double shift = std::ldexp(state.shift.hi, solution.frame[0].exponent - state.exponent);
+    slack += std::abs(combination.hi[j]) * (0x1p-40 + 4 * state.epsilon * (1 + std::abs(shift)));
+  }
+  return slack;
+}
+
+bool Tally::matches(const Solution& solution) const {
+  if (count != solution.df_residual + solution.rank) return false;
+  const int last = solution.width() - 1;
+  if (solution.exact) return std::sqrt(squares) <= 4 * slack_of(solution, last);
+  double noise = 0;
+  for (int j = 0; j <= last; ++j) noise += std::abs(solution.factors.inverse.row(last).hi[j]);
+  return std::abs(squares - solution.ss_residual) <=
+         1e-8 * solution.ss_residual + 0x1p-88 * noise * noise;
+}
+
+Evaluator::Evaluator(const ModelRows& rows)
+    : model_(rows),
+      kernels_(kernel().rows),
+      dense_(static_cast<int>(rows.dense.size())),
+      block_(rows.matrix),
+      high_(dense_ + rows.terms() + kScratchColumns),
+      low_(dense_ + rows.terms() + kScratchColumns),
+      cell_columns_(rows.terms() * kBlockRows),
+      coefficients_(dense_) {
+  const std::vector<ColumnState>& frame = rows.solution.frame;
+  for (const ColumnState& column : frame) scales_.emplace_back(frame[0].exponent - column.exponent);
+  std::fill_n(low_[0], kBlockRows, 0.0);
+}
+
+void Evaluator::load(RowSpan rows) {
+  block_.load(rows);
+  padded_ = (block_.rows() + kRowGroup - 1) / kRowGroup * kRowGroup;
+  std::fill_n(high_[0], block_.rows(), 1.0);
+  std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
+  block_.fill_unused(high_[0], kNaN);
+  for (int i = 1; i < dense_; ++i) place_dense(model_.dense[i], panel(i));
+  for (int term = 0; term < model_.terms(); ++term) place_cells(term, rows);
+
+  const int last = model_.predictors();
+  const ConstDDSpan negated = combine(model_.solution.factors.inverse.row(last), last);
+  const DDSpan fitted = scratch(kFitted);
+  for (int r = 0; r < padded_; ++r) fitted.set(r, -negated[r]);
+  if (model_.has_response()) place_response();
+}
+
+// Dates lose their shift as ticks, and only then become days.
+void Evaluator::place_dense(int column, DDSpan out) {
+  const int source = model_.sources[column];
+  const Block::Slot& slot = block_.slot(source);
+  DD shift = model_.solution.frame[column].shift, factor{scales_[column].second};
+  if (const DD ticks{slot.view.ticks_per_day}; ticks.hi != 0) {
+    shift = shift * ticks, factor = factor / ticks;
+  }
+  std::fill(block_[source] + block_.rows(), block_[source] + padded_, kNaN);
+  kernels_.place(block_[source], DD{slot.origin} - shift, scales_[column].first, factor, padded_,
+                 out);
+}
+
+void Evaluator::place_cells(int term, RowSpan rows) {
+  const int first_cell = model_.matrix.first_column_of_term(term), slot = block_.value_slot(term);
+  const double *const codes = block_[block_.code_slot(term)], *const values = block_[slot];
+  const double ticks = block_.slot(slot).view.ticks_per_day;
+  int* const columns = cell_columns_.data() + term * kBlockRows;
+  const DDSpan out = panel(dense_ + term);
+  for (int r = 0; r < padded_; ++r) {
+    const bool counts = high_[0][r] == 1;
+    const int cell = counts ? first_cell + static_cast<int>(codes[r]) : 0;
+    const int column = columns[r] = model_.column_of_cell[cell];
+    if (column == ModelRows::kUnseen) throw BadValue("unseen", cell, rows[r]);
+    const DD value{column ? scales_[column](values[r]) : 0};
+    out.set(r, ticks != 0 ? value / DD{ticks} : value);
+  }
+}
+
+void Evaluator::place_response() {
+  const DDSpan residual = scratch(kResidual), fitted = scratch(kFitted), weight = scratch(kWeight);
+  place_dense(model_.predictors(), residual);
+  const PowerOfTwo in_frame(-2 * model_.solution.frame[0].exponent);
+  const auto column_or_ones = [&](int slot) {
+    return slot == Block::kNoSlot ? high_[0] : block_[slot];
+  };
+  const double* const weights = column_or_ones(block_.weight_slot());
+  const int count = rows();
+  for (int r = 0; r < count; ++r) {
+    residual.hi[r] = (residual.hi[r] - fitted.hi[r]) + (residual.lo[r] - fitted.lo[r]);
+  }
+  for (int r = 0; r < count; ++r) weight.hi[r] = in_frame(weights[r]);
+  std::copy_n(column_or_ones(block_.count_slot()), count, weight.lo);
+}
+
+Tally Evaluator::tally() const {
+  const double *const e = residuals(), *const w = weights(), *const c = counts();
+  double squares = 0;
+  for (int r = 0; r < rows(); ++r) {
+    if (c[r] > 0) squares += c[r] * w[r] * e[r] * e[r];
+  }
+  return {block_.observations(), squares};
+}
+
+template <class Entry>
+void Evaluator::add_gathered(Entry entry_of_row, ConstDDSpan values, DDSpan sum) {
+  const DDSpan gathered = scratch(kGathered);
+  for (int r = 0; r < padded_; ++r) gathered.set(r, entry_of_row(r));
+  kernels_.add_products(gathered, values, padded_, sum);
+}
+
+ConstDDSpan Evaluator::combine(ConstDDSpan coefficients, int count) {
+  const auto coefficient = [&](int column) { return column < count ? coefficients[column] : DD{}; };
+  const DDSpan sum = scratch(kSum);
+  for (int i = 0; i < dense_; ++i) coefficients_.data().set(i, coefficient(model_.dense[i]));
+  kernels_.combine(panel(0), coefficients_.data(), dense_, padded_, sum);
+  for (int term = 0; term < model_.terms(); ++term) {
+    const int* const columns = cell_columns(term);
+    add_gathered([&](int r) { return coefficient(columns[r]); }, cell_values(term), sum);
+  }
+  return sum;
+}
+
+ConstDDSpan Evaluator::quadratic(const Form& form, bool exactly) {
+  const DDSpan total = scratch(kForm), inner = scratch(kSum);
+  const auto clear = [&](DDSpan column) {
+    std::fill_n(column.hi, padded_, 0.0), std::fill_n(column.lo, padded_, 0.0);
+  };
+  clear(total);
+  if (!exactly && model_.terms() == 0) {
+    if (kernels_.plain_form(high_[0], form.dense.row(0).hi, dense_, padded_, total.hi))
+      return total;
+    clear(total);
+  }
+  for (int i = 0; i < dense_; ++i) {
+    kernels_.combine(panel(0), form.dense.row(i), i + 1, padded_, inner);
+    kernels_.add_products(inner, panel(i), padded_, total);
+  }
+  for (int term = 0; term < model_.terms(); ++term) {
+    const int* const own = cell_columns(term);
+    clear(inner);
+    for (int i = 0; i < dense_; ++i) {
+      const int column = model_.dense[i];
+      const auto entry = [&](int r) { return scaled(form.whole.symmetric(own[r], column), 2); };
+      add_gathered(entry, panel(i), inner);
+    }
+    for (int other = 0; other <= term; ++other) {
+      const int* const theirs = cell_columns(other);
+      const double times = other == term ? 1 : 2;
+      const auto entry = [&](int r) {
+        return scaled(form.whole.symmetric(own[r], theirs[r]), times);
+      };
+      add_gathered(entry, cell_values(other), inner);
+    }
+    kernels_.add_products(inner, cell_values(term), padded_, total);
+  }
+  return total;
+}
+
+Evaluator::Leverages Evaluator::leverages(const Form& inverse) {
+  const double* const w = weights();
+  double *const h = scratch(kGathered).hi, *const rest = scratch(kGathered).lo;
+  const int count = rows();
+  ConstDDSpan form = quadratic(inverse);
+  int high = 0;
+  for (int r = 0; r < count; ++r) h[r] = w[r] * form.hi[r], rest[r] = 1 - h[r], high += h[r] > 0.5;
+  if (high == 0) return {h, rest};
+
+  form = quadratic(inverse, true);
+  for (int r = 0; r < count; ++r) {
+    const DD leverage = DD{w[r]} * form[r];
+    h[r] = leverage.hi, rest[r] = (DD{1} - leverage).hi;
+    if (rest[r] < kSmallestRest) h[r] = 1, rest[r] = 0;
+  }
+  return {h, rest};
+}
+
+}  // namespace fastreg

@@ -1,0 +1,147 @@
+// A fitted model applied to rows, a block at a time, in double-double.
+//
+// The work is in the solution's frame. There a column's value is v_j = (x_j - shift_j) *
+// 2^(exponent_0 - exponent_j) and a weight is w / 4^exponent_0. So the constant is 1, and both a
+// typical value and the sum of the weights are near 1, whatever the user's units.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "block.hpp"
+#include "cholesky.hpp"
+
+namespace fastreg {
+
+// In two factors, since one could overflow where the product does not.
+struct PowerOfTwo {
+  explicit PowerOfTwo(int exponent)
+      : first(std::ldexp(1.0, std::clamp(exponent / 2, -990, 990))),
+        second(std::ldexp(1.0, std::clamp(exponent - exponent / 2, -990, 990))) {}
+  double operator()(double value) const { return value * first * second; }
+
+  double first, second;
+};
+
+// A matrix whose columns are matched with a solution's. Both must outlive it.
+struct ModelRows {
+  static constexpr int kAbsent = -1, kUnseen = -1;
+
+  // `sources` has the matrix's column for each of the solution's. `unseen` lists the cells that
+  // the fit never saw. Throws std::invalid_argument if they do not suit the two.
+  ModelRows(const Solution& solution, const MatrixView& matrix, std::vector<int> sources,
+            std::span<const int> unseen);
+
+  int predictors() const { return solution.width() - 1; }  // the constant too
+  int terms() const { return static_cast<int>(matrix.cells.size()); }
+  bool has_response() const { return sources.back() != kAbsent; }
+
+  const Solution& solution;
+  const MatrixView& matrix;
+  std::vector<int> sources;
+  std::vector<int> dense;  // the predictors that every row has, the constant first
+  std::vector<int>
+      column_of_cell;  // by the matrix's column: the solution's, 0 for none, or kUnseen
+};
+
+// A symmetric matrix over the predictors, laid out for v'Av.
+struct Form {
+  Form(const ModelRows& rows, const Triangle& matrix);
+
+  const Triangle& whole;
+  Triangle dense;  // with the entries off the diagonal doubled
+};
+
+// What tells whether a later pass met the rows that were fitted.
+struct Tally {
+  std::int64_t count = 0;
+  double squares = 0;  // of the weighted residuals
+
+  void merge(const Tally& other) {
+    count = add_counts(count, other.count), squares += other.squares;
+  }
+  bool matches(const Solution& solution) const;
+};
+
+// Results are per row of the block, and hold until the next block is loaded. A row that does not
+// count gets NaN.
+class Evaluator {
+ public:
+  explicit Evaluator(const ModelRows& rows);
+
+  void restart() { block_.restart(); }
+  // Throws BadValue, with the problem "unseen" for a cell that the fit never saw.
+  void load(RowSpan rows);
+
+  const Block& block() const { return block_; }
+  int rows() const { return block_.rows(); }
+  ConstDDSpan dense_values(int i) const { return panel(i); }
+  ConstDDSpan cell_values(int term) const { return panel(dense_ + term); }
+  // The solution's column that each row's value belongs to. In a base level both are 0.
+  const int* cell_columns(int term) const { return cell_columns_.data() + term * kBlockRows; }
+
+  // The sum of coefficient_j * v_j over the first `count` columns, until the next call.
+  ConstDDSpan combine(ConstDDSpan coefficients, int count);
+  ConstDDSpan fitted() const { return scratch(kFitted); }
+  ConstDDSpan quadratic(const Form& form, bool exactly = false);
+
+  // These need the response.
+  const double* residuals() const { return scratch(kResidual).hi; }
+  const double* weights() const { return scratch(kWeight).hi; }
+  const double* counts() const { return scratch(kWeight).lo; }
+  Tally tally() const;
+
+  struct Leverages {
+    const double *h, *rest;  // rest is 1 - h, and exactly 0 where a row is fitted by itself
+  };
+  Leverages leverages(const Form& inverse);
+
+ private:
+  enum Scratch { kFitted, kResidual, kWeight, kForm, kSum, kGathered, kScratchColumns };
+
+  DDSpan panel(int column) const { return {high_[column], low_[column]}; }
+  DDSpan scratch(Scratch which) const { return panel(dense_ + model_.terms() + which); }
+  void place_dense(int column, DDSpan out);
+  void place_cells(int term, RowSpan rows);
+  void place_response();
+  template <class Entry>
+  void add_gathered(Entry entry_of_row, ConstDDSpan values, DDSpan sum);
+
+  const ModelRows& model_;
+  const RowKernels& kernels_;
+  const int dense_;
+  Block block_;
+  Panel high_, low_;
+  std::vector<int> cell_columns_;
+  std::vector<PowerOfTwo> scales_;
+  DDArray coefficients_;
+  int padded_ = 0;
+};
+
+// Rows are cut into tasks by number alone, so sums by task do not depend on the threads.
+constexpr std::int64_t kTaskRows = 16 * kBlockRows;
+inline std::int64_t task_count(RowSpan rows) { return (rows.count + kTaskRows - 1) / kTaskRows; }
+
+// Calls visit(evaluator, first_row, task) on each loaded block; without `threaded`, in row order.
+template <class Visit>
+void for_each_block(const ModelRows& model, RowSpan rows, Team& team, bool threaded, Visit visit) {
+  const int workers = threaded ? team.workers(task_count(rows)) : 1;
+  std::vector<std::unique_ptr<Evaluator>> evaluators(std::max(workers, 1));
+  team.run(task_count(rows), workers, [&](std::int64_t task, int worker) {
+    if (!evaluators[worker]) evaluators[worker] = std::make_unique<Evaluator>(model);
+    Evaluator& evaluator = *evaluators[worker];
+    evaluator.restart();
+    const RowSpan part = rows.part(task * kTaskRows, kTaskRows);
+    for (std::int64_t done = 0; done < part.count; done += kBlockRows) {
+      if (done == 0 || model.predictors() > 64) team.checkpoint();
+      evaluator.load(part.part(done, kBlockRows));
+      visit(evaluator, part.first + done, task);
+    }
+  });
+}
+
+// How far from 0 rounding could take, in a typical row, the combination that a redundant column
+// (or an exactly fitted response) forms with those before it.
+double slack_of(const Solution& solution, int column);
+
+}  // namespace fastreg

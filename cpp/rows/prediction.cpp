@@ -1,0 +1,113 @@
+#include "rows/prediction.hpp"
+
+#include <atomic>
+#include <optional>
+
+namespace fastreg {
+namespace {
+
+struct Relation {
+  int column;
+  double slack;
+};
+
+std::vector<Relation> relations_of(const Solution& solution) {
+  const double count = static_cast<double>(solution.df_residual + solution.rank);
+  std::vector<Relation> relations;
+  for (int j = 1; j + 1 < solution.width(); ++j) {
+    if (solution.factors.kept(j) || !solution.frame[j].seen()) continue;
+    // One fitted row may hold all that was left of the column.
+    const double left = std::sqrt(std::abs(solution.factors.pivots[j].hi) * count);
+    relations.push_back({j, 16 * slack_of(solution, j) + left});
+  }
+  return relations;
+}
+
+void find_undetermined(const ModelRows& model, Evaluator& block,
+                       std::span<const Relation> relations, bool* undetermined) {
+  const Factorisation& factors = model.solution.factors;
+  double sizes[kBlockRows];
+  std::fill_n(sizes, block.rows(), 1.0);
+  for (int r = 0; r < block.rows(); ++r) {
+    const auto note = [&](int column, ConstDDSpan values) {
+      if (factors.kept(column)) sizes[r] = std::max(sizes[r], std::abs(values.hi[r]));
+    };
+    for (int i = 1; i < std::ssize(model.dense); ++i) note(model.dense[i], block.dense_values(i));
+    for (int t = 0; t < model.terms(); ++t) note(block.cell_columns(t)[r], block.cell_values(t));
+  }
+  for (const auto [column, slack] : relations) {
+    const double* const gaps = block.combine(factors.inverse.row(column), column + 1).hi;
+    for (int r = 0; r < block.rows(); ++r) {
+      undetermined[r] |= !(std::abs(gaps[r]) <= slack * sizes[r]);
+    }
+  }
+  for (const int r : block.block().unused_rows()) undetermined[r] = false;
+}
+
+// A column's fitted range, in the units in which a block holds it.
+Range range_in(const ColumnState& column, const Block::Slot& slot) {
+  const auto end = [&](DD value, double outwards) {
+    if (slot.view.ticks_per_day == 0) return slot.origin ? (value - DD{slot.origin}).hi : value.hi;
+    const DD ticks = value * DD{slot.view.ticks_per_day};
+    return (ticks - DD{slot.origin} + DD{outwards * 0x1p-96 * std::abs(ticks.hi)}).hi;
+  };
+  return {end(column.min, -1), end(column.max, 1), true};
+}
+
+void find_extrapolated(const ModelRows& model, const Evaluator& evaluator,
+                       const std::vector<bool>& ranged, bool* outside) {
+  const Block& block = evaluator.block();
+  const auto lies_outside = [](double x, Range range) { return x < range.min || x > range.max; };
+  for (const int column : model.dense) {
+    if (column == 0 || !ranged[column]) continue;
+    const int slot = model.sources[column];
+    const Range range = range_in(model.solution.frame[column], block.slot(slot));
+    if (block.slot(slot).range.min >= range.min && block.slot(slot).range.max <= range.max)
+      continue;
+    for (int r = 0; r < block.rows(); ++r) outside[r] |= lies_outside(block[slot][r], range);
+  }
+  for (int term = 0; term < model.terms(); ++term) {
+    const int slot = block.value_slot(term);
+    for (int r = 0; slot != 0 && r < block.rows(); ++r) {
+      const int column = evaluator.cell_columns(term)[r];
+      if (column == 0 || !ranged[column]) continue;
+      outside[r] |=
+          lies_outside(block[slot][r], range_in(model.solution.frame[column], block.slot(slot)));
+    }
+  }
+}
+
+}  // namespace
+
+std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals,
+                     Team& team) {
+  const ResponseUnits units(model.solution);
+  const std::vector<Relation> relations = relations_of(model.solution);
+  std::optional<Form> form;
+  if (intervals) form.emplace(model, intervals->covariance);
+  std::atomic<std::int64_t> total = 0;
+  const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
+    const int rows = block.rows();
+    bool undetermined[kBlockRows] = {};
+    if (!relations.empty()) {
+      find_undetermined(model, block, relations, undetermined);
+      total += std::count(undetermined, undetermined + rows, true);
+    }
+    const ConstDDSpan fitted = block.fitted();
+    for (int r = 0; r < rows; ++r) {
+      means[first + r] = undetermined[r] ? kNaN : units.level(fitted[r]);
+    }
+    if (!intervals) return;
+    const double* const variances = block.quadratic(*form).hi;
+    for (int r = 0; r < rows; ++r) {
+      const double error = std::sqrt(std::max(variances[r], 0.0) * intervals->scale);
+      intervals->standard_errors[first + r] = undetermined[r] ? kNaN : units.difference(error);
+    }
+    std::copy_n(undetermined, rows, intervals->extrapolated + first);
+    find_extrapolated(model, block, intervals->ranged, intervals->extrapolated + first);
+  };
+  for_each_block(model, {0, model.matrix.rows}, team, true, visit);
+  return total;
+}
+
+}  // namespace fastreg

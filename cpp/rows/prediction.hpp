@@ -1,0 +1,37 @@
+// Predictions, their standard errors, and whether the fitted rows support them.
+#pragma once
+
+#include "rows/evaluator.hpp"
+
+namespace fastreg {
+
+struct Intervals {
+  const Triangle& covariance;  // of the coefficients in the frame, once multiplied by `scale`
+  double scale;
+  const std::vector<bool>& ranged;  // by column: whether leaving its range is extrapolation
+  double* standard_errors;
+  bool* extrapolated;
+};
+
+// Returns how many rows got NaN because they break the relation that made a column redundant:
+// their prediction would depend on which column was left out.
+std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals, Team& team);
+
+// Turns fitted values from the frame into the response's units.
+class ResponseUnits {
+ public:
+  explicit ResponseUnits(const Solution& solution)
+      : difference(solution.response_exponent() - solution.frame[0].exponent),
+        shift_(solution.frame.back().shift) {}
+
+  double level(DD value) const {
+    return (shift_.hi + difference(value.hi)) + (shift_.lo + difference(value.lo));
+  }
+
+  const PowerOfTwo difference;
+
+ private:
+  DD shift_;
+};
+
+}  // namespace fastreg

@@ -1,0 +1,101 @@
+"""What the passes after a fit share: a solved model, matched with the columns of further rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._design.matrix import CONSTANT, Key, Matrix
+from fastreg._design.rows import Rows
+from fastreg._errors import DataError
+from fastreg._sources.batch import Numbers
+from fastreg._stats.model import Model, solve
+from fastreg._stats.statistics import Vector
+from fastreg._totals import Options, Totals
+
+
+class Pass:
+    """A model on its way over rows. It pickles as the totals, which a cluster solves again."""
+
+    def __init__(self, model: Model, options: Options) -> None:
+        self.model, self.options = model, options
+        keys, layout = model.totals.keys, model.layout
+        columns = (*layout.columns[layout.intercept :], layout.response_column)
+        self.keys: list[Key | None] = [CONSTANT, *(keys[j] if j >= 0 else None for j in columns)]
+        """Of the solution's columns; None for a combination of levels that never occurred."""
+        self._known = frozenset(keys)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _solved_again, (self.model.totals, self.options)
+
+    @cached_property
+    def inverse(self) -> Vector:
+        """The inverse of the cross-products."""
+        return _core.rows.inverse_products(self.model.solution, self.threads())
+
+    def threads(self, rows: int | None = None) -> int:
+        """For a pass over so many rows, or else for work on the solution."""
+        width = len(self.keys)
+        return self.options.threads_for(width if rows is None else rows, width)
+
+    def sources(self, matrix: Matrix) -> list[int]:
+        """The matrix's column for each of the solution's, or -1."""
+        index: dict[Key | None, int] = {key: j for j, key in enumerate(matrix.keys)}
+        return [index.get(key, -1) for key in self.keys]
+
+    @contextmanager
+    def over(self, rows: Rows, matrix: Matrix) -> Iterator[_core.rows.ModelRows]:
+        """The matrix as the core takes it. What the core then refuses gets its words here."""
+        first_cell = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+        cells = enumerate(matrix.keys[first_cell:], first_cell)
+        unseen = [j for j, key in cells if key not in self._known]
+        try:
+            yield _core.rows.ModelRows(self.model.solution, matrix, self.sources(matrix), unseen)
+        except _core.BadValue as bad:
+            raise self._refusal(rows, matrix, bad) from None
+
+    def _refusal(self, rows: Rows, matrix: Matrix, bad: _core.BadValue) -> DataError:
+        problem, column, row = bad.args
+        if problem == "unseen":
+            design, keys = self.model.totals[:2]
+            cause = design.unseen(matrix.keys[column], keys)
+            return DataError(f"{cause} See {matrix.locate(row)}.")
+        if problem == "unlabelled":
+            return DataError(
+                f"cluster has a missing value in {matrix.locate(row)}. Give that row a cluster, or "
+                "leave it out of the data."
+            )
+        return rows.refusal(bad, matrix)
+
+
+def _solved_again(totals: Totals, options: Options) -> Pass:
+    return Pass(solve(totals, options), options)
+
+
+def require_order(rows: Rows, what: str) -> None:
+    if rows.engine:
+        raise DataError(
+            f"{what} needs the rows in order, which {rows.engine} does not keep. Write them to "
+            "Parquet files or collect them first."
+        )
+
+
+def require_rereadable(rows: Rows, what: str) -> None:
+    if not rows.rereadable:
+        raise DataError(
+            f"{what} may read the data more than once, but this stream can be read only once. "
+            "Pass a frame, files or a list of batches."
+        )
+
+
+def as_floats(column: Numbers) -> Vector:
+    """With NaN where a value is missing, and dates as days."""
+    values = np.asarray(column.values, dtype=np.float64)
+    if column.ticks_per_day:
+        values = values / column.ticks_per_day
+    return values if column.missing is None else np.where(column.missing, np.nan, values)
