@@ -58,7 +58,7 @@ def test_every_type_from_every_table(table):
 def test_fit_from_every_table(table):
     data = {"x": [1, 2, 3, 4, 5], "^y$": [2.0, 4, 5, 4, 5], 'a"; --': list("abcde")}
     assert fr.ols("`^y$` ~ x", TABLES[table](data)).params == pytest.approx([2.2, 0.6])
-    with pytest.raises(fr.DataError, match="no column 'xx'. Did you mean 'x'"):
+    with pytest.raises(fr.DataError, match=r"no column 'xx'\. Did you mean 'x'"):
         read(TABLES[table](data), "xx")
 
 
@@ -138,7 +138,7 @@ def test_refusals(data, message):
 
 
 def test_text_that_looks_numeric_is_not_cast():
-    with pytest.raises(fr.DataError, match="text '1.5' in row 0"):
+    with pytest.raises(fr.DataError, match=r"text '1\.5' in row 0"):
         as_numbers(pl.Series(["1.5"]), "y")
 
 

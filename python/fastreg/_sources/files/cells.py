@@ -30,11 +30,9 @@ _WITH_MARK = r"(?i)^[+-]?([\d '’OTHER]*MARK\d+(e[+-]?\d+)?|\d{1,3}(OTHER\d{3})
 _ISO_DATE = r"^\d{4}[-/]\d\d[-/]\d\d([T ]\d|$)"
 _ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 _BOOLEAN = r"(?i)^(true|false)$"
-_OTHER_DATE = (
-    r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}|\d\d?[- ]\pL{3,9}[- ]\d\d|\pL{3,9} \d\d?, \d{4})"
-)
+_OTHER_DATE = r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}|\d\d?[- ][A-Za-zä-û]{3,9}[- ]\d\d|[A-Za-zä-û]{3,9} \d\d?, \d{4})"
 _AMOUNT = r"^[-+−(]*\p{Sc}? ?[-+−]?[.,]?\p{Nd}[\p{Nd}.,．'’\p{Zs}]*([eE][-+]?\d+)? ?[%\p{Sc})-]*$"
-_WITH_UNIT = r"^(\pL{1,4} |[<>~≈] ?)?[-+−]?\d[\d.,]*( ?[\pL°%µ][\pL°%/²³\d]{0,7})?$"
+_WITH_UNIT = r"^([A-Za-z]{1,4} |[<>~≈] ?)?[-+−]?\d[\d.,]*( ?[^\d\s+:.,-][^\s:-]{0,7})?$"
 _REGION_CODE = r"^([A-MO-Z][A-Z]|N[B-NP-Z]|EMEA|APAC|LATAM|EUR)$"
 _MOST_LEVELS_WITH_UNITS = 12
 
@@ -140,11 +138,7 @@ class CellReader:
         if stored is not None:
             values = pc.if_else(pc.is_null(stored), values, None)
         if self._mark is None and _any(_matches(values, "[.,]")):
-            self._mark = decimal_mark(values) or self._file_mark
-            if self._mark is None:
-                undecided = pc.and_(_matches(values, _EITHER_MARK), _matches(values, ","))
-                self._refuse(values, undecided, locate)
-                self._mark = "."
+            self._mark = decimal_mark(values) or self._assumed_mark(values, locate)
         plain = values
         if self._mark == "," or not pc.all(_matches(values, _PLAIN), min_count=0).as_py():
             plain = _as_plain(values, self._mark or ".")
@@ -152,6 +146,14 @@ class CellReader:
         floats = plain.cast(pa.float64())
         floats = floats if stored is None else floats.fill_null(stored)
         return Numbers(self._without_codes(floats))
+
+    def _assumed_mark(self, values: Any, locate: Callable[[int], str]) -> str:
+        """For cells such as 1,234 that do not show it: the file's mark, if that is beyond doubt."""
+        if self._file_mark != ".":
+            doubtful = "[.]" if self._file_mark == "," else ","
+            is_unclear = pc.and_(_matches(values, _EITHER_MARK), _matches(values, doubtful))
+            self._refuse(values, is_unclear, locate)
+        return self._file_mark or "."
 
     def _without_codes(self, floats: Any) -> Any:
         """Floats in which a code for missing, such as -999, is NaN however it was spelled."""
@@ -185,8 +187,8 @@ class CellReader:
         else:
             expected = {"date": "a date in the form 2024-01-31", "boolean": "TRUE or FALSE"}
             cause = (
-                f"which is not {expected.get(str(self._kind), 'a number')}. Correct it; if it means "
-                f"missing, use {option('na', value[:60])}.{factor}"
+                f"which is not {expected.get(str(self._kind), 'a number')}. Correct it; if it "
+                f"means missing, use {option('na', value[:60])}.{factor}"
             )
         return DataError(f"{place}: column {self.name} holds {value[:60]!r}, {cause}")
 

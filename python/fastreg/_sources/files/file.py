@@ -57,10 +57,10 @@ class Header(NamedTuple):
     row: int
 
 
-def find_header(rows: Sequence[Row], mentioned: Sequence[str], skip: int | None) -> Header | None:
+def find_header(rows: Sequence[Row], mentioned: Sequence[str], is_first: bool) -> Header | None:
     """The first row with most of the mentioned names, else the first as wide as the table."""
     wanted = set(map(_fold, mentioned))
-    widths = {at: filled(row) for at, row in enumerate(rows) if at >= (skip or 0) and filled(row)}
+    widths = {at: filled(row) for at, row in enumerate(rows) if filled(row)}
     if not widths:
         return None
     usual = max(Counter(widths.values()).items(), key=lambda item: item[::-1])[0]
@@ -69,17 +69,21 @@ def find_header(rows: Sequence[Row], mentioned: Sequence[str], skip: int | None)
         is_wide = widths[at] + (not rows[at][0].strip()) >= usual
         return len(wanted.intersection(map(_fold, rows[at]))) if wanted else 0, is_wide
 
-    best = max(widths, key=rank) if skip is None else min(widths)
+    best = min(widths) if is_first else max(widths, key=rank)
     return Header(rank(best)[0], best)
 
 
-def checked_header(header: Header | None, rows: Sequence[Row], label: str) -> int:
+def checked_header(header: Header | None, rows: Sequence[Row], label: str, skip: int) -> int:
+    """Its position in `rows`, which follow `skip` lines, unless it looks like a row of data."""
     if header is None:
         raise DataError(f"{label} is empty: it has no header and no rows.")
-    if not header.matches and all(is_number(cell) for cell in rows[header.row] if cell.strip()):
+    numeric = [is_number(cell) for cell in rows[header.row] if cell.strip()]
+    is_below_text = any(map(filled, rows[: header.row]))
+    if not header.matches and (any(numeric) if is_below_text else all(numeric)):
         raise DataError(
-            f"{label}, line {header.row + 1} holds numbers where the columns' names should be. "
-            f"Add a header, or say how many lines are above it, as in {option('skip', 2)}."
+            f"{label}, line {skip + header.row + 1} holds numbers where the columns' names should "
+            "be. Give the file a header with a name for each cell in a row, or say how many lines "
+            f"are above it, as in {option('skip', 2)}."
         )
     return header.row
 

@@ -50,10 +50,10 @@ class TextFile:
                 f"{self.label} is not a CSV, Parquet or xlsx file. If it is text, state its "
                 f"encoding, as in {option('encoding', 'utf-16-le')}."
             )
-        skip = None if options.skip is None else 0
-        readings = [_Reading.of(lines, sep, mentioned, skip) for sep in options.sep or _SEPARATORS]
+        is_first, seps = options.skip is not None, options.sep or _SEPARATORS
+        readings = [_Reading.of(lines, sep, mentioned, is_first) for sep in seps]
         best = max(readings, key=_Reading.rank)
-        row = checked_header(best.header, best.rows, self.label)
+        row = checked_header(best.header, best.rows, self.label, above)
         quotes = skipped + [line.count('"') for line in lines[: best.ends[row]]]
         sample = lines[len(lines) // 2 :]
         line_length = sum(map(len, sample)) / len(sample)
@@ -116,13 +116,13 @@ class _Reading(NamedTuple):
     header: Header | None
 
     @classmethod
-    def of(cls, lines: list[str], sep: str, mentioned: Sequence[str], skip: int | None) -> _Reading:
+    def of(cls, lines: list[str], sep: str, mentioned: Sequence[str], is_first: bool) -> _Reading:
         reader, rows, ends = _reader(lines, sep, strict=False), [], []
         with suppress(csv.Error):
             for row in reader:
                 rows.append(row)
                 ends.append(reader.line_num)
-        return cls(sep, rows, ends, find_header(rows, mentioned, skip))
+        return cls(sep, rows, ends, find_header(rows, mentioned, is_first))
 
     def rank(self) -> tuple[int, bool, bool, int]:
         if self.header is None:

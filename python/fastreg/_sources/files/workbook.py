@@ -30,6 +30,7 @@ from fastreg._sources.scan import Scan, option
 class Workbook(File):
     def __init__(self, path: str, label: str, options: Scan, mentioned: Sequence[str]) -> None:
         self._path, self.label, self._options = path, label, options
+        skip = options.skip or 0
         best: Header | None = None
         head: list[list[str]] = []
         with self._open() as book:
@@ -38,15 +39,16 @@ class Workbook(File):
                 if options.sheet is None and loaded.visible != "visible":
                     continue
                 text, errors = loaded.to_arrow_with_errors()
-                rows = _rows(text.slice(0, HEADER_SEARCH_ROWS + (options.skip or 0)))
-                header = find_header(rows, mentioned, options.skip)
+                rows = _rows(text.slice(min(skip, len(text)), HEADER_SEARCH_ROWS))
+                header = find_header(rows, mentioned, options.skip is not None)
                 if header and (best is None or header.matches > best.matches):
                     best, head = header, rows
                     self._sheet, self._text, self._errors = sheet, text, errors
                 if best and best.matches == len(set(mentioned)):
                     break
-        self._first_row = checked_header(best, head, label) + 1
-        super().__init__(f"{label}, sheet {self._sheet!r}", head[self._first_row - 1], mentioned)
+        row = checked_header(best, head, label, skip)
+        self._first_row = skip + row + 1
+        super().__init__(f"{label}, sheet {self._sheet!r}", head[row], mentioned)
 
     def read(self, request: Request) -> Iterator[Part]:
         positions, rows = self._positions(request), self._data_rows()
