@@ -75,15 +75,19 @@ bool Sweep::is_real(DD square, const std::vector<double>& combination, int rank)
          square.hi > origin_->floor.of(combination.data(), response() + 1);
 }
 
+bool Sweep::is_explained(int column) const {
+  return !is_real(entry(column, column), combination(column), rank());
+}
+
 void Sweep::enter(const std::vector<int>& columns, Team& team) {
   for (const int j : columns) {
     team.checkpoint();
-    const bool real = is_real(entry(j, j), combination(j), rank());
+    const bool real = !is_explained(j);
     if (real) sweep(matrix_, response() + 1, j, 1);
     roles_[j] = real ? Role::kSwept : Role::kRedundant;
     (real ? swept_ : redundant_).push_back(j);
   }
-  exact_ = exact_ || !is_real(entry(response(), response()), combination(response()), rank());
+  exact_ = exact_ || is_explained(response());
 }
 
 Sweep Sweep::restarted(const Change& change, Team& team) const {
@@ -103,11 +107,11 @@ Sweep Sweep::changed(const Change& change, Team& team) const {
     next.roles_[j] = Role::kOut;
     if (!is_swept(j)) continue;
     next.wear_ += 1 - next.entry(j, j).hi * origin_->moments.sums.row(j)[j].hi;
-    const bool reversible = !exact_ && next.redundant_.empty() && next.wear_ < kMostWear;
-    if (!reversible) return restarted(change, team);
+    if (!next.redundant_.empty() || next.wear_ > kMostWear) return restarted(change, team);
     team.checkpoint();
     sweep(next.matrix_, response() + 1, j, -1);
     std::erase(next.swept_, j);
+    next.exact_ = next.exact_ && next.is_explained(response());
   }
   if (change.added.empty()) return next;
   if (next.wear_ > 0) return restarted(change, team);

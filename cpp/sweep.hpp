@@ -60,6 +60,7 @@ class Sweep {
   Trial trial(const Change& change, Team& team) const;
   std::vector<double> combination(int column) const;
   bool is_real(DD square, const std::vector<double>& combination, int rank) const;
+  bool is_explained(int column) const;
 
   std::shared_ptr<const Origin> origin_;
   Triangle matrix_;

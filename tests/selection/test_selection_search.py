@@ -18,6 +18,8 @@ FORMULAS = [
     "a + b + g + h + poly(c, 2, raw=TRUE)",
     "a + b + g + h + a:b + a:g + g:h",
     "a + g + h - 1",
+    "a + b + poly(a, 2, raw=TRUE) + h",
+    "a + c + a:g + a:h + b:h - 1",
     "a + g + h + g:h - 1",
     "b + g + b:a + g:a + g:h",
 ]

@@ -70,18 +70,28 @@ class Candidates:
         factors = [t for t, own in enumerate(self.columns) if not own or totals.keys[own[0]].levels]
         crossed = [variables[t] for t in factors if len(variables[t]) > 1]
         has_margins = all(own - {each} in variables for own in crossed for each in own)
-        self.coding_varies = bool(crossed) and not (has_margins and self.intercept)
-        """Whether a term's columns can depend on which other terms are in."""
         if not self.intercept and not crossed:  # any factor may have to stand in for the intercept
             for t in factors:
                 block = totals.keys[self.columns[t][0]].variables
                 self.columns[t] = [j for j, key in enumerate(totals.keys) if key.variables == block]
+        every = [j for own in self.columns for j in own]
+        overlap = len(set(every)) < len(every)  # as in x + poly(x, 2)
+        self.coding_varies = overlap or (bool(crossed) and not (has_margins and self.intercept))
+        """Whether the columns that a term adds can depend on which other terms are in."""
+        self._coded = {*factors, *(t for t, own in enumerate(variables) if len(own) > 1)}
+        self._codings: dict[frozenset[int], tuple[int, ...]] = {frozenset(): ()}
 
     def columns_of(self, terms: Collection[int]) -> list[int]:
         """The columns that `ols` would span with these terms, which must respect marginality."""
-        if not (self.coding_varies and terms):
+        if not self.coding_varies:
             return [j for t in terms for j in self.columns[t]]
-        return _summed(self._design(terms).layout(self._totals.keys).columns)
+        # A numeric main effect bears only on the coding of the terms that need it.
+        coded = self._coded.intersection(terms)
+        key = frozenset(coded.union(*(self.needs[t] for t in coded)))
+        if key not in self._codings:
+            self._codings[key] = self._design(key).layout(self._totals.keys).columns
+        others = (j for t in terms if t not in key for j in self.columns[t])
+        return _summed([*self._codings[key], *others])
 
     def toggles(self, terms: Iterable[int], inside: Collection[int]) -> list[Change]:
         """For each term, the change that puts it into the model `inside`, or takes it out."""

@@ -70,7 +70,7 @@ def _search(candidates: Candidates, size: int) -> list[Subset]:
     # While a model has as many columns as there are rows it fits exactly, and bounds nothing.
     excess = sum(map(len, candidates.columns)) + candidates.intercept + 1 - candidates.nobs
     if candidates.coding_varies:
-        cause = "a factor's interaction that lacks its main effects or the intercept"
+        cause = "terms that share a column, or a factor's interaction without its margins"
         _check_work(count, size, _MOST_SLOW_SUBSETS, cause)
     elif math.comb(count, min(max(excess, 0), count // 2)) > _MOST_SLOW_SUBSETS:
         size = min(size, max(candidates.nobs - candidates.intercept, 1))
