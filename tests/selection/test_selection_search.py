@@ -19,7 +19,7 @@ FORMULAS = [
     "a + b + g + h + a:b + a:g + g:h",
     "a + g + h - 1",
     "a + b + poly(a, 2, raw=TRUE) + h",
-    "a + c + a:g + a:h + b:h - 1",
+    "a + c + a:g + a:h + h:b - 1",
     "a + g + h + g:h - 1",
     "b + g + b:a + g:a + g:h",
 ]
@@ -174,7 +174,7 @@ def test_every_model_has_the_same_rows():
     data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(1, 9), "b": [1, np.nan, 0, 0, 1, 1, 0, 1]}
     for result in (fr.stepwise("y ~ .", data), fr.stepwise(fr.accumulate("y ~ .", data))):
         assert (result.fit.nobs, round(result.fit.coef["a"], 6)) == (7, 0.967213)
-        assert result.fit.formula == "y ~ a"
+        assert result.fit.predict({"a": [0]}) == pytest.approx(result.fit.params[0])
         assert repr(result) == "<Stepwise both, by pvalue: 1 of 2 terms (a)>"
 
 

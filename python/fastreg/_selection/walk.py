@@ -85,7 +85,8 @@ class Walk:
         trials = Trials.of(sweep, self.candidates.toggles(terms, self.inside))
         if entering:
             ratio = quotient(np.maximum(trials.gain, 0), trials.ss_residual)
-            return Moves(terms, trials, trials.rank - sweep.rank, n - trials.rank.astype(float), ratio)
+            df_resid = n - trials.rank.astype(float)
+            return Moves(terms, trials, trials.rank - sweep.rank, df_resid, ratio)
         ratio = quotient(np.maximum(-trials.gain, 0), sweep.ss_residual)
         df_resid = np.full(len(terms), n - sweep.rank)
         return Moves(terms, trials, sweep.rank - trials.rank, df_resid, ratio)
