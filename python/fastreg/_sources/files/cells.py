@@ -30,7 +30,11 @@ _WITH_MARK = r"(?i)^[+-]?([\d '’OTHER]*MARK\d+(e[+-]?\d+)?|\d{1,3}(OTHER\d{3})
 _ISO_DATE = r"^\d{4}[-/]\d\d[-/]\d\d([T ]\d|$)"
 _ZONE = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 _BOOLEAN = r"(?i)^(true|false)$"
-_OTHER_DATE = r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}|\d\d?[- ][A-Za-zä-û]{3,9}[- ]\d\d|[A-Za-zä-û]{3,9} \d\d?, \d{4})"
+_MONTH = "[A-Za-zä-û]{3,9}"
+_OTHER_DATE = (
+    r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}|"
+    rf"\d\d?[- ]{_MONTH}[- ]\d\d|{_MONTH} \d\d?, \d{{4}})"
+)
 _AMOUNT = r"^[-+−(]*\p{Sc}? ?[-+−]?[.,]?\p{Nd}[\p{Nd}.,．'’\p{Zs}]*([eE][-+]?\d+)? ?[%\p{Sc})-]*$"
 _WITH_UNIT = r"^([A-Za-z]{1,4} |[<>~≈] ?)?[-+−]?\d[\d.,]*( ?[^\d\s+:.,-][^\s:-]{0,7})?$"
 _REGION_CODE = r"^([A-MO-Z][A-Z]|N[B-NP-Z]|EMEA|APAC|LATAM|EUR)$"

@@ -46,7 +46,7 @@ _PINNED_OPTIONS: dict[str, Any] = {
 _DUCKDB_SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "256MB",
+    "memory_limit": "128MB",
     "temp_directory": "",
 }
 
@@ -132,10 +132,13 @@ class DelimitedFile(File):
         """Yield what DuckDB reads after `head`. Return the record where it stops, if it does."""
         duckdb = require("duckdb", extra="files", purpose="Reading a large CSV file")
         # DuckDB has one list of nulls for all columns, and its force_not_null erases them too.
+        # Each costs time in every cell, so the rarer ones count only if the head has them.
+        spellings = {"", "NA"}.union(*(cells for _, cells in head))
         nulls = [
             null
             for null in _NULLS
-            if self._layout.sep not in null
+            if null in spellings
+            and self._layout.sep not in null
             and all(reader.is_always_missing(null) for reader in used.readers.values())
         ]
         parsed = {
