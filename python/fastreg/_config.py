@@ -6,6 +6,7 @@ import math
 import operator
 import os
 import sys
+from contextvars import ContextVar
 from functools import cache
 
 from fastreg import _core
@@ -14,6 +15,9 @@ from fastreg._errors import DataError
 __version__ = "0.1.0"
 
 _MOST_THREADS = 1024
+
+task_threads = ContextVar("task_threads", default=_MOST_THREADS)
+"""In a task on a cluster, the CPUs that are its own: the others are running other tasks."""
 
 
 def checked_threads(threads: int | None) -> int | None:
@@ -29,7 +33,7 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return threads
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [allowed or 1, cpu_quota()]
+    limits = [allowed or 1, cpu_quota(), task_threads.get()]
     for variable in ("FASTREG_NUM_THREADS", "OMP_NUM_THREADS"):
         outermost = os.environ.get(variable, "").partition(",")[0].strip()
         if outermost.isdecimal() and int(outermost) > 0:

@@ -63,12 +63,23 @@ def test_an_accumulator_continues_bit_for_bit(twin_of):
     assert twin.fit().to_dict() == acc.fit().to_dict()
 
 
-def test_a_fit_keeps_every_number(twin_of):
-    fit = fr.ols(FORMULA, batch(1), weights="w")
+@pytest.mark.parametrize(
+    "options", [{}, {"cov_type": "HC3"}, {"cov_type": "cluster", "cluster": "k"}], ids=str
+)
+def test_a_fit_keeps_every_number(twin_of, options):
+    fit = fr.ols(FORMULA, batch(1), weights="w", **options)
     twin = twin_of(fit)
     assert twin.to_dict() == fit.to_dict()
     assert str(twin.summary()) == str(fit.summary())
     np.testing.assert_array_equal(twin.cov_params(), fit.cov_params())
+    found, expected = (each.predict_interval(batch(2)) for each in (twin, fit))
+    for name in expected.columns:
+        np.testing.assert_array_equal(found[name], expected[name])
+
+
+def test_a_selected_fit_keeps_its_remarks(twin_of):
+    fit = fr.stepwise(FORMULA, batch(1), keep=["g"]).fit
+    assert twin_of(fit).to_dict() == fit.to_dict()
 
 
 def test_an_empty_accumulator_keeps_its_options(twin_of):

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from copy import copy
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, cast
 
 import numpy as np
 
 from fastreg._design.design import Design
 from fastreg._design.matrix import CONSTANT, MAX_COLUMNS, Key, Matrix
 from fastreg._design.parser import parse_formula
+from fastreg._design.partitioned import PartitionedRows
 from fastreg._design.rows import (
     NO_EXTRAS,
     ArrayRows,
@@ -24,6 +25,7 @@ from fastreg._design.rows import (
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Batch, Numbers, Source
+from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
@@ -60,6 +62,8 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     if type(X) is not np.ndarray or type(y) is not np.ndarray:
         if isinstance(y, str):
             raise DataError(f'y must be a column of values; to name one, write "{y} ~ ." first.')
+        if engine_of(X):
+            return PartitionedRows(partial(array_rows, intercept=intercept), X, y, extras)
         check_same_index({"X": X, "y": y, **extras.given()})
     if is_table(X):
         return _frame_rows(X, y, extras, intercept)
@@ -108,6 +112,9 @@ def fitted_rows(
     progress: bool | None = None,
 ) -> FittedRows:
     """More rows for a fitted design: (X, y), or any data. Columns without names go by position."""
+    if y is not None and engine_of(X):
+        read = partial(fitted_rows, design, response=response)
+        return cast(FittedRows, PartitionedRows(read, X, y, extras))  # no caller asks for batches
     wanted = design.required_columns(response=False)
     check_same_index({"X": X, "y": y, **extras.given()})
     is_series = library_of(X) == "pandas" and not is_frame(X)

@@ -11,10 +11,13 @@ import numpy as np
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Source
+from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import is_frame
+from fastreg._sources.dask import DaskFrame
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan, scan
 from fastreg._sources.series import library_of
+from fastreg._sources.spark import SparkFrame
 from fastreg._sources.streams import ArrowStream, DuckDBRelation, IterableSource, PolarsQuery
 
 
@@ -25,6 +28,8 @@ def open_source(data: Any) -> Source:
     is_structured = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or is_frame(data) or is_structured:
         return TableSource(data)
+    if engine := engine_of(data):
+        return DaskFrame(data) if engine == "Dask" else SparkFrame(data)
     if scans := _scans(data):
         from fastreg._sources.files import FileSource
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from fastreg._sources.batch import Batch, Request, Source
+from fastreg._sources.cluster import Cluster
 
 
 def peek(source: Source, request: Request, progress: bool | None) -> tuple[Batch | None, Source]:
     """The first batch, and a source that still has all the rows of the columns asked for."""
-    batches = source.batches(request, progress=False if source.rereadable else progress)
+    visible = source.specimen() if isinstance(source, Cluster) else source
+    batches = visible.batches(request, progress=False if source.rereadable else progress)
     first = next(batches, None)
     if source.rereadable:
         return first, source

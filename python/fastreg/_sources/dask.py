@@ -1,0 +1,154 @@
+"""Dask frames and arrays: a task for each partition, and a tree of merges above them."""
+
+from __future__ import annotations
+
+import math
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from fastreg._errors import DataError
+from fastreg._optional import require
+from fastreg._sources.batch import Result, Source
+from fastreg._sources.cluster import Cluster, engine_of, merge_results, run_partition
+from fastreg._sources.frames import TableSource
+from fastreg._sources.series import library_of
+
+_FAN_IN = 8
+
+
+class DaskFrame(Cluster):
+    """A frame, or a 2-D array whose columns are x1, x2, ..."""
+
+    engine = "Dask"
+
+    def __init__(self, data: Any) -> None:
+        if getattr(data, "ndim", None) != 2:
+            raise DataError(
+                f"The data must have columns, which a Dask {type(data).__name__} lacks."
+            )
+        if _is_array(data):
+            names = [f"x{j + 1}" for j in range(data.shape[1])]
+            data = _dask(".dataframe").from_dask_array(data, names)
+        self._frame = data
+
+    def names(self, mentioned: Sequence[str] = ()) -> list[str]:
+        return [str(key) for key in self._frame.columns]
+
+    def specimen(self) -> Source:
+        return TableSource(specimen_of(self._frame))
+
+    def only(self, columns: Sequence[str]) -> Source:
+        return DaskFrame(self._frame[list(self._frame.columns[self._positions(columns)])])
+
+    def reduce(
+        self, work: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return reduce_partitions([self._frame.to_delayed()], partial(_on_frame, work), merge)
+
+
+def reduce_partitions(
+    inputs: Iterable[Sequence[Any]],
+    work: Callable[..., Result],
+    merge: Callable[[Result, Result], Result],
+) -> Result:
+    """Run `work` on the first partition of each input, on the second of each, and so on."""
+    delayed = _dask().delayed
+    # Dask already runs a task on each core.
+    tasks = [
+        delayed(partial(run_partition, work, number, 1))(*parts)
+        for number, parts in enumerate(zip(*inputs, strict=True))
+    ]
+    merged = delayed(partial(merge_results, merge))
+    while len(tasks) > 1:
+        tasks = [merged(tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+    result: Result = pickle.loads(tasks[0].compute())
+    return result
+
+
+def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Delayed pieces that hold the same rows of each value. Some values may be in memory."""
+    lazy = {name: each for name, each in named.items() if engine_of(each)}
+    frames = {name: each for name, each in lazy.items() if not _is_array(each)}
+    first, leader = next(iter((frames or lazy).items()))
+    count = leader.numblocks[0] if _is_array(leader) else leader.npartitions
+    for name, frame in frames.items():
+        if frame.npartitions != count:
+            raise DataError(
+                f"{first} has {count} partitions but {name} has {frame.npartitions}. "
+                "Put them in one frame, and use a formula."
+            )
+    # Finding unknown lengths costs a pass. Pieces that turn out to differ are refused later.
+    others = [name for name in named if name not in frames]
+    if all(name in lazy and _has_unknown_rows(lazy[name], count) for name in others):
+        return {name: _pieces(each) for name, each in named.items()}
+
+    lengths = _lengths(leader)
+    pieces = {name: _pieces(frame) for name, frame in frames.items()}
+    for name in others:
+        values = named[name]
+        if name in lazy:
+            values = _with_lengths(values)
+        if len(values) != sum(lengths):
+            raise DataError(
+                f"{first} has {sum(lengths):,} rows but {name} has {len(values):,}; "
+                "they must have the same number."
+            )
+        pieces[name] = (
+            _pieces(values.rechunk({0: lengths})) if name in lazy else _cut(values, lengths)
+        )
+    return {name: pieces[name] for name in named}
+
+
+def specimen_of(values: Any) -> Any:
+    """One row of the same type and columns, made up where the rows are on Dask."""
+    if not engine_of(values):
+        row = getattr(values, "iloc", values)[:1]
+        return row.reset_index(drop=True) if library_of(row) == "pandas" else row
+    if _is_array(values):
+        return np.zeros((1, *values.shape[1:]), values.dtype)
+    return _dask(".dataframe.utils").meta_nonempty(values._meta).iloc[:1].reset_index(drop=True)
+
+
+def _dask(module: str = "") -> Any:
+    return require(f"dask{module}", extra="dask", purpose="Fitting on Dask")
+
+
+def _on_frame(work: Callable[[Source], Result], frame: Any) -> Result:
+    return work(TableSource(frame))
+
+
+def _is_array(values: Any) -> bool:
+    return hasattr(type(values), "chunks")
+
+
+def _has_unknown_rows(array: Any, count: int) -> bool:
+    return array.numblocks[0] == count and math.isnan(array.shape[0])
+
+
+def _with_lengths(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
+
+
+def _lengths(values: Any) -> tuple[int, ...]:
+    if _is_array(values):
+        return tuple(_with_lengths(values).chunks[0])
+    return tuple(values.map_partitions(len).compute().tolist())
+
+
+def _pieces(values: Any) -> list[Any]:
+    if not _is_array(values):
+        return list(values.to_delayed())
+    whole_rows = values.rechunk({1: -1}) if values.ndim == 2 else values
+    # Optimising each array apart would repeat the work that X and y have in common.
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+
+
+def _cut(values: Any, lengths: Sequence[int]) -> list[Any]:
+    rows = getattr(values, "iloc", values)
+    bounds = pairwise(accumulate(lengths, initial=0))
+    return [_dask().delayed(rows[start:stop], traverse=False) for start, stop in bounds]

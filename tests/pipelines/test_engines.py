@@ -1,0 +1,258 @@
+import datetime
+import os
+import signal
+from decimal import Decimal
+from functools import partial
+from operator import add
+
+import numpy as np
+import pandas as pd
+import pytest
+from engines import (
+    CUTS,
+    FORMULA,
+    assert_same_diagnostics,
+    assert_same_fit,
+    dask_client,
+    on_dask,
+    on_spark,
+    pieces,
+    spark_session,
+    table,
+)
+
+import fastreg as fr
+from fastreg._config import thread_count
+from fastreg._sources.batch import Request
+from fastreg._sources.open import open_source
+
+DATA = table()
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with dask_client() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def spark():
+    with spark_session() as spark:
+        yield spark
+
+
+@pytest.fixture(scope="module", params=["Dask", "Spark"])
+def spread(request):
+    """Makes a frame with a partition for each pandas frame in a list."""
+    if request.param == "Spark":
+        return partial(on_spark, request.getfixturevalue("spark"))
+    request.getfixturevalue("client")
+    return on_dask
+
+
+@pytest.fixture(scope="module")
+def frame(spread):
+    return spread(pieces(DATA))
+
+
+@pytest.fixture
+def da(client):
+    import dask.array
+
+    return dask.array
+
+
+def test_empty_partitions_and_a_level_that_only_one_has(frame):
+    assert_same_fit(fr.ols(FORMULA, frame, weights="w"), fr.ols(FORMULA, DATA, weights="w"))
+
+
+def test_an_accumulator_takes_a_frame_and_then_rows_in_memory(frame):
+    total = fr.accumulate("y ~ .", frame).update(DATA)
+    assert_same_fit(total.fit(), fr.ols("y ~ .", [DATA, DATA]))
+
+
+def test_correlations_leave_out_text(frame):
+    found, expected = fr.corr_matrix(frame), fr.corr_matrix(DATA)
+    assert (found.names, found.nobs, found.notes) == (expected.names, 399, expected.notes)
+    np.testing.assert_allclose(found.r, expected.r, rtol=1e-12)
+
+
+def test_stepwise(frame):
+    found, expected = (fr.stepwise("y ~ .", data) for data in (frame, DATA))
+    assert found.selected == expected.selected
+    assert_same_fit(found.fit, expected.fit)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cov_type": "HC3"}, {"cov_type": "cluster", "cluster": "store"}], ids=str
+)
+def test_robust_errors(frame, options):
+    assert_same_fit(fr.ols(FORMULA, frame, **options), fr.ols(FORMULA, DATA, **options))
+
+
+def test_diagnose(frame):
+    fit = fr.ols(FORMULA, DATA, weights="w")
+    found = fit.diagnose(frame)
+    assert_same_diagnostics(found, fit.diagnose(DATA))
+    with pytest.raises(fr.DataError, match=r"rows needs the rows in order, which (Dask|Spark)"):
+        _ = found.rows
+
+
+def test_the_tree_takes_each_partition_once_in_order_on_one_thread(spread):
+    parts = pieces(DATA, range(36))
+
+    def work(part):
+        return [(row, thread_count(None)) for row in part_rows(part)]
+
+    def part_rows(part):
+        request = Request(("a",))
+        return [value for batch in part.batches(request) for value in batch.columns["a"].values]
+
+    assert open_source(spread(parts)).only(["a"]).reduce(work, add) == [
+        (value, 1) for value in DATA["a"][:35]
+    ]
+
+
+def test_a_bad_value_is_refused_by_partition_and_row(spread):
+    bad = spread(pieces(DATA.assign(a=DATA["a"].mask(DATA.index == 251, np.inf))))
+    with pytest.raises(
+        fr.DataError, match=r"^Partition 4: Column 'a' has an infin.* row 100\."
+    ) as e:
+        fr.ols(FORMULA, bad)
+    assert e.type is fr.DataError
+    assert "\n" not in str(e.value)
+
+
+def test_what_cannot_be_done_there_is_refused_by_name(frame):
+    with pytest.raises(fr.DataError, match=r"no column 'stor'\. Did you mean 'store'"):
+        fr.ols("y ~ stor", frame)
+    with pytest.raises(fr.DataError, match="weights must name a column"):
+        fr.ols(FORMULA, frame, weights=DATA["w"])
+    with pytest.raises(fr.DataError, match=r"on (Dask|Spark) they stay with the workers"):
+        fr.ols(FORMULA, [frame, frame])
+    with pytest.raises(fr.DataError, match=r'"HAC" needs the rows in order, which (Dask|Spark)'):
+        fr.ols(FORMULA, frame, cov_type="HAC", maxlags=2)
+    with pytest.raises(fr.DataError, match=r"Prediction needs the rows in order"):
+        fr.ols(FORMULA, DATA).predict(frame)
+
+
+def test_odd_column_names(spread):
+    names = {"a": "a.b", "b": "A.B", "w": "`w` 温度", "store": "c0", "g": "*"}
+    odd = DATA.rename(columns=names)
+    assert_same_fit(fr.ols("y ~ .", spread([odd])), fr.ols("y ~ .", odd))
+
+
+def test_a_killed_dask_worker_loses_no_row_and_counts_none_twice(client, tmp_path):
+    marker = tmp_path / "killed"
+
+    def die_once(part):
+        if 300 in part.index and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    frame = on_dask(pieces(DATA, range(0, 401, 10)))
+    fit = fr.ols(FORMULA, frame.map_partitions(die_once, meta=DATA.iloc[:0]))
+    assert marker.exists()
+    assert_same_fit(fit, fr.ols(FORMULA, DATA))
+    client.wait_for_workers(2)
+
+
+def test_unknown_and_known_dask_categories(client):
+    unknown = on_dask(pieces(DATA)).astype({"g": "category"})
+    assert not unknown["g"].cat.known
+    assert_same_fit(fr.ols(FORMULA, unknown), fr.ols(FORMULA, DATA))
+    ordered = {"g": pd.CategoricalDtype(list("rxqp"))}
+    fit = fr.ols(FORMULA, on_dask(pieces(DATA)).astype(ordered))
+    assert fit.names[-2:] == ["g[T.q]", "g[T.p]"]
+
+
+def test_dask_partitions_that_disagree_are_refused(client):
+    with pytest.raises(fr.DataError, match="'g' holds text in one part of the data and numbers"):
+        fr.ols(FORMULA, on_dask([DATA, DATA.assign(g=1)]))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_dask_arrays_with_chunks_that_differ(da, intercept):
+    X, y, w = (DATA[columns].to_numpy() for columns in (["a", "b", "store"], "y", "w"))
+    lazy = da.from_array(X, (tuple(np.diff(CUTS)), 2)), da.from_array(y, 33)
+    expected = fr.ols(X, y, weights=w, intercept=intercept)
+    assert_same_fit(fr.ols(*lazy, weights=w, intercept=intercept), expected)
+    acc = fr.Accumulator(intercept=intercept).update(lazy[0], list(y), da.from_array(w, 99))
+    assert_same_fit(acc.fit(), expected)
+    np.testing.assert_allclose(fr.corr_matrix(lazy[0]).r, fr.corr_matrix(X).r, rtol=1e-12)
+
+
+def test_second_passes_over_dask_arrays(da):
+    X, y, store = (DATA[columns].to_numpy() for columns in (["a", "b"], "y", "store"))
+    lazy = da.from_array(X, (tuple(np.diff(CUTS)), 1)), da.from_array(y, 33)
+    fit = fr.ols(*lazy, cov_type="cluster", cluster=da.from_array(store, 50))
+    assert_same_fit(fit, fr.ols(X, y, cov_type="cluster", cluster=store))
+    assert_same_diagnostics(fit.diagnose(*lazy), fit.diagnose(X, y))
+
+
+def test_dask_arrays_of_unknown_length(da):
+    X, y = DATA[["a", "b"]].to_numpy(), DATA["y"].to_numpy()
+    lazy_X, lazy_y = da.from_array(X, (90, 1)), da.from_array(y, 90)
+    chosen, lazy_chosen = y > 2e6, lazy_y > 2e6
+    expected = fr.ols(X[chosen], y[chosen])
+    assert_same_fit(fr.ols(lazy_X[lazy_chosen], lazy_y[lazy_chosen]), expected)
+    assert_same_fit(fr.ols(lazy_X[lazy_chosen], y[chosen]), expected)
+
+
+def test_a_dask_frame_as_x(client):
+    frame, columns = on_dask(pieces(DATA)), ["a", "b", "w"]
+    expected = fr.ols(DATA[columns], DATA["y"], weights="w")
+    for y in (frame["y"], DATA["y"], frame["y"].to_dask_array()):
+        assert_same_fit(fr.ols(frame[columns], y, weights="w"), expected)
+    assert_same_fit(fr.ols(frame["a"], frame["y"]), fr.ols(DATA["a"], DATA["y"]))
+    with pytest.raises(fr.DataError, match=r"Partition \d: The pandas indexes of X and y differ"):
+        fr.ols(frame[columns], DATA["y"][::-1])
+    with pytest.raises(fr.DataError, match="X has 7 partitions but y has 1"):
+        fr.ols(frame[columns], on_dask([DATA])["y"])
+
+
+def test_dask_arrays_that_cannot_be_fitted(da):
+    with pytest.raises(fr.DataError, match="X has 10 rows but y has 9"):
+        fr.ols(da.ones((10, 2)), da.ones(9))
+    with pytest.raises(fr.DataError, match="1 or 2 dimensions"):
+        fr.ols(da.ones((10, 2, 2)), da.ones(10))
+    with pytest.raises(fr.DataError, match="must have columns"):
+        fr.ols("y ~ x", da.ones(10))
+
+
+def test_spark_types(spark):
+    day, moment = (
+        datetime.date(2024, 1, 1),
+        datetime.datetime(2024, 1, 1, tzinfo=datetime.timezone.utc),
+    )
+    rows = [
+        (
+            Decimal(i * i % 17) / 10,
+            day + datetime.timedelta(i),
+            moment + datetime.timedelta(hours=i**2),
+            None if i == 5 else i % 3 == 0,
+            None if i == 6 else 2**60 + i**3,
+            None if i == 7 else "ab"[i % 2],
+        )
+        for i in range(30)
+    ]
+    schema = "y decimal(20, 3), day date, time timestamp, flag boolean, big long, g string"
+    frame = spark.createDataFrame(rows, schema)
+    expected = dict(zip(frame.columns, zip(*rows, strict=True), strict=True))
+    assert_same_fit(fr.ols("y ~ .", frame), fr.ols("y ~ .", expected))
+    assert fr.corr_matrix(frame).names == frame.columns[:-1]
+
+
+def test_spark_frames_that_cannot_be_fitted(spark):
+    frame = spark.range(5).selectExpr("id as y", "id as x", "array(id) as list")
+    with pytest.raises(fr.DataError, match="no rows"):
+        fr.ols("y ~ x", frame.limit(0))
+    with pytest.raises(fr.DataError, match="list holds"):
+        fr.ols("y ~ list", frame)
+    with pytest.raises(fr.DataError, match="2 columns named 'x'"):
+        fr.ols("y ~ x", frame.select("y", "x", "x"))
+    with pytest.raises(fr.DataError, match="pass a formula"):
+        fr.ols(frame, frame["y"])
