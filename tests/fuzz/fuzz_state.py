@@ -1,0 +1,175 @@
+"""Fill stored files with nonsense under a valid checksum; only DataError may come of it.
+
+python tests/fuzz/fuzz_state.py --seconds 600
+"""
+
+import argparse
+import faulthandler
+import json
+import math
+import os
+import random
+import resource
+import struct
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+import fastreg as fr
+from fastreg._container import pack, unpack
+from fastreg._storage import dumps, loads
+
+SECONDS_PER_CASE = 60
+VALUES = [
+    *(None, True, False, 0, -1, 2, 1.5, 2**63 - 1, 10**400, math.inf, math.nan, [], {}, [[]]),
+    *("", "a", "y", "g", "C(g)", "C(a)", "log(a)", "poly(a, 32, raw=TRUE)", "`", "\ud800", "\0"),
+    *("y ~ .", "y ~ (a + g)^9", "text", "numbers", "dates", "numbered categories", "Intercept"),
+    *("fit", "accumulator", "cluster", "HAC", "HC3", "raise", "a" * 5000, "I(" * 40),
+]
+WORDS = [
+    *(struct.pack("<q", n) for n in (0, 1, 2, -1, 900, -900, 2**14, -(2**14), 8192, 2**63 - 1)),
+    *(struct.pack("<d", x) for x in (1, -1, 0.5, 1e-300, 1e300, 1.7e308, -1.7e308, 1e-17)),
+    *(struct.pack("<d", x) for x in (math.inf, -math.inf, math.nan)),
+]
+
+rng = np.random.default_rng(0)
+DATA = {name: rng.uniform(1, 2, 24) for name in ("y", "a", "w", "x1")} | {
+    "g": list("pqr") * 8,
+    "k": np.arange(24) % 4,
+    "t": np.datetime64("2024-01-01") + np.arange(24) ** 2,
+}
+
+
+def seeds():
+    yield fr.Accumulator()
+    yield fr.Accumulator("y ~ .", weights="w").update({"y": [1], "a": [None], "w": [1]})
+    for formula in ("y ~ a", "y ~ a * g + t", "log(y) ~ poly(a, 2, raw=TRUE) + C(k):g - 1"):
+        yield fr.accumulate(formula, DATA, weights="w")
+        yield fr.ols(formula, DATA)
+        yield fr.ols(formula, DATA, cov_type="cluster", cluster="k")
+    yield fr.accumulate(DATA["x1"], DATA["y"])
+    yield fr.ols("I(2 * a) ~ a + I(a + 1)", DATA, cov_type="HC3")
+    yield fr.ols("I(0 * y) ~ a", DATA)
+
+
+def slots(node):
+    """Every (container, key) in a JSON value."""
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from slots(node[key])
+
+
+def mutate_description(text, choose):
+    tree = json.loads(text)
+    everywhere = list(slots(tree))
+    (node, key), (other, other_key) = choose.choice(everywhere), choose.choice(everywhere)
+    action = choose.random()
+    if action < 0.15:
+        del node[key]
+    elif action < 0.25 and isinstance(node, list):
+        choose.shuffle(node)
+    else:
+        candidates = [other[other_key]] if action < 0.45 else VALUES
+        alike = [each for each in candidates if type(each) is type(node[key])]
+        value = choose.choice(alike if alike and choose.random() < 0.8 else candidates)
+        node[key] = json.loads(json.dumps(value))
+    return json.dumps(tree).encode()
+
+
+def mutate_words(data, choose):
+    at = 8 * choose.randrange(len(data) // 8 + 1)
+    action = choose.random()
+    if action < 0.03:
+        return data[: choose.randrange(len(data) + 1)]
+    word = choose.choice(WORDS) if action < 0.6 else choose.randbytes(8)
+    if action > 0.7 and at + 8 <= len(data):
+        word = (
+            int.from_bytes(data[at : at + 8], "little") ^ 1 << choose.randrange(48, 64)
+        ).to_bytes(8, "little")
+    return data[:at] + word + data[at + 8 :]
+
+
+def mutated(sections, choose):
+    for _ in range(choose.choice([1, 1, 2, 5])):
+        name = choose.choice([name for name, part in sections._asdict().items() if len(part) > 2])
+        mutate = mutate_description if name == "description" else mutate_words
+        sections = sections._replace(**{name: mutate(getattr(sections, name), choose)})
+    return pack(sections)
+
+
+def use_fit(fit):
+    yield from (fit.to_dict, fit.cov_params, fit.anova, fit.anova_terms, fit.importance)
+    yield lambda: (repr(fit), str(fit.summary()), fit._repr_html_(), str(fit.coef_table()))
+    yield lambda: (fit.f_test(fit.names), fit.t_test(fit.names[-1], 1))
+    yield lambda: (fit.predict(DATA), fit.predict_interval(DATA))
+    yield lambda: repr(fit.diagnose(DATA))
+
+
+def use_accumulator(acc, original):
+    yield lambda: (repr(acc), acc.sums, repr(acc.corr_matrix()))
+    yield lambda: use(acc.fit(), None)
+    yield lambda: acc.fit("y ~ 1").to_dict()
+    yield lambda: str(fr.stepwise(acc).summary())
+    yield lambda: fr.best_subsets(acc)
+    yield lambda: (acc + acc).fit().to_dict()
+    yield lambda: (original + acc).fit().to_dict()
+    yield lambda: acc.copy().update(DATA).fit().to_dict()
+    yield lambda: acc.copy().update(DATA["x1"], DATA["y"]).fit().to_dict()
+
+
+def use(state, original):
+    uses = use_fit(state) if isinstance(state, fr.Fit) else use_accumulator(state, original)
+    for action in (*uses, lambda: loads(dumps(state))):
+        with suppress(fr.DataError):
+            action()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--megabytes", type=int, default=2048, help="the memory cap; 0 for none")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")  # nonsense may overflow, and NumPy says so
+    originals = [(state, unpack(dumps(state), "")) for state in seeds()]
+    if arguments.megabytes:
+        resource.setrlimit(resource.RLIMIT_DATA, (arguments.megabytes << 20,) * 2)
+
+    # The case is on disk before it runs, so that a crash or a hang leaves it behind.
+    folder = Path(tempfile.mkdtemp(prefix="fuzz-state-"))
+    print(f"Cases that fail are kept in {folder}", flush=True)
+    faulthandler.enable()
+    choose, stop = random.Random(arguments.seed), time.monotonic() + arguments.seconds
+    cases, accepted, faults, current = 0, 0, set(), folder / "current"
+    while cases == 0 or time.monotonic() < stop:
+        original, sections = choose.choice(originals)
+        current.write_bytes(mutated(sections, choose))
+        cases += 1
+        faulthandler.dump_traceback_later(SECONDS_PER_CASE, exit=True)
+        try:
+            with suppress(fr.DataError):
+                state = fr.load(current)
+                accepted += 1
+                use(state, original)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            if (fault := (type(error), frame.filename, frame.lineno)) not in faults:
+                faults.add(fault)
+                print(current.rename(folder / f"case-{cases}"), traceback.format_exc(-3), sep="\n")
+    faulthandler.cancel_dump_traceback_later()
+    current.unlink(missing_ok=True)
+    if not faults:
+        os.rmdir(folder)
+    print(f"{cases:,} cases, {accepted:,} loaded, {len(faults)} kinds of fault")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
