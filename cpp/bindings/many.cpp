@@ -1,7 +1,176 @@
+// Groups, windows and several responses.
 #include "bindings/common.hpp"
+#include "fit_table.hpp"
+#include "grouped.hpp"
+#include "key_codes.hpp"
+#include "responses.hpp"
+#include "rolling.hpp"
+#include "serialise.hpp"
 
 namespace fastreg::bindings {
+namespace {
 
-void bind_many(py::module_) {}
+using namespace pybind11::literals;
+
+template <class T>
+using Vector = py::array_t<T, py::array::c_style>;
+
+void require(bool condition, const char* message) {
+  if (!condition) throw py::value_error(message);
+}
+
+template <class T>
+std::span<const T> span_of(const Vector<T>& array) {
+  require(array.ndim() == 1 && array.size() <= INT32_MAX, "expected a vector of under 2^31 items");
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class Values>
+bool all_within(const Values& values, std::int64_t least, std::int64_t stop) {
+  return std::ranges::all_of(values, [&](auto value) { return least <= value && value < stop; });
+}
+
+bool distinct_below(const std::vector<std::int64_t>& values, std::size_t stop) {
+  std::vector<char> taken(stop);
+  return all_within(values, 0, std::ssize(taken)) &&
+         std::ranges::none_of(values, [&](std::int64_t value) { return taken[value]++; });
+}
+
+// Runs `fill(table, team)` on a new table for a Python `Coefficients`, and returns its arrays.
+template <class Fill>
+py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int threads, Fill fill) {
+  const auto count = static_cast<py::ssize_t>(py::len(coefficients.attr("names")));
+  const bool intercept = coefficients.attr("intercept").cast<bool>();
+  require(count > 0 && count < kMaxWidth, "bad number of coefficients");
+  const auto arrange = [&](const std::vector<bool>& seen) {
+    const py::gil_scoped_acquire acquire;
+    using Lists = std::pair<std::vector<int>, std::vector<int>>;
+    auto [columns, places] = coefficients.attr("arrange")(seen).template cast<Lists>();
+    require(columns.size() >= 2 && columns.size() == places.size() + 2 - intercept &&
+                std::ssize(places) <= count && columns[0] == 0 &&
+                all_within(columns, 0, std::ssize(seen)) && all_within(places, 0, count),
+            "bad arrangement");
+    return Arrangement{std::move(columns), std::move(places)};
+  };
+
+  const std::vector<py::ssize_t> shape{static_cast<py::ssize_t>(fits), count};
+  Vector<double> params(shape), errors(shape), r_squared(fits), residual_sd(fits);
+  Vector<std::int64_t> observations(fits), df_residual(fits);
+  Vector<std::uint8_t> status(fits);
+  FitTable table({fits, static_cast<int>(count), params.mutable_data(), errors.mutable_data(),
+                  r_squared.mutable_data(), residual_sd.mutable_data(), observations.mutable_data(),
+                  df_residual.mutable_data(), reinterpret_cast<Status*>(status.mutable_data())},
+                 intercept, arrange);
+  without_gil(threads, [&](Team& team) { fill(table, team); });
+  return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
+}
+
+py::tuple encode(const Vector<std::int64_t>& keys, const std::optional<Vector<bool>>& missing) {
+  const auto all = span_of(keys);
+  require(!missing || span_of(*missing).size() == all.size(), "the mask differs in length");
+  Vector<std::int32_t> codes(keys.size());
+  const bool* const mask = missing ? missing->data() : nullptr;
+  std::int32_t* const out = codes.mutable_data();
+  const auto first_rows = without_gil(1, [&](Team&) { return encode_keys(all, mask, out); });
+  return py::make_tuple(codes, to_array(first_rows));
+}
+
+GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Vector<std::int32_t>& codes,
+                 int groups, bool refuse_missing, int threads) {
+  const HeldMatrix held(matrix, refuse_missing);
+  const auto all = span_of(codes);
+  require(first >= 0 && first <= held.view().rows - codes.size(), "the rows do not exist");
+  require(groups >= 0 && groups <= codes.size(), "more groups than rows");
+  return without_gil(threads,
+                     [&](Team& team) { return sum_groups(held.view(), first, all, groups, team); });
+}
+
+void absorb(GroupSums& self, const GroupSums& other, const std::vector<std::int64_t>& places,
+            const std::vector<int>& columns, int threads) {
+  require(&self != &other && places.size() == other.groups.size(), "expected a place per group");
+  require(distinct_below(places, self.groups.size() + places.size()), "bad places");
+  require(std::ssize(columns) >= self.width && columns.size() <= kMaxWidth && columns[0] == 0 &&
+              all_within(columns, -1, other.width),
+          "columns must start with the constant, and exist or be -1");
+  without_gil(threads, [&](Team& team) { self.absorb(other, places, columns, team); });
+}
+
+py::tuple fit_groups(const GroupSums& self, const Vector<std::int64_t>& order,
+                     const py::object& coefficients, int threads) {
+  const auto places = span_of(order);
+  require(all_within(places, 0, std::ssize(self.groups)), "a place is out of range");
+  std::vector<const Moments*> states;
+  for (const std::int64_t place : places) states.push_back(&self.groups[place]);
+  return filled_table(order.size(), coefficients, threads,
+                      [&](FitTable& table, Team& team) { table.fit_all(states, team); });
+}
+
+using Pickled = std::pair<int, py::bytes>;
+
+Pickled pickled(const GroupSums& self) {
+  std::string bytes;
+  for (const Moments& moments : self.groups) write_moments(moments, bytes);
+  return {self.width, py::bytes(bytes)};
+}
+
+GroupSums unpickled(const Pickled& state) {
+  GroupSums sums{state.first, {}};
+  require(sums.width >= 1 && sums.width <= kMaxWidth, "bad width");
+  for (std::string_view rest = state.second; !rest.empty();) {
+    require(sums.groups.emplace_back(read_moments(rest)).width() == sums.width, "bad width");
+  }
+  return sums;
+}
+
+// Each of `states` ends with some responses, whose rows in the table `rows` lists.
+py::tuple fit_multi(const py::tuple& states, const std::vector<std::vector<std::int64_t>>& rows,
+                    const py::object& coefficients, int threads) {
+  require(states.size() == rows.size(), "expected rows for each state");
+  std::vector<const Moments*> sums;
+  std::vector<std::int64_t> all_rows;
+  for (const py::handle state : states) sums.push_back(&state.cast<const Moments&>());
+  for (const auto& some : rows) all_rows.insert(all_rows.end(), some.begin(), some.end());
+  require(distinct_below(all_rows, all_rows.size()), "each row needs one response");
+  return filled_table(std::ssize(all_rows), coefficients, threads,
+                      [&](FitTable& table, Team& team) {
+                        const int predictors = table.arrays().coefficients + !table.intercept();
+                        team.run(std::ssize(sums), [&](std::int64_t i, int) {
+                          require(sums[i]->width() == predictors + std::ssize(rows[i]),
+                                  "a state has the wrong width");
+                          Team alone(1, [&] { team.checkpoint(); });
+                          fit_responses(*sums[i], rows[i], table, sums.size() == 1 ? team : alone);
+                        });
+                      });
+}
+
+py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_t first_row,
+                      std::int64_t least_observations, const py::object& coefficients,
+                      int threads) {
+  const HeldMatrix held(matrix, false);
+  require(length > 0, "the window is empty");
+  return filled_table(held.view().rows, coefficients, threads, [&](FitTable& table, Team& team) {
+    fit_windows(held.view(), {length, first_row, least_observations}, table, team);
+  });
+}
+
+}  // namespace
+
+void bind_many(py::module_ module) {
+  py::class_<GroupSums>(module, "GroupSums")
+      .def("copy", [](const GroupSums& self) { return self; })
+      .def("seen", &GroupSums::seen)
+      .def(
+          "group", [](const GroupSums& self, std::size_t place) { return self.groups.at(place); },
+          "place"_a)
+      .def("absorb", absorb, "other"_a, "places"_a, "columns"_a, "threads"_a)
+      .def("fit", fit_groups, "order"_a, "coefficients"_a, "threads"_a)
+      .def(py::pickle(&pickled, &unpickled));
+  module.def("encode", encode, "keys"_a, "missing"_a);
+  module.def("sum_by", sum_by, "matrix"_a, "first"_a, "codes"_a, "groups"_a, "refuse_missing"_a,
+             "threads"_a);
+  module.def("fit_multi", fit_multi, "states"_a, "rows"_a, "coefficients"_a, "threads"_a);
+  module.def("fit_rolling", fit_rolling, "matrix"_a, "length"_a, "first_row"_a,
+             "least_observations"_a, "coefficients"_a, "threads"_a);
+}
 
 }  // namespace fastreg::bindings

@@ -1,0 +1,51 @@
+from collections.abc import Sequence
+from typing import TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._core import Moments
+from fastreg._design.matrix import Matrix
+from fastreg._many.coefficients import Coefficients
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Counts: TypeAlias = NDArray[np.int64]
+_Table: TypeAlias = tuple[_Floats, _Floats, _Floats, _Floats, _Counts, _Counts, NDArray[np.uint8]]
+
+@final
+class GroupSums:
+    """A state for each group, all of the same columns."""
+
+    def copy(self) -> GroupSums: ...
+    def seen(self) -> list[bool]: ...
+    def group(self, place: int) -> Moments: ...
+    def absorb(
+        self, other: GroupSums, places: Sequence[int], columns: Sequence[int], threads: int
+    ) -> None: ...
+    def fit(self, order: _Counts, coefficients: Coefficients, threads: int) -> _Table: ...
+
+def encode(
+    keys: _Counts, missing: NDArray[np.bool_] | None
+) -> tuple[NDArray[np.int32], _Counts]: ...
+def sum_by(
+    matrix: Matrix,
+    first: int,
+    codes: NDArray[np.int32],
+    groups: int,
+    refuse_missing: bool,
+    threads: int,
+) -> GroupSums: ...
+def fit_multi(
+    states: tuple[Moments, ...],
+    rows: Sequence[Sequence[int]],
+    coefficients: Coefficients,
+    threads: int,
+) -> _Table: ...
+def fit_rolling(
+    matrix: Matrix,
+    length: int,
+    first_row: int,
+    least_observations: int,
+    coefficients: Coefficients,
+    threads: int,
+) -> _Table: ...

@@ -1,0 +1,83 @@
+// No response is kept as a pivot, so each is reduced against the predictors alone. One whose fit
+// comes near to being exact is left to the solver.
+#include "responses.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "cholesky.hpp"
+
+namespace fastreg {
+namespace {
+
+constexpr double kClearOfRounding = 64;
+
+// The diagonal of the inverse of X'X, in the units of the sums.
+std::vector<double> unit_variances(const Solution& shared, int predictors) {
+  std::vector<double> variances(predictors);
+  for (int j = 0; j < predictors; ++j) {
+    const ConstDDSpan row = shared.factors.inverse.row(j);
+    for (int i = 0; i <= j && shared.factors.kept(j); ++i) {
+      const double entry = i == 0 ? shared.unshifted_constant(row, j + 1).hi : row[i].hi;
+      variances[i] += entry * entry * shared.factors.reciprocals[j].hi;
+    }
+  }
+  return variances;
+}
+
+}  // namespace
+
+void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable& table,
+                   Team& team) {
+  const int predictors = moments.width() - static_cast<int>(rows.size());
+  const bool intercept = table.intercept();
+  moments.normalise(intercept);
+  const RoundingFloor floor(moments);
+  Solution shared;
+  shared.intercept = intercept;
+  shared.frame = moments.columns;
+  const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
+    const bool kept = j < predictors && (j > 0 || intercept) && shared.rank < moments.count &&
+                      pivot.hi > floor.of(combination.hi, j + 1);
+    shared.rank += kept;
+    return kept;
+  };
+  shared.factors = factorise(moments.sums, moments.width(), keep, team);
+  const std::vector<double> variances = unit_variances(shared, predictors);
+  const std::int64_t df_residual = moments.count - shared.rank;
+  const FitArrays& out = table.arrays();
+
+  std::vector<int> columns(predictors + 1);
+  std::iota(columns.begin(), columns.end(), 0);
+  for (int response = predictors; response < moments.width(); ++response) {
+    team.checkpoint();
+    const std::int64_t row = rows[response - predictors];
+    const ConstDDSpan residual = shared.factors.inverse.row(response);
+    const DD left = shared.factors.pivots[response];
+    if (df_residual == 0 || !(left.hi > kClearOfRounding * floor.of(residual.hi, response + 1))) {
+      columns.back() = response;
+      table.fit(row, moments.select(columns), team);
+      continue;
+    }
+    const int first = shared.first_column(), exponent = moments.columns[response].exponent;
+    const double deviation = std::sqrt(left.hi / static_cast<double>(df_residual));
+    table.leave_blank(row, moments.count,
+                      shared.rank < out.coefficients ? Status::kRedundant : Status::kOk);
+    for (int j = first; j < predictors; ++j) {
+      if (!shared.factors.kept(j)) continue;
+      const DD entry = j == 0 ? shared.unshifted_constant(residual, response + 1) : residual[j];
+      const std::int64_t at = row * out.coefficients + j - first;
+      const int unit = exponent - moments.columns[j].exponent;
+      out.params[at] = std::ldexp(0 - entry.hi, unit);
+      out.errors[at] = std::ldexp(std::sqrt(variances[j]) * deviation, unit);
+    }
+    const ConstDDSpan sums = moments.sums.row(response);
+    const DD mean = intercept ? sums[0] / moments.sums.row(0)[0] : DD{};
+    const DD total = sums[response] - mean * sums[0];
+    out.r_squared[row] = shared.rank > intercept ? std::max((total - left).hi, 0.0) / total.hi : 0;
+    out.residual_sd[row] = std::ldexp(deviation, exponent);
+    out.df_residual[row] = df_residual;
+  }
+}
+
+}  // namespace fastreg

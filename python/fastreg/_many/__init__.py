@@ -1,0 +1,1 @@
+"""Many fits in one call: by group, by window and by response."""

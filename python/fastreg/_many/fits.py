@@ -1,0 +1,215 @@
+"""The result of many regressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._stats import distributions
+from fastreg._stats.fit import Fit
+from fastreg._stats.model import solve
+from fastreg._stats.statistics import Vector, frozen
+from fastreg._totals import Options, Totals
+
+if TYPE_CHECKING:
+    from fastreg._display.table import Table
+
+_STATUSES = (  # in the core's order
+    "ok",
+    "window not full",
+    "too few rows",
+    "redundant columns",
+    "no residual df",
+    "constant response",
+    "exact fit",
+    "absent levels",
+)
+
+
+class Estimates(NamedTuple):
+    """What the core returns, a row for each fit."""
+
+    params: Vector
+    bse: Vector
+    rsquared: Vector
+    resid_sd: Vector
+    nobs: NDArray[np.int64]
+    df_resid: NDArray[np.int64]
+    status: NDArray[np.uint8]
+
+
+class Fits:
+    """Many fits of one model, a row for each of `keys` and a column for each of `names`.
+
+    >>> fits = fr.ols_by([1, 2, 3, 1, 2, 3], [1, 3, 4, 9, 6, 5], by=list("aaabbb"))
+    >>> fits.keys.tolist(), fits.params[:, 1].tolist()
+    (['a', 'b'], [1.5, -2.0])
+    >>> fits["b"].nobs
+    3
+    """
+
+    def __init__(
+        self,
+        key_columns: Mapping[str, NDArray[Any]],
+        names: Sequence[str],
+        estimates: Estimates,
+        totals_of: Callable[[int], Totals] | None = None,
+    ) -> None:
+        self._key_columns, self._names = key_columns, names
+        self._estimates, self._totals_of = estimates, totals_of
+        for array in (*key_columns.values(), *estimates):
+            array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fits, (self._key_columns, self._names, self._estimates, self._totals_of)
+
+    @cached_property
+    def keys(self) -> NDArray[Any]:
+        """The sorted groups (tuples, for several key columns), row positions or responses."""
+        first, *others = columns = self._key_columns.values()
+        if not others:
+            return first
+        return frozen(np.fromiter(zip(*map(_items, columns), strict=True), object, len(self)))
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients' names, "Intercept" first."""
+        return list(self._names)
+
+    @property
+    def params(self) -> Vector:
+        """The estimates, in shape (fits, k)."""
+        return self._estimates.params
+
+    @property
+    def bse(self) -> Vector:
+        """The standard errors."""
+        return self._estimates.bse
+
+    @cached_property
+    def tvalues(self) -> Vector:
+        """Each estimate over its standard error."""
+        return frozen(self.params / np.where(self.bse > 0, self.bse, np.nan))
+
+    @cached_property
+    def pvalues(self) -> Vector:
+        """Two-sided, for the hypothesis that each coefficient is 0."""
+        return frozen(distributions.t_pvalues(self.tvalues, self.df_resid[:, None]))
+
+    @property
+    def rsquared(self) -> Vector:
+        """R², in shape (fits,). Without an intercept it is uncentred."""
+        return self._estimates.rsquared
+
+    @property
+    def resid_sd(self) -> Vector:
+        """The standard error of each regression."""
+        return self._estimates.resid_sd
+
+    @property
+    def nobs(self) -> NDArray[np.int64]:
+        """The number of observations that each fit had."""
+        return self._estimates.nobs
+
+    @property
+    def df_resid(self) -> NDArray[np.int64]:
+        """Observations less coefficients estimated; 0 where nothing was fitted."""
+        return self._estimates.df_resid
+
+    @cached_property
+    def status(self) -> NDArray[Any]:
+        """For each fit "ok", or why some of its numbers are NaN, such as "redundant columns"."""
+        return frozen(np.array(_STATUSES, object)[self._estimates.status])
+
+    def table(self) -> Table:
+        """A row per fit: its key, each coefficient with its `_se`, `_t` and `_pvalue`, and more.
+
+        >>> fr.rolling_ols([1, 2, 3, 4], [1, 3, 4, 9], window=3, intercept=False).table().columns
+        ('row', 'x1', 'x1_se', 'x1_t', 'x1_pvalue', 'rsquared', 'resid_sd', 'nobs', 'status')
+        """
+        tests = {"_se": self.bse, "_t": self.tvalues, "_pvalue": self.pvalues}
+        return self._table({"": self.params, **tests})
+
+    def __len__(self) -> int:
+        return len(self.nobs)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_items(self.keys))
+
+    def __contains__(self, key: Any) -> bool:
+        return self._position(key) is not None
+
+    def __getitem__(self, key: Any) -> Fit:
+        """The whole fit of one group or response."""
+        if self._totals_of is None:
+            raise TypeError(
+                "A rolling result keeps no whole fits. Index its arrays, as in fits.params[row], "
+                "or call ols on the window's rows."
+            )
+        if (position := self._position(key)) is None:
+            raise KeyError(f"There is no fit for {key!r}; the keys start with {self.keys[:5]}.")
+        return Fit(solve(self._totals_of(position), Options()))
+
+    def __repr__(self) -> str:
+        return repr(self._table({"": self.params}))
+
+    def _repr_html_(self) -> str:
+        return self._table({"": self.params})._repr_html_()
+
+    def _table(self, by_suffix: Mapping[str, Vector]) -> Table:
+        from fastreg._display.numbers import counted
+        from fastreg._display.table import Table
+
+        last = {name: getattr(self, name) for name in ("rsquared", "resid_sd", "nobs", "status")}
+        estimates = [
+            (name + suffix, values[:, j])
+            for j, name in enumerate(self._names)
+            for suffix, values in by_suffix.items()
+        ]
+        columns: dict[str, NDArray[Any]] = {}
+        for name, values in [*self._key_columns.items(), *estimates]:
+            columns[unused_name(name, columns, last)] = values
+        return Table(columns | last, title=counted(len(self), "fit"))
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        columns = (_hashable(column) for column in self._key_columns.values())
+        return {key: position for position, key in enumerate(zip(*columns, strict=True))}
+
+    def _position(self, key: Any) -> int | None:
+        parts, columns = key if isinstance(key, tuple) else (key,), self._key_columns.values()
+        try:
+            pairs = zip(parts, columns, strict=True)
+            return self._positions.get(tuple(_as_key(*pair) for pair in pairs))
+        except ValueError:
+            return None
+
+
+def unused_name(name: str, *taken: Container[str]) -> str:
+    while any(name in names for names in taken):
+        name += "_"
+    return name
+
+
+def _items(column: NDArray[Any]) -> list[Any]:
+    return list(column) if column.dtype.kind == "M" else list(column.tolist())
+
+
+def _hashable(column: NDArray[Any]) -> list[Any]:
+    return list((column.view(np.int64) if column.dtype.kind == "M" else column).tolist())
+
+
+def _as_key(part: Any, column: NDArray[Any]) -> Any:
+    """What `_hashable` makes of a value: a date may be given in any form."""
+    if column.dtype.kind == "M":
+        moment = np.datetime64(getattr(part, "asm8", part))  # pandas keeps nanoseconds there
+        ticks = moment.astype(column.dtype)
+        return int(ticks.view(np.int64)) if ticks == moment else None
+    if column.dtype.kind == "f" and isinstance(part, float):
+        with np.errstate(over="ignore"):
+            return float(column.dtype.type(part))
+    return part

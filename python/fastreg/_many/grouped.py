@@ -1,0 +1,181 @@
+"""A fit for each group of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg import _core
+from fastreg._design.design import Design
+from fastreg._design.inputs import columns_by_name, is_table, model_rows
+from fastreg._design.matrix import Key, Matrix
+from fastreg._design.rows import Extras, Rows
+from fastreg._errors import DataError
+from fastreg._many.coefficients import Coefficients, require_memory, state_bytes
+from fastreg._many.fits import Estimates, Fits
+from fastreg._many.keys import KeyKind, encode
+from fastreg._sources.columns import slice_column
+from fastreg._totals import Options, Totals, Weighting, positions, require_rows
+
+_SORTED_ROWS = 1 << 23
+"""The most rows that are sorted into groups at once, at 12 bytes each."""
+
+
+def ols_by(
+    X: Any,
+    y: Any = None,
+    *,
+    by: Any,
+    data: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fits:
+    """Fit one model to each group, as `ols_by(formula, data, by=)` or `ols_by(X, y, by=)`.
+
+    `by` is a column's name or each row's label; or several of either, in a list, dict or frame.
+    The rows need not be sorted. One whose key is missing is in no group. The other arguments are
+    those of `ols`.
+
+    >>> fits = fr.ols_by("body_mass_g ~ flipper_length_mm", "examples/penguins.csv", by="species")
+    >>> fits.keys.tolist(), fits.nobs.tolist()
+    (['Adelie', 'Chinstrap', 'Gentoo'], [151, 68, 123])
+    >>> round(fits["Gentoo"].coef["flipper_length_mm"], 1)
+    54.6
+    """
+    options, data = Options.checked(missing, threads, progress), y if data is None else data
+    key_columns = _key_columns(by, has_names=isinstance(X, str) or is_table(X))
+    roles = {f"The key {name!r}": each for name, each in key_columns.items()}
+    rows = model_rows(X, data, Extras(weights, freq_weights, roles), intercept, progress)
+    try:
+        state = rows.reduce(partial(_sum_part, options), partial(_merged, options))
+    except OverflowError as error:
+        raise DataError(str(error)) from None
+    if state is None or not any(seen := state.sums.seen()):
+        raise DataError("There are no rows to use: none has both a key and all its values.")
+
+    columns, order = state.sorted_keys(list(key_columns))
+    coefficients = Coefficients(state.design, state.keys, seen)
+    threads = options.threads_for(100 * len(order), len(state.keys))
+    estimates = Estimates(*state.sums.fit(order, coefficients, threads))
+    whole = partial(_totals_of, replace(state, places={}), coefficients, order)
+    return Fits(columns, coefficients.names, estimates, whole)
+
+
+def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:
+    """By what the result calls them."""
+    if isinstance(by, np.ndarray) and by.ndim == 2:
+        by = list(by.T)
+    if is_table(by):
+        columns = columns_by_name(by)
+    else:
+        is_list = isinstance(by, list | tuple) and all(
+            has_names if isinstance(each, str) else hasattr(each, "__len__") for each in by
+        )
+        columns = {}
+        for j, each in enumerate(by if is_list else [by]):
+            name = each if isinstance(each, str) else getattr(each, "name", None)
+            is_named = isinstance(name, str) and name and name not in columns
+            columns[str(name) if is_named else f"group{j + 1}" if is_list else "group"] = each
+    if by is None or not columns:
+        raise DataError("by must be a column's name or a label for each row, or several of them.")
+    return columns
+
+
+@dataclass
+class _Groups:
+    """The sums of each group that some rows have shown."""
+
+    design: Design
+    keys: tuple[Key, ...]
+    weighting: Weighting
+    kinds: list[KeyKind]
+    places: dict[Any, int]
+    """In `sums`, by the group's key."""
+    sums: _core.many.GroupSums
+
+    def absorb(self, other: _Groups, options: Options) -> None:
+        if other.design is not self.design:
+            self.design = self.design.merged(other.design)
+        if other.keys != self.keys:
+            self.keys = tuple(dict.fromkeys(self.keys + other.keys))
+            self.design.check_width(self.keys)
+        self.kinds = list(map(KeyKind.merged, self.kinds, other.kinds))
+        places = [self.places.setdefault(key, len(self.places)) for key in other.places]
+        _require_room(len(self.places), len(self.keys))
+        threads = options.threads_for(100 * len(places), len(self.keys))
+        self.sums.absorb(other.sums, places, positions(self.keys, other.keys), threads)
+
+    def sorted_keys(self, names: list[str]) -> tuple[dict[str, NDArray[Any]], NDArray[np.int64]]:
+        """The key columns in order, and the place of each of their rows."""
+        values = [list(self.places)] if len(names) == 1 else zip(*self.places, strict=True)
+        arrays, ranks = zip(*map(KeyKind.as_array, self.kinds, names, values), strict=True)
+        order = np.lexsort(ranks[::-1]).astype(np.int64)
+        return {name: array[order] for name, array in zip(names, arrays, strict=True)}, order
+
+
+def _sum_part(options: Options, rows: Rows) -> _Groups | None:
+    state = None
+    for matrix in rows.matrices():
+        for first in range(0, matrix.rows, _SORTED_ROWS):
+            if (more := _sum_slab(rows, matrix, first, options)) is None:
+                continue
+            if state is None:
+                state = more
+            else:
+                state.absorb(more, options)
+    return state
+
+
+def _sum_slab(rows: Rows, matrix: Matrix, first: int, options: Options) -> _Groups | None:
+    columns = [slice_column(column, first, first + _SORTED_ROWS) for column in matrix.groups]
+    codes, found = encode(columns)
+    if options.refuse_missing and codes.min() < 0:
+        raise DataError(
+            f"The key is missing in {matrix.locate(first + int(codes.argmin()))}. Fill it in, or "
+            'leave such rows out with missing="drop".'
+        )
+    if not found:
+        return None
+    _require_room(len(found), len(matrix.keys))
+    threads = options.threads_for(len(codes), len(matrix.keys))
+    try:
+        sums = _core.many.sum_by(matrix, first, codes, len(found), options.refuse_missing, threads)
+    except _core.BadValue as bad:
+        raise rows.refusal(bad, matrix) from None
+    kinds, places = list(map(KeyKind.of, columns)), dict(zip(found, range(len(found)), strict=True))
+    return _Groups(rows.design, matrix.keys, Weighting.of(rows.extras), kinds, places, sums)
+
+
+def _merged(options: Options, first: _Groups | None, second: _Groups | None) -> _Groups | None:
+    """Leaves both as they were, since a cluster may run a merge again."""
+    if first is None or second is None:
+        return first or second
+    total = replace(first, places=dict(first.places), sums=first.sums.copy())
+    total.absorb(second, options)
+    return total
+
+
+def _require_room(groups: int, width: int) -> None:
+    require_memory(
+        groups * state_bytes(width),
+        f"The sums of {groups:,} groups with {width:,} columns",
+        "Use fewer groups, or factors with fewer levels.",
+    )
+
+
+def _totals_of(
+    state: _Groups, coefficients: Coefficients, order: NDArray[np.int64], position: int
+) -> Totals:
+    moments = state.sums.group(order[position])
+    require_rows(Totals(state.design, state.keys, moments, state.weighting))
+    columns = coefficients.columns_of(moments.seen())
+    keys = tuple(state.keys[j] for j in columns)
+    return Totals(state.design, keys, moments.select(columns), state.weighting)

@@ -1,0 +1,166 @@
+"""A fit for the window that ends at each row."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, Literal
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._design.inputs import model_rows
+from fastreg._design.matrix import Cells, Key, Matrix
+from fastreg._design.rows import Extras, Rows
+from fastreg._errors import DataError
+from fastreg._many.coefficients import Coefficients, require_memory, result_bytes, state_bytes
+from fastreg._many.fits import Estimates, Fits
+from fastreg._sources.batch import Numbers
+from fastreg._totals import Options, Totals, merge_totals, positions, require_rows, sum_matrix
+
+_LONGEST = 2**62
+
+
+def rolling_ols(
+    X: Any,
+    y: Any = None,
+    window: int | None = None,
+    *,
+    min_nobs: int | None = None,
+    expanding: bool = False,
+    data: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Fits:
+    """Fit a model to the window that ends at each row, from `(X, y)` or `(formula, data)`.
+
+    Args:
+        window: Its length in input rows, complete or not. With None it holds every row so far.
+        min_nobs: The fewest observations that get a fit; by default one for each coefficient.
+        expanding: Whether to fit the first rows too, before the window has filled.
+
+    The other arguments are those of `ols`.
+
+    >>> fr.rolling_ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5], window=3).params[:, 1]
+    array([nan, nan, 1.5, 0. , 0. ])
+    """
+    options = Options.checked(missing, threads, progress)
+    length, least = _checked("window", window) or _LONGEST, _checked("min_nobs", min_nobs)
+    if least and least > length and freq_weights is None:
+        raise DataError(f"min_nobs is {least:,}, but a window has only {length:,} rows.")
+    extras = Extras(weights, freq_weights)
+    rows = model_rows(X, y if data is None else data, extras, intercept, progress)
+    if rows.engine:
+        raise DataError(
+            f"rolling_ols needs the rows in order on one machine, so it cannot run on "
+            f"{rows.engine}. Collect the columns first, or write them to files and pass those."
+        )
+    matrix, totals = _gathered(rows, options)
+    used = set(totals.keys)
+    coefficients = Coefficients(totals.design, matrix.keys, [key in used for key in matrix.keys])
+    least = least or min(len(coefficients.names), length)
+    first_row = 0 if expanding or window is None else length - 1
+    threads = options.threads_for(10 * matrix.rows, len(matrix.keys))
+    found = _core.many.fit_rolling(matrix, length, first_row, least, coefficients, threads)
+    return Fits({"row": np.arange(matrix.rows)}, coefficients.names, Estimates(*found))
+
+
+def _checked(name: str, count: int | None) -> int | None:
+    if count is None:
+        return None
+    if not hasattr(count, "__index__") or operator.index(count) < 1:
+        raise DataError(f"{name} must be a whole number of at least 1, or None, not {count!r}.")
+    return min(operator.index(count), _LONGEST)
+
+
+def _gathered(rows: Rows, options: Options) -> tuple[Matrix, Totals]:
+    """All the rows as one matrix, which is smaller than the result. Their sums check them."""
+    parts, totals, count = [], None, 0
+    for matrix in rows.matrices():
+        count += matrix.rows
+        _require_room(rows.count or count, len(matrix.keys))
+        totals = merge_totals(totals, sum_matrix(rows, matrix, options))
+        if rows.count is None:  # a stream may reuse its buffers
+            columns = {
+                name: getattr(matrix, name) for name in ("dense", "cells", "weights", "counts")
+            }
+            matrix = matrix._replace(**deepcopy(columns), groups=())
+        parts.append(matrix)
+    totals = require_rows(totals)
+    return parts[0] if len(parts) == 1 else _joined(parts, totals.keys), totals
+
+
+def _require_room(rows: int, width: int) -> None:
+    states = rows // 64 + min(rows, 128)
+    require_memory(
+        rows * result_bytes(width - 1) + states * state_bytes(width),
+        f"Rolling fits of {rows:,} rows with {width:,} columns",
+        "Pass the rows in overlapping parts, or use fewer columns.",
+    )
+
+
+def _joined(parts: Sequence[Matrix], used: tuple[Key, ...]) -> Matrix:
+    """The last part has the final form. An earlier one differs only if a column was all blank."""
+    last = parts[-1]
+    dense_keys = last.keys[: len(last.keys) - sum(cells.size for cells in last.cells)]
+    parts = [part if _form(part) == _form(last) else _blank_like(last, part.rows) for part in parts]
+    cells: list[Cells] = []
+    keys = dense_keys
+    for term, (variables, _) in enumerate(_cell_keys(last)):
+        levels = tuple(key for key in used if key.variables == variables and key.levels)
+        codes = []
+        for part in parts:
+            renumbered = np.array([*positions(_cell_keys(part)[term][1], levels), -1], np.int32)
+            codes.append(renumbered[np.maximum(part.cells[term].codes, -1)])
+        values = _stacked([part.cells[term].values for part in parts])
+        cells.append(Cells(np.concatenate(codes), len(levels), values))
+        keys += levels
+    dense = [_stacked(pieces) for pieces in zip(*(part.dense for part in parts), strict=True)]
+    weights, counts = _stacked([p.weights for p in parts]), _stacked([p.counts for p in parts])
+    return Matrix(dense, cells, keys, last.locate, weights, counts)
+
+
+def _cell_keys(matrix: Matrix) -> list[tuple[tuple[str, ...], tuple[Key, ...]]]:
+    """For each term with factors, its variables and its cells' keys."""
+    start = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+    terms = []
+    for cells in matrix.cells:
+        terms.append((matrix.keys[start].variables, matrix.keys[start : start + cells.size]))
+        start += cells.size
+    return terms
+
+
+def _form(matrix: Matrix) -> list[tuple[str, ...]]:
+    return [variables for variables, _ in _cell_keys(matrix)]
+
+
+def _blank_like(matrix: Matrix, rows: int) -> Matrix:
+    blank = Numbers(np.full(rows, np.nan))
+    return matrix._replace(
+        dense=[blank] * len(matrix.dense),
+        cells=[Cells(np.full(rows, -1), each.size, each.values and blank) for each in matrix.cells],
+        weights=matrix.weights and blank,
+        counts=matrix.counts and blank,
+    )
+
+
+def _stacked(pieces: Sequence[Any]) -> Any:
+    """One column from its pieces, with dates in their finest unit; or None from Nones."""
+    if pieces[0] is None:
+        return None
+    ticks = max(piece.ticks_per_day for piece in pieces)
+    values, masks = [], []
+    for each, missing, own_ticks in pieces:
+        absent = np.isnan(each) if missing is None else missing | np.isnan(each)
+        masks.append(absent)
+        if absent.all():  # it must not change the column's type
+            values.append(np.zeros(len(each), bool))
+        else:
+            values.append(each if own_ticks == ticks else each * np.int64(round(ticks / own_ticks)))
+    missing = np.concatenate(masks)
+    return Numbers(np.concatenate(values), missing if missing.any() else None, ticks)

@@ -1,0 +1,43 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fastreg import _core
+from fastreg._design.inputs import array_rows
+
+MATRIX = next(array_rows(np.arange(4.0), np.array([1.0, 3, 2, 5])).matrices())
+CODES = np.array([0, 1, 0, 1], np.int32)
+many = _core.many
+
+
+def coefficients(columns=(0, 1, 2), places=(0, 1)):
+    return SimpleNamespace(names="ab", intercept=True, arrange=lambda _: (columns, places))
+
+
+def sums():
+    return many.sum_by(MATRIX, 0, CODES, 2, False, 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: many.encode(np.arange(3), np.zeros(2, bool)),
+        lambda: many.sum_by(MATRIX, 1, CODES, 2, False, 1),
+        lambda: many.sum_by(MATRIX, 0, CODES, 1, False, 1),
+        lambda: many.sum_by(MATRIX, 0, CODES, -1, False, 1),
+        lambda: sums().group(2),
+        lambda: sums().absorb(sums(), [0, 0], [0, 1, 2], 1),
+        lambda: sums().absorb(sums(), [0, 9], [0, 1, 2], 1),
+        lambda: sums().absorb(sums(), [0, 1], [0, 1, 3], 1),
+        lambda: sums().fit(np.array([2]), coefficients(), 1),
+        lambda: sums().fit(np.array([0]), coefficients(columns=(0, 1, 3)), 1),
+        lambda: sums().fit(np.array([0]), coefficients(places=(0, 2)), 1),
+        lambda: many.fit_multi((sums().group(0),), [[1]], coefficients(), 1),
+        lambda: many.fit_multi((sums().group(0),), [[0, 1]], coefficients(), 1),
+        lambda: many.fit_rolling(MATRIX, 0, 0, 1, coefficients(), 1),
+    ],
+)
+def test_nonsense_raises(call):
+    with pytest.raises((ValueError, IndexError)):
+        call()
