@@ -34,7 +34,8 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
 
   // The solver scales the response's sum of squares to near 1 at most; a constant one has none.
   const double total = estimates.ss_regression + estimates.ss_residual;
-  require(estimates.ss_regression >= 0 && estimates.ss_residual >= 0 &&
+  const bool exact = estimates.ss_residual == 0;
+  require(estimates.ss_regression >= 0 && (exact || estimates.ss_residual > 0x1p-900) &&
           total <= (solution.constant_response ? 0 : 1024));
 
   std::vector<bool> kept(last + 1);
@@ -44,7 +45,6 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
     const double error = estimates.standard_errors[j - first];
     require(kept[j] ? !(error < 0) : std::isnan(error));
   }
-  const bool exact = estimates.ss_residual == 0;
   require(rank + !exact <= moments.count && (!intercept || kept[0]));
   kept[last] = !exact;
 

@@ -30,6 +30,10 @@ void bind_storage(py::module_ module) {
         return py::make_tuple(py::type::of<Moments>(), py::make_tuple(to_bytes(self)));
       });
   module.def(
+      "is_shifted",
+      [](const Moments& moments, std::size_t j) { return moments.columns.at(j).shift.hi != 0; },
+      "moments"_a, "column"_a);
+  module.def(
       "restore",
       [](const Moments& moments, bool intercept, const std::vector<double>& params,
          const std::vector<double>& errors, double ss_regression, double ss_residual, int threads) {

@@ -88,6 +88,8 @@ def _totals(plain: object, sums: bytes) -> Totals:
     design, moments = Design.from_json(model), _core.Moments(sums)
     require(len(columns) == moments.width, "the number of summed columns")
     keys = decode_keys(columns, design, has_rows=moments.count > 0)
+    indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)
+    require(not any(_core.storage.is_shifted(moments, j) for j in indicators), "the shifts")
     return Totals(design, keys, moments, Weighting(*weighting))
 
 

@@ -92,6 +92,13 @@ def test_robust_errors(frame, options):
     assert_same_fit(fr.ols(FORMULA, frame, **options), fr.ols(FORMULA, DATA, **options))
 
 
+def test_ols_by(frame):
+    found, expected = (fr.ols_by("y ~ a + b", data, by=["g", "store"]) for data in (frame, DATA))
+    assert (list(found), list(found.status)) == (list(expected), list(expected.status))
+    np.testing.assert_allclose(found.params, expected.params, rtol=1e-12)
+    np.testing.assert_allclose(found.bse, expected.bse, rtol=1e-12)
+
+
 def test_diagnose(frame):
     fit = fr.ols(FORMULA, DATA, weights="w")
     found = fit.diagnose(frame)
@@ -136,6 +143,8 @@ def test_what_cannot_be_done_there_is_refused_by_name(frame):
         fr.ols(FORMULA, frame, cov_type="HAC", maxlags=2)
     with pytest.raises(fr.DataError, match=r"Prediction needs the rows in order"):
         fr.ols(FORMULA, DATA).predict(frame)
+    with pytest.raises(fr.DataError, match=r"Dask|Spark"):
+        fr.rolling_ols("y ~ a", frame, window=10)
 
 
 def test_odd_column_names(spread):

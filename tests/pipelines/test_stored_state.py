@@ -77,9 +77,15 @@ def test_a_fit_keeps_every_number(twin_of, options):
         np.testing.assert_array_equal(found[name], expected[name])
 
 
-def test_a_selected_fit_keeps_its_remarks(twin_of):
-    fit = fr.stepwise(FORMULA, batch(1), keep=["g"]).fit
-    assert twin_of(fit).to_dict() == fit.to_dict()
+def test_fits_from_other_entry_points(twin_of):
+    data = batch(1)
+    for fit in (
+        fr.stepwise(FORMULA, data, keep=["g"]).fit,
+        fr.accumulate(FORMULA, data).fit("log(a) ~ g"),
+        fr.ols_by("y ~ b + g * a", data, by="k")[0],
+        fr.ols_multi(data["b"], {"first": data["y"], "second": data["a"]})["first"],
+    ):
+        assert twin_of(fit).to_dict() == fit.to_dict()
 
 
 def test_an_empty_accumulator_keeps_its_options(twin_of):

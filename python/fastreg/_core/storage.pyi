@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from . import Moments, Solution
 
+def is_shifted(moments: Moments, column: int) -> bool: ...
 def restore(
     moments: Moments,
     intercept: bool,

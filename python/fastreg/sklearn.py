@@ -1,0 +1,202 @@
+"""A scikit-learn estimator."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._config import checked_threads
+from fastreg._design.design import Design
+from fastreg._design.matrix import CONSTANT, Key, Matrix
+from fastreg._errors import DataError
+from fastreg._many.fits import unused_name
+from fastreg._optional import require
+from fastreg._sources.arrays import array_numbers
+from fastreg._sources.batch import Numbers
+from fastreg._sources.columns import row_place
+from fastreg._stats.fit import Fit
+from fastreg._stats.model import solve
+from fastreg._stats.statistics import Vector
+from fastreg._totals import Options, Totals, Weighting, require_rows
+
+if TYPE_CHECKING:
+    from sklearn import base
+    from sklearn.utils import validation
+else:
+    base, validation = (
+        require(f"sklearn.{module}", extra="sklearn", purpose="fastreg.sklearn")
+        for module in ("base", "utils.validation")
+    )
+
+__all__ = ["LinearRegression"]
+
+_DENSE_CELLS = 1 << 23
+"""Sparse rows are made dense 64 MB at a time."""
+
+
+class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
+    """Least squares with the interface of scikit-learn's, `partial_fit` and the full analysis.
+
+    A redundant column has 0 in `coef_`. No warning is issued for it, since one-hot encoding makes
+    one as a matter of course; `result_.notes` tells.
+
+    Args:
+        fit_intercept: Whether to estimate one.
+        copy_X: Has no effect: X is never changed.
+        tol: Has no effect: a column is redundant only if rounding could account for it.
+        n_jobs: The number of threads. None or a negative number means all that may be used.
+        positive: Must be False.
+
+    Attributes:
+        coef_: In shape (features,), or (targets, features) if y has two dimensions.
+        intercept_: A number, or one for each target.
+        rank_: The number of features that are not redundant.
+        result_: The `Fit`, or a list with one for each target.
+
+    >>> model = fr.sklearn.LinearRegression().partial_fit([[1], [2], [3]], [2, 4, 5])
+    >>> model.partial_fit([[4], [5]], [4, 5]).coef_, model.intercept_, model.result_.df_resid
+    (array([0.6]), 2.2, 3)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "fit_intercept": ["boolean"],
+        "copy_X": ["boolean"],
+        "tol": [numbers.Real],
+        "n_jobs": [None, numbers.Integral],
+        "positive": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
+        """Fit these rows alone. `sample_weight` holds precision weights."""
+        return self._learn(X, y, sample_weight, earlier=[])
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
+        """Fit these rows and all the earlier ones. If this raises, nothing has been added."""
+        return self._learn(X, y, sample_weight, self._totals if hasattr(self, "result_") else [])
+
+    def predict(self, X: Any) -> Vector:
+        """`X @ coef_.T + intercept_`."""
+        validation.check_is_fitted(self, "result_")
+        X = validation.validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
+        predictions: Vector = X @ self.coef_.T + self.intercept_
+        return predictions
+
+    @property
+    def singular_(self) -> Vector:
+        """Of the weighted X, centred if there is an intercept; to about 1e-8 of the largest."""
+        validation.check_is_fitted(self, "result_")
+        design, _, moments, _ = self._totals[0]
+        squares = np.linalg.eigvalsh(moments.cross_products(design.intercept)[1:-1, 1:-1])
+        return np.sqrt(np.maximum(squares[::-1][: moments.count], 0))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _totals(self) -> list[Totals]:
+        fits = [self.result_] if isinstance(self.result_, Fit) else self.result_
+        return [fit._model.totals for fit in fits]
+
+    def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
+        self._validate_params()
+        if self.positive:
+            raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
+        # The core checks that X is finite as it reads it, which saves a pass.
+        X, y = validation.validate_data(
+            self,
+            X,
+            y,
+            reset=not earlier,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            multi_output=True,
+            y_numeric=True,
+        )
+        if weights is not None:
+            weights = validation._check_sample_weight(weights, X, ensure_non_negative=True)
+        targets = array_numbers(y, "y").values.reshape(len(y), -1)
+        count = targets.shape[1]
+        if earlier and len(earlier) != count:
+            raise DataError(f"y has {count} targets, but the earlier rows had {len(earlier)}.")
+
+        models = list(self._models(count))
+        options = Options(True, checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None)
+        weighting = Weighting(None if weights is None else "")
+        totals = earlier
+        for rows, dense in _dense_slices(X):
+            sums = _sums(dense, targets[rows], None if weights is None else weights[rows], options)
+            more = [
+                Totals(*model, each, weighting) for model, each in zip(models, sums, strict=True)
+            ]
+            totals = list(map(Totals.merged, totals, more)) if totals else more
+        self._publish([Fit(solve(require_rows(each), options)) for each in totals], y.ndim == 1)
+        return self
+
+    def _models(self, count: int) -> Iterator[tuple[Design, tuple[Key, ...]]]:
+        numbered = (f"x{j + 1}" for j in range(self.n_features_in_))
+        names = tuple(getattr(self, "feature_names_in_", numbered))
+        shared = (CONSTANT, *(Key((name,)) for name in names))
+        for j in range(count):
+            response = unused_name("y" if count == 1 else f"y{j + 1}", names)
+            design = Design.from_columns(names, response, bool(self.fit_intercept))
+            yield design, (*shared, Key((response,)))
+
+    def _publish(self, fits: list[Fit], is_vector: bool) -> None:
+        params = np.array([fit.params for fit in fits])
+        params[np.isnan(params)] = 0
+        coef = params[:, 1:] if self.fit_intercept else params
+        self.coef_ = coef[0] if is_vector else coef
+        self.intercept_: Any = 0.0
+        if self.fit_intercept:
+            self.intercept_ = float(params[0, 0]) if is_vector else params[:, 0]
+        self.rank_ = fits[0].df_model
+        self.result_: Fit | list[Fit] = fits[0] if is_vector else fits
+
+
+def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
+    if isinstance(X, np.ndarray):
+        yield slice(None), X
+        return
+    step = max(_DENSE_CELLS // X.shape[1], 1)
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        yield rows, X[rows].toarray()
+
+
+def _sums(X: Any, targets: Any, weights: Any, options: Options) -> Iterator[_core.Moments]:
+    """For each target. Several share the products of X, but those of two targets are wasted."""
+    features, predictors = X.shape[1], array_numbers(X, "X")
+    together = min(max(features, 8), 2048)
+    for start in range(0, targets.shape[1], together):
+        some = targets[:, start : start + together]
+        weighting = None if weights is None else Numbers(weights)
+        matrix = Matrix((predictors, Numbers(some)), (), (), row_place, weighting)
+        threads = options.threads_for(len(X), features + some.shape[1])
+        try:
+            sums = _core.accumulate(matrix, options.refuse_missing, threads)
+        except _core.BadValue:
+            validation.assert_all_finite(X, input_name="X")  # in the words that its users know
+            raise DataError("X or y contains NaN or infinity.") from None
+        for column in range(features + 1, sums.width):
+            yield sums.select([*range(features + 1), column])

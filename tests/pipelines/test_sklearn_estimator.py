@@ -1,0 +1,106 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import estimator_checks
+
+import fastreg as fr
+from fastreg.sklearn import LinearRegression
+
+rng = np.random.default_rng(6)
+X = rng.normal(size=(200, 3))
+Y = 1 + X @ rng.normal(size=(3, 20)) + rng.normal(size=(200, 20))
+WEIGHTS = rng.integers(0, 4, 200)
+
+
+@estimator_checks.parametrize_with_checks([LinearRegression()])
+def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+def test_feature_names_are_checked():
+    estimator_checks.check_dataframe_column_names_consistency("fastreg", LinearRegression())
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("weights", [None, WEIGHTS, 2.5], ids=["plain", "weights", "one weight"])
+@pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y], ids=["vector", "column", "targets"])
+def test_it_equals_scikit_learn(y, weights, fit_intercept):
+    ours, theirs = (
+        kind(fit_intercept=fit_intercept).fit(X, y, weights)
+        for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    assert ours.get_params() == theirs.get_params()
+    for name in ("coef_", "intercept_", "rank_", "singular_"):
+        assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-11)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-12)
+
+
+def test_a_pipeline_with_one_hot_columns_scores_the_same_and_warns_of_nothing():
+    frame = pd.DataFrame({"a": X[:, 0], "g": np.array(list("pqrs"))[WEIGHTS]})
+    encode = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["g"]))
+    ours, theirs = (
+        cross_val_score(make_pipeline(encode, kind()), frame, Y[:, 0], error_score="raise")
+        for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-10)
+
+
+def test_a_redundant_column_has_zero_and_the_result_has_its_name():
+    frame = pd.DataFrame({"a": X[:, 0], "twice": 2 * X[:, 0], "y": X[:, 1]})
+    model = LinearRegression().fit(frame, Y[:, 0])
+    assert (model.coef_[1], model.rank_, model.result_.aliased) == (0, 2, ["twice"])
+    np.testing.assert_allclose(model.predict(frame), model.result_.predict(frame), atol=1e-14)
+
+
+def test_partial_fits_equal_one_fit_and_survive_pickling():
+    model = LinearRegression()
+    for rows in (slice(1), slice(1, 3), slice(3, None)):
+        model = pickle.loads(pickle.dumps(model.partial_fit(X[rows], Y[rows], WEIGHTS[rows] + 1)))
+    expected = linear_model.LinearRegression().fit(X, Y, WEIGHTS + 1)
+    np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-11)
+    assert model.fit(X[:50], Y[:50, 0]).result_.nobs == 50
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ((X * [1, np.nan, 1], Y), "X contains NaN"),
+        ((X, Y[:, :2]), "2 targets"),
+        ((X[:, :2], Y), "2 features"),
+    ],
+)
+def test_a_partial_fit_that_fails_adds_nothing(bad, message):
+    model = LinearRegression().partial_fit(X, Y)
+    with pytest.raises(ValueError, match=message):
+        model.partial_fit(*bad)
+    assert model.partial_fit(X, Y).result_[-1].nobs == 400
+
+
+def test_sparse_rows_are_made_dense_in_slices(monkeypatch):
+    monkeypatch.setattr(fr.sklearn, "_DENSE_CELLS", 50_000)
+    wide = sparse.random(20_000, 50, density=0.01, format="csc", random_state=1)
+    y, weights = np.sin(np.arange(20_000)), 1 + np.arange(20_000) % 3
+    tracemalloc.start()
+    model = LinearRegression().fit(wide, y, weights)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < wide.toarray().nbytes / 4
+    expected = linear_model.LinearRegression().fit(wide.toarray(), y, weights)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-12)
+
+
+def test_what_it_cannot_do_is_refused():
+    with pytest.raises(fr.DataError, match="positive=True"):
+        LinearRegression(positive=True).fit(X, Y)
+    with pytest.raises(fr.DataError, match="4,096"):
+        LinearRegression().fit(sparse.eye(100_000), np.ones(100_000))
