@@ -134,6 +134,7 @@ def use(state, original):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--cases", type=int, default=sys.maxsize)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--megabytes", type=int, default=2048, help="the memory cap; 0 for none")
     arguments = parser.parse_args()
@@ -148,7 +149,7 @@ def main():
     faulthandler.enable()
     choose, stop = random.Random(arguments.seed), time.monotonic() + arguments.seconds
     cases, accepted, faults, current = 0, 0, set(), folder / "current"
-    while cases == 0 or time.monotonic() < stop:
+    while cases < arguments.cases and time.monotonic() < stop:
         original, sections = choose.choice(originals)
         current.write_bytes(mutated(sections, choose))
         cases += 1

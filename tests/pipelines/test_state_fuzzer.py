@@ -1,0 +1,15 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the fuzzer sets a POSIX limit")
+def test_a_short_run_finds_no_fault():
+    script = Path(__file__).parents[1] / "fuzz" / "fuzz_state.py"
+    command = [sys.executable, script, "--cases", "400", "--megabytes", "0"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "400 cases" in result.stdout
