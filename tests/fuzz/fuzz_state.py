@@ -68,7 +68,8 @@ def slots(node):
 
 def mutate_description(text, choose):
     tree = json.loads(text)
-    everywhere = list(slots(tree))
+    if not (everywhere := list(slots(tree))):
+        return text
     (node, key), (other, other_key) = choose.choice(everywhere), choose.choice(everywhere)
     action = choose.random()
     if action < 0.15:
@@ -98,7 +99,7 @@ def mutate_words(data, choose):
 
 def mutated(sections, choose):
     for _ in range(choose.choice([1, 1, 2, 5])):
-        name = choose.choice([name for name, part in sections._asdict().items() if len(part) > 2])
+        name = choose.choice([name for name, part in sections._asdict().items() if part])
         mutate = mutate_description if name == "description" else mutate_words
         sections = sections._replace(**{name: mutate(getattr(sections, name), choose)})
     return pack(sections)

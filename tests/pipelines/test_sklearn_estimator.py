@@ -21,9 +21,11 @@ Y = 1 + X @ rng.normal(size=(3, 20)) + rng.normal(size=(200, 20))
 WEIGHTS = rng.integers(0, 4, 200)
 
 
-@estimator_checks.parametrize_with_checks([LinearRegression()])
-def test_check_estimator(estimator, check):
-    check(estimator)
+def test_check_estimator():
+    results = estimator_checks.check_estimator(LinearRegression(), on_skip=None)
+    others = {each["check_name"] for each in results if each["status"] != "passed"}
+    assert len(results) > 50
+    assert others <= {"check_array_api_input"}
 
 
 def test_feature_names_are_checked():

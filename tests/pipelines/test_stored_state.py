@@ -3,6 +3,7 @@ import hashlib
 import json
 import pickle
 import struct
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -153,6 +154,27 @@ def test_degenerate_fits_survive(X, y, intercept):
     expected = dumps(acc.fit())
     assert dumps(loads(dumps(acc)).fit()) == dumps(loads(expected)) == expected
     assert loads(expected).notes == acc.fit().notes
+
+
+NUMBERS = st.floats(allow_infinity=False) | st.integers(-2, 2).map(float)
+ROWS = st.tuples(NUMBERS, NUMBERS, NUMBERS.map(abs), st.sampled_from("pq"))
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.FitWarning")
+@given(
+    st.lists(st.lists(ROWS, min_size=1, max_size=6), min_size=1, max_size=3),
+    st.sampled_from(["y ~ a", "y ~ a - 1", "y ~ a * g"]),
+    st.sampled_from([None, "w"]),
+)
+def test_whatever_rows_can_give_is_accepted(batches, formula, weights):
+    acc = fr.Accumulator(formula, weights=weights)
+    for rows in batches:
+        acc.update(dict(zip("yawg", zip(*rows, strict=True), strict=True)))
+    states = [acc]
+    with suppress(fr.DataError):  # no complete row, or a single level
+        states.append(acc.fit())
+    for state in states:
+        assert dumps(loads(dumps(state))) == dumps(state)
 
 
 @pytest.mark.parametrize("kind", kinds.HARD)
