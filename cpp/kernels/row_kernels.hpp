@@ -1,6 +1,8 @@
 // The inner loops of the passes that follow a fit. Panels have high and low parts.
 #pragma once
 
+#include <cstdint>
+
 #include "double_double.hpp"
 
 namespace fastreg {
@@ -8,11 +10,23 @@ namespace fastreg {
 // Row counts are multiples of this: four of the widest vectors, to hide their latency.
 constexpr int kRowGroup = 32;
 
+struct Prefetch;
+
+// Input to fetch meanwhile, for the block that starts at `row`.
+struct Ahead {
+  const Prefetch* pieces = nullptr;
+  int count = 0;
+  std::int64_t row = 0;
+};
+
 struct RowKernels {
   // out = (x + offset) * power_of_two * factor
   void (*place)(const double* x, DD offset, double power_of_two, DD factor, int rows, DDSpan out);
   // out = sum of coefficient_j * column_j
-  void (*combine)(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out);
+  void (*combine)(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out,
+                  Ahead ahead);
+  // values *= factors, row by row
+  void (*multiply)(const double* factors, int rows, DDSpan values);
   // sum += a * b, row by row
   void (*add_products)(ConstDDSpan a, ConstDDSpan b, int rows, DDSpan sum);
   // out = sum over j <= i of triangle_ij * column_i * column_j, in plain doubles. False if, in

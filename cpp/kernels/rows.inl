@@ -4,17 +4,25 @@ constexpr int kRowChains = 4;
 
 void place_column(const double* x, DD offset, double power_of_two, DD factor, int rows,
                   DDSpan out) {
+  const Vec first = splat(power_of_two), second = splat(factor.hi), zero = splat(0.0);
+  const bool is_exact = factor.lo == 0 && lane_min(binade(second)) == factor.hi;
+  if (is_exact && offset.hi == 0) {
+    for (int r = 0; r < rows; r += kLanes) store(out + r, {load(x + r) * first * second, zero});
+    return;
+  }
   for (int r = 0; r < rows; r += kLanes) {
-    const Twofold moved = Twofold{load(x + r), splat(0.0)} + splat(offset);
-    store(out + r, scaled(moved, splat(power_of_two)) * splat(factor));
+    const Twofold moved = scaled(Twofold{load(x + r), zero} + splat(offset), first);
+    store(out + r, is_exact ? scaled(moved, second) : moved * splat(factor));
   }
 }
 
-void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows,
-                     DDSpan out) {
+void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out,
+                     Ahead ahead) {
+  Fetcher fetcher{ahead.pieces, ahead.row, ahead.count, rows / (kRowChains * kLanes) * columns, 0};
   for (int r = 0; r < rows; r += kRowChains * kLanes) {
     Twofold sums[kRowChains] = {};
     for (int j = 0; j < columns; ++j) {
+      fetch_some(fetcher);
       const Twofold factor = splat(coefficients[j]);
       FASTREG_UNROLL
       for (int chain = 0; chain < kRowChains; ++chain) {
@@ -29,6 +37,12 @@ void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, i
     for (int chain = 0; chain < kRowChains; ++chain) {
       store(out + (r + chain * kLanes), two_sum(sums[chain].hi, sums[chain].lo));
     }
+  }
+}
+
+void multiply_rows(const double* factors, int rows, DDSpan values) {
+  for (int r = 0; r < rows; r += kLanes) {
+    store(values + r, load(values + r) * Twofold{load(factors + r), splat(0.0)});
   }
 }
 
@@ -68,4 +82,5 @@ bool plain_form(const double* panel, const double* triangle, int columns, int ro
   return lane_min(margin) >= 0;
 }
 
-constexpr RowKernels kRowKernels{place_column, combine_twofold, add_row_products, plain_form};
+constexpr RowKernels kRowKernels{place_column, combine_twofold, multiply_rows, add_row_products,
+                                 plain_form};

@@ -76,6 +76,8 @@ class Tester {
         team_(team),
         classical_(unshifted(solution, inverse_products(solution, team))) {
     if (robust) robust_ = unshifted(solution, *robust);
+    for (int j = 0; j + 1 < solution.width(); ++j)
+      floors_.push_back(std::pow(slack_of(solution, j), 2));
   }
 
   // The distance of the estimates from the nearest values that the hypothesis allows.
@@ -90,22 +92,26 @@ class Tester {
     }
     if (columns.empty()) return {};
 
-    // The directions in which redundant columns let the estimates move, then the estimates.
-    std::vector<DDArray> vectors;
-    std::vector<double> slacks;
-    for (int j = 1; by_span_ && j < last; ++j) {
-      if (fit.kept(j) || is_named[j] || !solution_.frame[j].seen()) continue;
-      vectors.push_back(combination_on(j, columns)), slacks.push_back(slack_of(solution_, j));
-    }
-    const int size = static_cast<int>(columns.size()), free = static_cast<int>(vectors.size());
-    vectors.push_back(combination_on(last, columns));
-
+    const int size = static_cast<int>(columns.size());
     const auto positive = [](int, DD pivot, ConstDDSpan) { return pivot.hi > 0; };
     const Factorisation classical =
         factorise(submatrix(classical_, columns), size, positive, team_);
+
+    // The directions in which redundant columns let the estimates move, then the estimates.
+    std::vector<DDArray> vectors;
+    std::vector<double> floors;
+    for (int j = 1; by_span_ && j < last; ++j) {
+      if (fit.kept(j) || is_named[j] || !solution_.frame[j].seen()) continue;
+      DDArray direction = combination_on(j, columns);
+      if (inverse_gram(classical, {&direction, 1}, team_).row(0).hi[0] <= floors_[j]) continue;
+      vectors.push_back(std::move(direction)), floors.push_back(floors_[j]);
+    }
+    const int free = static_cast<int>(vectors.size());
+    vectors.push_back(combination_on(last, columns));
+
     int df = size;
     const auto is_new = [&](int j, DD pivot, ConstDDSpan) {
-      const bool kept = j < free && df > 0 && pivot.hi > slacks[j] * slacks[j];
+      const bool kept = j < free && df > 0 && pivot.hi > floors[j];
       df -= kept;
       return kept;
     };
@@ -148,6 +154,7 @@ class Tester {
   Team& team_;
   const Triangle classical_;
   std::optional<Triangle> robust_;
+  std::vector<double> floors_;  // by column: a square that could be its rounding
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "linear_algebra.hpp"
+
 namespace fastreg {
 namespace {
 
@@ -73,26 +75,28 @@ Evaluator::Evaluator(const ModelRows& rows)
       kernels_(kernel().rows),
       dense_(static_cast<int>(rows.dense.size())),
       block_(rows.matrix),
+      prefetches_(block_.prefetches()),
       high_(dense_ + rows.terms() + kScratchColumns),
       low_(dense_ + rows.terms() + kScratchColumns),
       cell_columns_(rows.terms() * kBlockRows),
       coefficients_(dense_) {
   const std::vector<ColumnState>& frame = rows.solution.frame;
   for (const ColumnState& column : frame) scales_.emplace_back(frame[0].exponent - column.exponent);
-  std::fill_n(low_[0], kBlockRows, 0.0);
 }
 
 void Evaluator::load(RowSpan rows) {
   block_.load(rows);
   padded_ = (block_.rows() + kRowGroup - 1) / kRowGroup * kRowGroup;
-  std::fill_n(high_[0], block_.rows(), 1.0);
+  std::fill_n(high_[0], block_.rows(), 1.0), std::fill_n(low_[0], padded_, 0.0);
   std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
   block_.fill_unused(high_[0], kNaN);
   for (int i = 1; i < dense_; ++i) place_dense(model_.dense[i], panel(i));
   for (int term = 0; term < model_.terms(); ++term) place_cells(term, rows);
 
   const int last = model_.predictors();
-  const ConstDDSpan negated = combine(model_.solution.factors.inverse.row(last), last);
+  const Ahead next{prefetches_.data(), static_cast<int>(prefetches_.size()),
+                   rows.first + kBlockRows};
+  const ConstDDSpan negated = combine(model_.solution.factors.inverse.row(last), last, next);
   const DDSpan fitted = scratch(kFitted);
   for (int r = 0; r < padded_; ++r) fitted.set(r, -negated[r]);
   if (model_.has_response()) place_response();
@@ -145,11 +149,19 @@ void Evaluator::place_response() {
 
 Tally Evaluator::tally() const {
   const double *const e = residuals(), *const w = weights(), *const c = counts();
-  double squares = 0;
+  double *const weighted = scratch(kSum).hi, *const plain = scratch(kSum).lo;
+  for (int r = 0, count = rows(); r < count; ++r) weighted[r] = c[r] * w[r] * e[r], plain[r] = e[r];
+  block_.fill_unused(weighted, 0), block_.fill_unused(plain, 0);
+  return {block_.observations(), plain_dot(weighted, plain, rows())};
+}
+
+void Evaluator::make_scores(bool repeated) {
+  double* const factors = scratch(kGathered).hi;
+  std::fill_n(factors, padded_, 0.0);
   for (int r = 0; r < rows(); ++r) {
-    if (c[r] > 0) squares += c[r] * w[r] * e[r] * e[r];
+    factors[r] = (repeated ? counts()[r] : 1) * weights()[r] * residuals()[r];
   }
-  return {block_.observations(), squares};
+  for (int i = 0; i < dense_ + model_.terms(); ++i) kernels_.multiply(factors, padded_, panel(i));
 }
 
 template <class Entry>
@@ -159,11 +171,11 @@ void Evaluator::add_gathered(Entry entry_of_row, ConstDDSpan values, DDSpan sum)
   kernels_.add_products(gathered, values, padded_, sum);
 }
 
-ConstDDSpan Evaluator::combine(ConstDDSpan coefficients, int count) {
+ConstDDSpan Evaluator::combine(ConstDDSpan coefficients, int count, Ahead ahead) {
   const auto coefficient = [&](int column) { return column < count ? coefficients[column] : DD{}; };
   const DDSpan sum = scratch(kSum);
   for (int i = 0; i < dense_; ++i) coefficients_.data().set(i, coefficient(model_.dense[i]));
-  kernels_.combine(panel(0), coefficients_.data(), dense_, padded_, sum);
+  kernels_.combine(panel(0), coefficients_.data(), dense_, padded_, sum, ahead);
   for (int term = 0; term < model_.terms(); ++term) {
     const int* const columns = cell_columns(term);
     add_gathered([&](int r) { return coefficient(columns[r]); }, cell_values(term), sum);
@@ -183,7 +195,7 @@ ConstDDSpan Evaluator::quadratic(const Form& form, bool exactly) {
     clear(total);
   }
   for (int i = 0; i < dense_; ++i) {
-    kernels_.combine(panel(0), form.dense.row(i), i + 1, padded_, inner);
+    kernels_.combine(panel(0), form.dense.row(i), i + 1, padded_, inner, {});
     kernels_.add_products(inner, panel(i), padded_, total);
   }
   for (int term = 0; term < model_.terms(); ++term) {

@@ -81,7 +81,7 @@ class Evaluator {
   const int* cell_columns(int term) const { return cell_columns_.data() + term * kBlockRows; }
 
   // The sum of coefficient_j * v_j over the first `count` columns, until the next call.
-  ConstDDSpan combine(ConstDDSpan coefficients, int count);
+  ConstDDSpan combine(ConstDDSpan coefficients, int count, Ahead ahead = {});
   ConstDDSpan fitted() const { return scratch(kFitted); }
   ConstDDSpan quadratic(const Form& form, bool exactly = false);
 
@@ -90,6 +90,9 @@ class Evaluator {
   const double* weights() const { return scratch(kWeight).hi; }
   const double* counts() const { return scratch(kWeight).lo; }
   Tally tally() const;
+  // Turns the dense values and those of the cells into scores, in place: w * e * v, and that
+  // times the count if `repeated`.
+  void make_scores(bool repeated);
 
   struct Leverages {
     const double *h, *rest;  // rest is 1 - h, and exactly 0 where a row is fitted by itself
@@ -111,6 +114,7 @@ class Evaluator {
   const RowKernels& kernels_;
   const int dense_;
   Block block_;
+  std::vector<Prefetch> prefetches_;
   Panel high_, low_;
   std::vector<int> cell_columns_;
   std::vector<PowerOfTwo> scales_;

@@ -106,6 +106,7 @@ void OuterProducts::add(std::span<const DD> dense, std::span<const CellScore> ce
     high_[i][waiting_] = value.hi, low_[i][waiting_] = value.lo;
   }
   if (++waiting_ == kBlockRows) flush();
+  if (cells.empty()) return;
   const DD repeats = scalar::two_product(std::sqrt(times), std::sqrt(times));
   for (std::size_t c = 0; c < cells.size(); ++c) {
     const int column = cells[c].column;
@@ -142,31 +143,22 @@ void ClusterScores::add(const ModelRows& model, const std::int64_t* clusters, st
                         Team& team) {
   make_room(model.predictors(), model.dense, count);
   const int width = static_cast<int>(dense.size());
-  DDArray products(width * kPanelStride), factors(kBlockRows);
   const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
     tally.merge(block.tally());
     const double* const counts = block.counts();
-    const DDSpan factor = factors.data(), scores = products.data();
-    for (int r = 0; r < block.rows(); ++r) {
-      factor.hi[r] = counts[r] * block.weights()[r] * block.residuals()[r];
-    }
-    products.zero();
-    for (int i = 0; i < width; ++i) {
-      kernel().rows.add_products(factor, block.dense_values(i), padded(block.rows()),
-                                 scores + i * kPanelStride);
-    }
+    block.make_scores(true);
     for (int r = 0; r < block.rows(); ++r) {
       if (!(counts[r] > 0)) continue;
       const std::int64_t cluster = clusters[first + r];
       if (cluster < 0 || cluster >= count) throw BadValue("unlabelled", 0, first + r);
       seen[cluster] = 1;
       DD* const sum = sums.data() + cluster * width;
-      for (int i = 0; i < width; ++i) sum[i] = sum[i] + scores[i * kPanelStride + r];
+      for (int i = 0; i < width; ++i) sum[i] = sum[i] + block.dense_values(i)[r];
       for (int term = 0; term < model.terms(); ++term) {
         const int column = block.cell_columns(term)[r];
         if (column == 0) continue;
         DD& cell = cells[cluster * size + column];
-        cell = add_product(cell, factor[r], block.cell_values(term)[r]);
+        cell = cell + block.cell_values(term)[r];
       }
     }
   };
@@ -220,13 +212,12 @@ MovingScores::MovingScores(const ModelRows& like, std::int64_t lags)
       products_(size_, like.dense) {}
 
 void MovingScores::push(const Evaluator& block, int row) {
-  const DD factor{block.weights()[row] * block.residuals()[row]};
   for (int i = 0; i < std::ssize(dense_); ++i) {
-    dense_[i] = dense_[i] + dense_queue_.emplace_back(factor * block.dense_values(i)[row]);
+    dense_[i] = dense_[i] + dense_queue_.emplace_back(block.dense_values(i)[row]);
   }
   for (int term = 0; term < terms_; ++term) {
     const int column = block.cell_columns(term)[row];
-    const DD value = factor * block.cell_values(term)[row];
+    const DD value = block.cell_values(term)[row];
     cell_queue_.push_back({column, value});
     if (column == 0) continue;
     if (rows_in_cell_[column]++ == 0) {
@@ -265,6 +256,7 @@ void MovingScores::add(const ModelRows& model, Team& team) {
   }
   const auto visit = [&](Evaluator& block, std::int64_t, std::int64_t) {
     tally.merge(block.tally());
+    block.make_scores(false);
     for (int r = 0; r < block.rows(); ++r) {
       // Once the copies of a row fill the window, it no longer changes.
       const double count = block.counts()[r], changes = std::min<double>(count, width_);

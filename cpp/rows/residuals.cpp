@@ -12,17 +12,20 @@ void measure(const Solution& solution, Evaluator& block, const Form& inverse, co
   const ResponseUnits units(solution);
   const auto [h, rest] = block.leverages(inverse);
   const double *const e = block.residuals(), *const w = block.weights();
-  const double df = static_cast<double>(solution.df_residual), per_rank = 1.0 / solution.rank;
+  const double df = static_cast<double>(solution.df_residual),
+               per_rank = 1.0 / std::max(solution.rank, 1);
   const double precision = solution.exact ? kNaN : 1 / solution.residual_variance();
+  const bool exact = solution.exact;
   const double df_deleted = df > 1 ? df - 1 : kNaN;
-  const double noise = solution.exact ? 0 : 1;
 
   // Into local columns, which the compiler knows to be distinct and so vectorises.
   double columns[kMeasures][kBlockRows];
   for (int r = 0; r < rows; ++r) {
-    const double residual = e[r] * (rest[r] == 0 ? 0 : noise) + 0.0;
+    const double square = w[r] * e[r] * e[r] * precision;
+    const bool is_noise = (exact | ((rest[r] == 0) & (square < 1e-24))) & (e[r] == e[r]);
+    const double residual = is_noise ? 0 : e[r];
     const double standardized = residual * std::sqrt(w[r] * precision);
-    const double inflation = 1 / rest[r], odds = h[r] * inflation;
+    const double inflation = 1 / (rest[r] == 0 ? kNaN : rest[r]), odds = h[r] * inflation;
     const double internal = standardized * std::sqrt(inflation);
     const double left = df - internal * internal;  // 0 if the other rows fit exactly
     const double external = internal * std::sqrt(df_deleted / (left < 1e-14 * df ? 0 : left));

@@ -109,6 +109,14 @@ def test_an_exact_fit_has_no_noise():
     assert np.isnan([*saturated.bse, *saturated.predict_interval([2])["obs_ci_lower"]]).all()
 
 
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ zero - 1", "zero ~ x"])
+def test_models_with_nothing_to_test(formula, recwarn):
+    data = BASE | {"zero": [0] * 5}
+    d = fr.ols(formula, data, cov_type="HC3").diagnose(data)
+    assert "linearity [n/a]" in d.summary()
+    assert all(each.category is fr.FitWarning for each in recwarn)
+
+
 def test_a_row_of_leverage_one_is_named_in_the_notes():
     data = {"x": [*X, 3], "g": list("aaaaab"), "y": [*Y, 40]}
     fit = fr.ols("y ~ x + g", data, cov_type="HC3")
@@ -176,6 +184,7 @@ REFUSALS = {
     "sum of squares differs": lambda fit: fit.diagnose(X, [1e300] * 5),
     "same weights=": lambda fit: fr.ols(X, Y, weights=X).diagnose(X, Y),
     "Pass y": lambda fit: fit.diagnose(X),
+    "x1": lambda fit: fr.ols("y ~ x1", {"x1": X, "y": Y}).predict(pd.DataFrame({"z": X})),
     "2 columns": lambda fit: fit.predict([[1, 2]]),
     "infinite value in row 1": lambda fit: fit.predict([1, np.inf]),
     "negative value in row 0": lambda fit: fit.predict_interval([1], weights=[-1]),
@@ -247,7 +256,7 @@ def test_on_a_cluster():
     assert_allclose([*d.reset, *d.breusch_pagan], [*truth.reset, *truth.breusch_pagan], rtol=1e-10)
     assert_allclose(d.influential()["dffits"], truth.influential()["dffits"])
     assert np.isnan(d.durbin_watson) and d.influential(1)["row"][0] is None
-    assert "Independence [n/a]" in d.summary()
+    assert "independence [n/a]" in d.summary()
     for ordered in (
         lambda: d.rows,
         lambda: fit.predict(Partitions(frame)),

@@ -58,5 +58,5 @@ def test_real_faults_are_found(check, errors):
 def test_expected_signs():
     x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
     d = fr.ols(x, y).diagnose(x, y)
-    assert "Signs [ok]" in d.summary({"x1": "+"})
+    assert "signs [ok]" in d.summary({"x1": "+"})
     assert "Not of the expected sign: x1" in d.summary({"x1": -1})

@@ -126,7 +126,7 @@ def fitted_rows(
         if response and y is None:
             raise DataError("Pass y as well as X, or data with named columns that holds both.")
         X = _by_position(X, wanted)
-    if is_table(X) and _lacks_numbered_names(X, wanted):
+    elif design.numeric_only and is_frame(X) and _lacks_numbered_names(X, wanted):
         X = _by_position(X, wanted)
     if y is not None:
         if not is_table(X) or len(design.outcome.expression.columns) != 1:

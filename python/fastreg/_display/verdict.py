@@ -52,7 +52,7 @@ def verdict(d: Diagnostics, expected_signs: Mapping[str, int | str] | None) -> S
     headline = f"Needs a look: {', '.join(doubts)}." if doubts else "No check finds a problem."
     blocks: list[Block] = [Paragraph(headline), *map(Paragraph, d.fit._model.cautions())]
     for title, found in (("The model", model), ("The residuals", residuals)):
-        lines = [f"{c[0].upper()}{c[1:]} [{status}]: {words}" for c, status, words in found]
+        lines = [f"{check} [{status}]: {words}" for check, status, words in found]
         blocks += [Heading(title), Notes(lines)]
     figures = Facts(
         {

@@ -53,7 +53,8 @@ class Survey(NamedTuple):
 
 def survey(run: Pass, rows: Rows, most: int, keep: Vector | None = None) -> Survey:
     """With the `most` influential rows. `keep` takes the measures of all rows."""
-    return rows.reduce(partial(_survey_part, run, most, keep), partial(_merged, most))
+    found: Survey = rows.reduce(partial(_survey_part, run, most, keep), partial(_merged, most))
+    return found
 
 
 def _survey_part(run: Pass, most: int, keep: Vector | None, rows: Rows) -> Survey:
