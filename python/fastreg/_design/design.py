@@ -122,7 +122,7 @@ class Design:
             if name in self._computed:
                 require_numbers(column, f"Column {name!r}", batch.locate)
             kinds[name] = kind_of(column, name in self._bare)
-            if self.kinds.get(name, kinds[name]) != kinds[name]:
+            if self._contradicts(name, kinds[name]):
                 raise _two_kinds(name, self.kinds[name], kinds[name], f" ({batch.locate(row)})")
             if isinstance(column, Labels) and column.ordered:
                 orders[name] = order_of(column.levels)
@@ -145,7 +145,7 @@ class Design:
                 f"{', ...' if len(unshared) > 10 else '.'}"
             )
         for name, kind in other.kinds.items():
-            if self.kinds.get(name, kind) != kind:
+            if self._contradicts(name, kind):
                 raise _two_kinds(name, self.kinds[name], kind)
         return self._with(other.kinds, other.orders)
 
@@ -333,6 +333,11 @@ class Design:
     @cached_property
     def _coding(self) -> Coding:
         return Coding(self.terms, self.intercept, self._parts)
+
+    def _contradicts(self, name: str, kind: Kind) -> bool:
+        """Inside C(), a level may be a number in one batch and a word in the next."""
+        kinds = {self.kinds.get(name, kind), kind}
+        return len(kinds) > 1 and (name in self._bare or Kind.DATES in kinds)
 
     def _holds_labels(self, name: str) -> bool:
         return self.kinds.get(name) in (Kind.TEXT, Kind.CATEGORIES)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from copy import copy
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any, cast
 
@@ -24,7 +23,7 @@ from fastreg._design.rows import (
 )
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Batch, Numbers, Source
+from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
 from fastreg._sources.frames import TableSource
@@ -89,19 +88,6 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     return ArrayRows(design, matrix, extras)
 
 
-class FittedRows(TableRows):
-    """Rows for a design that stays as a fit left it."""
-
-    def batches(self) -> Iterator[Batch]:
-        for self._batch in super().batches():
-            yield self._batch
-
-    def with_batches(self) -> Iterator[tuple[Batch, Matrix]]:
-        """Each matrix, with the columns that it was made from."""
-        reader = copy(self)
-        return ((reader._batch, matrix) for matrix in reader.matrices())
-
-
 def fitted_rows(
     design: Design,
     X: Any,
@@ -110,11 +96,11 @@ def fitted_rows(
     *,
     response: bool,
     progress: bool | None = None,
-) -> FittedRows:
+) -> TableRows:
     """More rows for a fitted design: (X, y), or any data. Columns without names go by position."""
     if y is not None and engine_of(X):
         read = partial(fitted_rows, design, response=response)
-        return cast(FittedRows, PartitionedRows(read, X, y, extras))  # no caller asks for batches
+        return cast(TableRows, PartitionedRows(read, X, y, extras))  # no caller asks for batches
     wanted = design.required_columns(response=False)
     check_same_index({"X": X, "y": y, **extras.given()})
     is_series = library_of(X) == "pandas" and not is_frame(X)
@@ -133,7 +119,7 @@ def fitted_rows(
             raise DataError("Pass either X and y in memory, or data that holds the response.")
         X = columns_by_name(X) | {design.outcome.expression.columns[0]: y}
     source = opened(X, extras)
-    return FittedRows(design, source, extras, progress=progress, response=response, fitted=True)
+    return TableRows(design, source, extras, progress=progress, response=response, fitted=True)
 
 
 def is_table(X: Any) -> bool:

@@ -134,19 +134,23 @@ class TableRows(Rows):
             check_lengths("The data", self.count, self._vectors)
 
     def matrices(self) -> Iterator[Matrix]:
+        return (matrix for _, matrix in self.with_batches())
+
+    def with_batches(self) -> Iterator[tuple[Batch, Matrix]]:
+        """Each matrix, with the columns that it was made from."""
         start = 0
-        for batch in self.batches():
+        for batch in self._batches():
             stop = start + batch.rows
             found = {role: batch.columns[name] for role, name in self._named.items()}
             found |= {role: slice_column(each, start, stop) for role, each in self._vectors.items()}
             for role, vector in self._vectors.items():
                 if len(vector[0]) < stop:
                     raise DataError(f"{role} has {len(vector[0]):,} rows, but the data has more.")
-            yield self.extras.attach(self.design.matrix(batch, self._response), found)
+            yield batch, self.extras.attach(self.design.matrix(batch, self._response), found)
             start = stop
         check_lengths("The data", start, self._vectors)
 
-    def batches(self) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[Batch]:
         """The columns as they were read, in the pieces that become matrices."""
         for batch in self.source.batches(self._request(), self._progress):
             if not self._fitted:

@@ -60,11 +60,12 @@ class Stepwise:
 
         return stepwise_summary(self, alpha)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
         """The members as plain values for strict JSON. A table is a list for each column."""
+        members = vars(self) | {"fit": self.fit.to_dict(alpha)}
         return {
-            name: plain(value.to_dict() if isinstance(value, Fit | Table) else value)
-            for name, value in vars(self).items()
+            name: plain(value.to_dict() if isinstance(value, Table) else value)
+            for name, value in members.items()
         }
 
     def __repr__(self) -> str:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.inputs import FittedRows, fitted_rows
-from fastreg._design.rows import Extras
+from fastreg._design.inputs import fitted_rows
+from fastreg._design.rows import Extras, TableRows
 from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column
@@ -87,7 +87,7 @@ class Diagnostics:
     2.017
     """
 
-    def __init__(self, fit: Fit, rows: FittedRows) -> None:
+    def __init__(self, fit: Fit, rows: TableRows) -> None:
         self.fit = fit
         self._input, self._pass = rows, Pass(fit._model, Options())
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS

@@ -172,11 +172,12 @@ class Fit(Statistics):
 
         save(self, path)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
         """The members as plain values for strict JSON: NaN and infinity become None."""
         members = {name: getattr(self, name) for name in _MEMBERS}
         return {
-            name: plain(value) for name, value in (members | {"conf_int": self.conf_int()}).items()
+            name: plain(value)
+            for name, value in (members | {"conf_int": self.conf_int(alpha)}).items()
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.blocks import parts_of
-from fastreg._design.inputs import FittedRows, fitted_rows
+from fastreg._design.inputs import fitted_rows
 from fastreg._design.matrix import Key, Matrix
-from fastreg._design.rows import Extras
+from fastreg._design.rows import Extras, TableRows
 from fastreg._display.numbers import counted
 from fastreg._display.table import Table
 from fastreg._errors import DataError, warn_fit
@@ -38,6 +38,12 @@ def predict(model: Model, X: Any) -> Vector:
 
 
 def predict_interval(model: Model, X: Any, alpha: float, weights: Any) -> Table:
+    pieces = list(interval_tables(model, X, alpha, weights))
+    return Table({name: _joined([piece[name] for piece in pieces]) for name in pieces[0].columns})
+
+
+def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterator[Table]:
+    """A table for each batch, and at least one."""
     fit, run = Statistics(model), Pass(model, Options())
     critical = fit.t_critical(alpha)
     is_one = weights is None or isinstance(weights, numbers.Real)
@@ -51,7 +57,7 @@ def predict_interval(model: Model, X: Any, alpha: float, weights: Any) -> Table:
     scale = math.nan if df == 0 else 1.0 if model.robust else model.solution.ss_residual / df
     ranged = _ranged(model, run.keys[:-1])
 
-    pieces, undetermined = [], 0
+    matrix, undetermined = None, 0
     for matrix in _matrices(rows):
         with run.over(rows, matrix._replace(weights=None)) as held:
             count, mean, error, outside = _core.rows.predict_with_errors(
@@ -63,15 +69,18 @@ def predict_interval(model: Model, X: Any, alpha: float, weights: Any) -> Table:
             narrow = critical * error
             wide = critical * np.hypot(error, fit.resid_sd / np.sqrt(precision))
             limits = mean - narrow, mean + narrow, mean - wide, mean + wide
-        pieces.append((mean, error, *limits, outside))
+        yield _intervals([mean, error, *limits], outside)
+    if matrix is None:
+        yield _intervals([np.empty(0)] * 6, np.empty(0, bool))
     _warn_undetermined(model, undetermined)
+
+
+def _intervals(columns: Sequence[Vector], outside: NDArray[np.bool_]) -> Table:
     names = ("mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper")
-    columns = {name: _joined([piece[j] for piece in pieces]) for j, name in enumerate(names)}
-    outside = _joined([piece[-1] for piece in pieces]).astype(bool, copy=False)
-    return Table(columns | {"extrapolated": outside})
+    return Table(dict(zip(names, columns, strict=True)) | {"extrapolated": outside})
 
 
-def _matrices(rows: FittedRows) -> Iterator[Matrix]:
+def _matrices(rows: TableRows) -> Iterator[Matrix]:
     require_order(rows, "Prediction")
     for batch, matrix in rows.with_batches():
         if matrix.dense or matrix.cells:
@@ -80,7 +89,7 @@ def _matrices(rows: FittedRows) -> Iterator[Matrix]:
             yield matrix._replace(dense=[Numbers(np.broadcast_to(0.0, batch.rows))])
 
 
-def _weights_of(rows: FittedRows, matrix: Matrix) -> Vector:
+def _weights_of(rows: TableRows, matrix: Matrix) -> Vector:
     assert matrix.weights is not None
     weights = as_floats(matrix.weights)
     for problem, wrong in (("negative", weights < 0), ("infinite", np.isinf(weights))):
@@ -112,7 +121,7 @@ def _ranged(model: Model, keys: Sequence[Key | None]) -> list[bool]:
 
 
 def _joined(pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0), *pieces])
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces or [np.empty(0)])
 
 
 def _warn_undetermined(model: Model, count: int) -> None:

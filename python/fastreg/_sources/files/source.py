@@ -39,6 +39,10 @@ class FileSource(Source):
         self._mentioned: tuple[str, ...] = ()
         self._first: File | None = None
 
+    @property
+    def paths(self) -> list[str]:
+        return [path for path, _ in self._named]
+
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
         return self._first_file(mentioned).names()
 

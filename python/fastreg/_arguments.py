@@ -1,0 +1,112 @@
+"""The command line's arguments and their help."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from fastreg._config import __version__
+
+_EXAMPLES = {
+    "fit": 'fastreg fit "price ~ area + log(age) + district" sales.csv --report sales.html',
+    "stepwise": 'fastreg stepwise "price ~ ." "sales-*.parquet" --criterion bic',
+    "corr": "fastreg corr sales.xlsx --sheet 2024",
+    "predict": "fastreg predict model.fastreg new.csv -o prices.parquet",
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(
+        prog="fastreg",
+        description="Linear regression on CSV, Parquet and xlsx files of any size.",
+        epilog="examples:\n  " + "\n  ".join(_EXAMPLES.values()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    main.add_argument("--version", action="version", version=f"fastreg {__version__}")
+    commands = main.add_subparsers(dest="command", required=True, title="commands")
+    for name, purpose, add_options in [
+        ("fit", "fit a model and print its summary", _fit),
+        ("stepwise", "choose predictors step by step", _stepwise),
+        ("corr", "correlate the numeric columns", _corr),
+        ("predict", "write predictions and intervals from a saved model", _predict),
+    ]:
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            epilog=f"example:\n  {_EXAMPLES[name]}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        add_options(command.add_argument)
+        _files(command)
+    return main
+
+
+def _fit(add: Any) -> None:
+    _model(add)
+    add("--report", metavar="OUT", help="write the whole analysis to an .html or .xlsx file")
+    add("--cov-type", metavar="T", help="robust standard errors: HC0 to HC3, cluster or HAC")
+    add("--cluster", metavar="COL", help="the column of groups, for clustered errors")
+    add("--maxlags", metavar="N", type=int, help="the number of lags, for HAC errors")
+
+
+def _stepwise(add: Any) -> None:
+    _model(add)
+    add("--direction", choices=["both", "forward", "backward"], default="both", help="(both)")
+    add("--criterion", choices=["pvalue", "aic", "bic"], default="pvalue", help="(pvalue)")
+    add("--p-enter", metavar="P", type=float, default=0.05, help="a term enters below P (0.05)")
+    add("--p-remove", metavar="P", type=float, default=0.10, help="a term leaves above P (0.10)")
+    add("--keep", metavar="TERM", action="append", default=[], help="hold a term in; repeatable")
+
+
+def _corr(add: Any) -> None:
+    add("--column", metavar="COL", action="append", help="use only these columns; repeatable")
+    _pass(add)
+
+
+def _predict(add: Any) -> None:
+    add("model", metavar="MODEL", help="a file from --save, Fit.save or Accumulator.save")
+    add("-o", "--output", metavar="OUT", help="a .csv or .parquet file (CSV on standard output)")
+    add("--weights", metavar="COL", help="each new row's precision weight")
+    _alpha(add)
+
+
+def _model(add: Any) -> None:
+    add("formula", metavar="FORMULA", help='as in R, such as "y ~ a + log(b) + g" or "y ~ ."')
+    _pass(add)
+    _alpha(add)
+    add("--save", metavar="MODEL", help="store the fit, for predict or fastreg.load")
+
+
+def _alpha(add: Any) -> None:
+    add("--alpha", metavar="A", type=float, default=0.05, help="intervals cover 1 - A (0.05)")
+
+
+def _pass(add: Any) -> None:
+    add("--json", action="store_true", help="print strict JSON, with null for what is undefined")
+    add("--weights", metavar="COL", help="the column of precision weights")
+    add("--freq-weights", metavar="COL", help="the column of counts")
+    add("--missing", choices=["drop", "raise"], default="drop", help="for incomplete rows (drop)")
+    add("--threads", metavar="N", type=int, help="for the sums (the CPUs at hand)")
+
+
+def _files(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        help="CSV or TSV (also gzipped), Parquet or xlsx; a glob; or - for standard input",
+    )
+    add = command.add_argument_group("reading files", "Most files need none of these.").add_argument
+    add("--sep", metavar="CHAR", help="the character between cells, or tab")
+    add("--decimal", metavar="MARK", help="the decimal mark: a point or a comma")
+    add("--skip", metavar="N", type=int, help="the number of lines above the header")
+    add("--encoding", metavar="NAME", help="such as gbk or cp1252 (UTF-8)")
+    add("--na", metavar="TEXT", action="append", help="a spelling of a missing value; repeatable")
+    add("--sheet", metavar="NAME", help="a worksheet's name, or its position from 0")
+    add(
+        "--no-check-totals",
+        dest="check_totals",
+        action="store_false",
+        help="accept a last row that looks like the totals of the others",
+    )

@@ -1,0 +1,129 @@
+"""The `fastreg` command."""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import io
+import json
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import fastreg as fr
+from fastreg._arguments import parser
+from fastreg._sources.batch import Source
+from fastreg._sources.open import open_source
+
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            _COMMANDS[arguments.command](arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except (fr.DataError, OSError, ModuleNotFoundError, MemoryError) as error:
+        is_about_a_file = isinstance(error, OSError) and error.filename
+        _say(f"{error.filename}: {error.strerror}." if is_about_a_file else error)  # type: ignore[union-attr]
+        return _BAD_INPUT
+    return 0
+
+
+def _say(message: object) -> None:
+    print(f"fastreg: {str(message) or 'There is not enough memory.'}", file=sys.stderr)
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    if arguments.report:
+        from fastreg._display.report import check_report_path
+
+        check_report_path(arguments.report)
+    data = _data(arguments, outputs=[arguments.save, arguments.report])
+    fit = fr.ols(
+        arguments.formula,
+        data,
+        cov_type=arguments.cov_type or ("cluster" if arguments.cluster else "nonrobust"),
+        cluster=arguments.cluster,
+        maxlags=arguments.maxlags,
+        **_pass_options(arguments),
+    )
+    if arguments.save:
+        fit.save(arguments.save)
+    if arguments.report:
+        fit.report(arguments.report, data)
+    _show(fit, arguments.json, arguments.alpha)
+
+
+def _stepwise(arguments: argparse.Namespace) -> None:
+    names = ("direction", "criterion", "p_enter", "p_remove", "keep")
+    rule = {name: getattr(arguments, name) for name in names}
+    data = _data(arguments, outputs=[arguments.save])
+    result = fr.stepwise(arguments.formula, data, **rule, **_pass_options(arguments))
+    if arguments.save:
+        result.fit.save(arguments.save)
+    _show(result, arguments.json, arguments.alpha)
+
+
+def _corr(arguments: argparse.Namespace) -> None:
+    matrix = fr.corr_matrix(_data(arguments), arguments.column, **_pass_options(arguments))
+    _show(matrix, arguments.json)
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    from fastreg._display.export import write_tables
+    from fastreg._stats.prediction import interval_tables
+
+    data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
+    stored = fr.load(arguments.model)
+    fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
+    write_tables(
+        interval_tables(fit._model, data, arguments.alpha, arguments.weights), arguments.output
+    )
+
+
+_COMMANDS = {"fit": _fit, "stepwise": _stepwise, "corr": _corr, "predict": _predict}
+
+
+def _pass_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(arguments, name) for name in ("weights", "freq_weights", "missing", "threads")
+    }
+
+
+def _data(
+    arguments: argparse.Namespace, outputs: Sequence[str | None] = (), also_read: Sequence[str] = ()
+) -> Source:
+    """The files as one source. A long read should not end in an output that cannot be written."""
+    from fastreg._sources.files.source import FileSource
+
+    names = ("sep", "decimal", "skip", "encoding", "na", "sheet", "check_totals")
+    source = open_source(
+        fr.scan(arguments.files, **{name: getattr(arguments, name) for name in names})
+    )
+    assert isinstance(source, FileSource)
+    inputs = [path for path in (*source.paths, *also_read) if os.path.isfile(path)]
+    for output in filter(None, outputs):
+        if not os.path.isdir(folder := os.path.dirname(os.path.expanduser(output)) or "."):
+            raise FileNotFoundError(errno.ENOENT, "there is no such folder", folder)
+        if os.path.exists(output) and any(os.path.samefile(output, path) for path in inputs):
+            raise fr.DataError(f"{output} is also read, and would be lost; choose another name.")
+    return source
+
+
+def _show(result: Any, as_json: bool, *alpha: float) -> None:
+    print(
+        json.dumps(result.to_dict(*alpha), allow_nan=False) if as_json else result.summary(*alpha)
+    )

@@ -1,0 +1,131 @@
+"""The command line, as a user or a script meets it."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import reference
+from fastreg.cli import main
+
+PENGUINS = str(reference.ROOT / "examples/penguins.csv")
+FORMULA = "body_mass_g ~ sex + flipper_length_mm"
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        assert main(arguments) == status
+        out, err = capfd.readouterr()
+        assert not (out if status else err)
+        return err if status else out
+
+    return call
+
+
+def strict(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return pd.read_csv(PENGUINS)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
+def test_json_agrees_with_statsmodels(run, frame, cov_type):
+    options = "--json", "--weights", "bill_depth_mm", "--cov-type", cov_type, "--alpha", "0.1"
+    found = strict(run("fit", FORMULA, PENGUINS, *options))
+    rows = frame.dropna()
+    peer = smf.wls(FORMULA, rows, weights=rows["bill_depth_mm"]).fit(cov_type=cov_type, use_t=True)
+    assert (found["names"], found["nobs_dropped"]) == (list(peer.params.index), 11)
+    assert_allclose(found["conf_int"], peer.conf_int(0.1), rtol=1e-10)
+
+
+def test_chinese_names_in_another_encoding(run, tmp_path):
+    text = reference.path("textbook/bank_loans_zh.csv").read_text(encoding="utf-8")
+    (tmp_path / "gbk.csv").write_text(text, encoding="gbk")
+    arguments = "fit", "不良贷款 ~ 各项贷款余额", "gbk.csv"
+    assert "--encoding gbk" in run(*arguments, status=2)
+    assert "不良贷款 = -0.829521 + 0.0378947 * 各项贷款余额" in run(*arguments, "--encoding", "gbk")
+
+
+def test_correlation_and_stepwise(run):
+    path = str(reference.path("textbook/bank_loans.csv"))
+    assert strict(run("corr", path, "--json"))["r"][0][1] == pytest.approx(0.8436, abs=5e-5)
+    assert "0.8436" in run("corr", path)
+    chosen = strict(run("stepwise", "bad_loans ~ .", path, "--json"))
+    assert chosen["selected"] == ["loan_balance", "fixed_investment"]
+
+
+def test_a_report(run):
+    run("fit", FORMULA, PENGUINS, "--report", "out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx").active["B8"].value == 333
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet", None])
+def test_predictions_stay_in_step_with_the_rows(run, tmp_path, frame, output):
+    run("fit", FORMULA, PENGUINS, "--save", "model")
+    printed = run("predict", "model", PENGUINS, PENGUINS, *(["-o", output] if output else []))
+    if not output:
+        (tmp_path / (output := "out.csv")).write_text(printed)
+    found = pd.read_csv(output) if output.endswith("csv") else pd.read_parquet(output)
+    peer = smf.ols(FORMULA, frame).fit().get_prediction(frame.dropna()).summary_frame()
+    expected = peer.set_axis(frame.dropna().index).reindex(frame.index)
+    assert_allclose(found[peer.columns], np.vstack([expected, expected]), rtol=1e-10)
+
+
+def test_a_failed_prediction_leaves_the_earlier_output(run, tmp_path):
+    run("fit", FORMULA, PENGUINS, "--save", "model")
+    (tmp_path / "bad.csv").write_text("sex,flipper_length_mm\nunknown,200\n")
+    (tmp_path / "out.csv").write_text("earlier")
+    assert "'unknown'" in run("predict", "model", PENGUINS, "bad.csv", "-o", "out.csv", status=2)
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.csv", "model", "out.csv"]
+
+
+def test_predicting_no_rows_gives_a_header(run, tmp_path):
+    run("fit", FORMULA, PENGUINS, "--save", "model")
+    (tmp_path / "none.csv").write_text("sex,flipper_length_mm\n")
+    assert run("predict", "model", "none.csv").startswith('"mean","mean_se"')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "y ~ x", "absent.csv"], "No file matches absent.csv"),
+        (["fit", "y ~ x +", "data.csv"], "^"),
+        (["fit", "y ~ z", "data.csv"], "no column 'z'"),
+        (["fit", "y ~ x", "data.csv", "--save", "data.csv"], "would be lost"),
+        (["fit", "y ~ x", "*.csv", "--save", "./data.csv"], "would be lost"),
+        (["fit", "y ~ x", "data.csv", "--save", "no/model"], "no such folder"),
+        (["fit", "y ~ x", "data.csv", "--report", "out.pdf"], ".html"),
+        (["fit", "y ~ x", "data.csv", "--cov-type", "HC9"], "HC9"),
+        (["fit", "y ~ x", "data.csv", "--alpha", "5"], "alpha"),
+        (["predict", "data.csv", "data.csv"], "data.csv"),
+        (["predict", "absent", "data.csv"], "absent"),
+        (["corr", "data.csv", "--column", "x"], "two numeric columns"),
+    ],
+)
+def test_bad_input_is_one_message_and_status_2(run, tmp_path, arguments, message):
+    text = "y,x\n1,2\n3,3\n2,7\n"
+    (tmp_path / "data.csv").write_text(text)
+    assert message in run(*arguments, status=2)
+    assert (tmp_path / "data.csv").read_text() == text
+
+
+def test_standard_input_and_a_warning():
+    command = [sys.executable, "-m", "fastreg", "fit", "y ~ x", "-", "--json"]
+    result = subprocess.run(
+        command, input="y;x\n3,5;1\n5,5;2\n9,5;4\n", capture_output=True, text=True
+    )
+    assert (result.returncode, strict(result.stdout)["params"]) == (0, [1.5, 2])
+    assert result.stderr.startswith("fastreg: warning: This is a perfect fit")
