@@ -1,0 +1,90 @@
+"""Rewrites the tables of correct digits in docs/accuracy.md. It needs the test extra."""
+
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import scipy.linalg
+from sklearn.linear_model import LinearRegression
+from statsmodels.api import OLS
+
+import fastreg as fr
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests"))
+
+import exact  # noqa: E402
+import kinds  # noqa: E402
+import reference  # noqa: E402
+
+KINDS = {
+    "Well conditioned": kinds.ordinary,
+    "x = 1.7e9 + milliseconds": kinds.timestamps,
+    "Two columns 1e-7 apart": kinds.nearly_equal,
+    "R² about 1 − 1e-18": kinds.nearly_perfect,
+    "Degree-10 polynomial": kinds.polynomial,
+    "Units from 1e-9 to 1e9": kinds.mixed_units,
+}
+
+
+def fits(X, y, intercept=True):
+    """Each library's coefficients, and its residual sum of squares if it gives one."""
+    A = np.column_stack([np.ones(len(y)), X]) if intercept else X
+    ours, theirs = fr.ols(X, y, intercept=intercept), OLS(y, A).fit()
+    r = np.linalg.qr(np.column_stack([A, y]), mode="r")
+    estimator = LinearRegression(fit_intercept=intercept).fit(X, y)
+    normal = np.linalg.solve(A.T @ A, A.T @ y)
+    return {
+        "fastreg": (ours.params, ours.ss_residual),
+        "Householder QR": (scipy.linalg.solve_triangular(r[:-1, :-1], r[:-1, -1]), r[-1, -1] ** 2),
+        "statsmodels": (theirs.params, theirs.ssr),
+        "scikit-learn": (np.r_[[estimator.intercept_] * intercept, estimator.coef_], None),
+        "Plain sums": (normal, y @ y - normal @ (A.T @ y)),
+    }
+
+
+def shown(digits):
+    return f"{max(digits, 0.0) + 0.0:.1f}"
+
+
+def nist_row(name):
+    X, y, certified = reference.nist(name)
+    found = {"Exact": exact.solve(X, y, intercept=certified["intercept"])}
+    found |= fits(X, y, certified["intercept"])
+    truth = np.array(certified["params"], float)
+    return {who: shown(min(exact.digits(each[0], truth), 15)) for who, each in found.items()}
+
+
+def kind_row(kind):
+    X, y = kind(np.random.default_rng(0), 20480)
+    truth = exact.solve(X, y)
+    return {
+        who: shown(exact.coefficient_digits(params, truth))
+        + ("" if rss is None else f" / {shown(exact.digits(rss, truth.ss_residual))}")
+        for who, (params, rss) in fits(X, y).items()
+    }
+
+
+def table(rows):
+    header = ["Data", *next(iter(rows.values()))]
+    lines = [header, ["---"] * len(header), *([name, *row.values()] for name, row in rows.items())]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def main():
+    warnings.simplefilter("ignore")
+    page = ROOT / "docs/accuracy.md"
+    text = page.read_text(encoding="utf-8")
+    for marker, rows in {
+        "nist": {name: nist_row(name) for name in reference.load("nist/certified.json")},
+        "kinds": {name: kind_row(kind) for name, kind in KINDS.items()},
+    }.items():
+        place = rf"(?s)(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)"
+        text = re.sub(place, f"\n{table(rows)}\n", text, count=1)
+    page.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Robust errors, residual analysis and selection."""
+
+import numpy as np
+import pytest
+from statsmodels.api import OLS
+
+import fastreg as fr
+import peers
+from workloads import regression
+
+
+@pytest.mark.parametrize("who", ["fastreg", "statsmodels"])
+def test_hc3(measure, who):
+    X, y = regression(10_000_000, 10)
+    A = peers.with_ones(X)
+    calls = {
+        "fastreg": lambda: fr.ols(X, y, cov_type="HC3").bse,
+        "statsmodels": lambda: OLS(y, A, hasconst=True).fit(cov_type="HC3").bse,
+    }
+    errors = measure("HC3 errors, 10M × 10", who, calls[who], rows=len(y))
+    np.testing.assert_allclose(errors, len(y) ** -0.5, rtol=0.01)
+
+
+@pytest.mark.parametrize("who", ["fastreg", "statsmodels"])
+def test_diagnose(measure, who):
+    """Each fits too, since statsmodels forms the leverages' pseudoinverse while it fits."""
+    X, y = regression(10_000_000, 10)
+    A = peers.with_ones(X)
+
+    def ours():
+        rows = fr.ols(X, y).diagnose(X, y).rows
+        return rows["resid"], rows["cooks_distance"], rows["leverage"]
+
+    def theirs():
+        influence = OLS(y, A, hasconst=True).fit().get_influence()
+        return influence.resid, influence.cooks_distance[0], influence.hat_matrix_diag
+
+    call = ours if who == "fastreg" else theirs
+    *_, leverage = measure("diagnose, 10M × 10", who, call, rows=len(y), seconds=4)
+    assert leverage.sum() == pytest.approx(11)
+
+
+@pytest.mark.parametrize("way", ["ols", "stepwise"])
+def test_stepwise(measure, way):
+    X, y = regression(1_000_000, 100)
+    calls = {"ols": lambda: fr.ols(X, y).pvalues, "stepwise": lambda: fr.stepwise(X, y).fit.pvalues}
+    assert len(measure("1M × 100", "fastreg", calls[way], way=way, rows=len(y), seconds=3)) > 95
+
+
+def test_best_subsets(measure):
+    X, _ = regression(1000, 30)
+    noise = np.random.default_rng(1).standard_normal(1000)
+    assert len(measure("best subsets of 30", "fastreg", lambda: fr.best_subsets(X, noise))) == 30

@@ -1,0 +1,71 @@
+"""Files of 1 GB and of 10 GB, against their reader alone. They need 11 GB of scratch space."""
+
+import io
+import subprocess
+import sys
+
+import duckdb
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+import fastreg as fr
+from workloads import columns, regression
+
+PART_ROWS = 500_000
+PEAK_OF_A_FIT = """
+import re, sys, fastreg
+fastreg.ols("y ~ .", sys.argv[1]).pvalues
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def write(path, gigabytes):
+    """Repeats one table until the file is large enough, and returns the row count."""
+    table, rows = pa.table(columns(*regression(PART_ROWS, 10))), 0
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(table, text)
+    header, _, lines = text.getvalue().partition(b"\n")
+    is_csv = path.suffix == ".csv"
+    with path.open("wb") if is_csv else pq.ParquetWriter(path, table.schema) as file:
+        while path.stat().st_size < gigabytes * 1e9:
+            file.write(table if not is_csv else lines if rows else header + b"\n" + lines)
+            rows += PART_ROWS
+    return rows
+
+
+@pytest.fixture(scope="module", params=["parquet", "csv"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=[1, 10])
+def file(request, kind, tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / f"data.{kind}"
+    yield path, write(path, request.param), f"{request.param} GB {kind}"
+    path.unlink()
+
+
+def read_parquet(path):
+    return sum(map(len, pq.ParquetFile(path, pre_buffer=False).iter_batches()))
+
+
+def read_csv(path):
+    names = dict.fromkeys(columns(*regression(PART_ROWS, 10)), "DOUBLE")
+    with duckdb.connect() as connection:
+        relation = connection.read_csv(str(path), header=True, columns=names, auto_detect=False)
+        return sum(map(len, relation.to_arrow_reader(1 << 16)))
+
+
+@pytest.mark.parametrize("who", ["reader", "fastreg"])
+def test_file(measure, file, kind, who):
+    path, rows, work = file
+    calls = {
+        "reader": lambda: read_csv(path) if kind == "csv" else read_parquet(path),
+        "fastreg": lambda: fr.ols("y ~ .", path).nobs,
+    }
+    assert measure(work, who, calls[who], rows=rows, size=path.stat().st_size, seconds=6) == rows
+    if who == "fastreg":
+        peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_FIT, path])
+        measure.note(process_mb=int(peak) / 1000)

@@ -1,0 +1,82 @@
+"""One fit: fastreg, the peers and the machine's limits, on the same data."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import limits
+import peers
+import truth
+from workloads import regression
+
+WORKS = {
+    "20M × 1": (20_000_000, 1, "normal"),
+    "10M × 10": (10_000_000, 10, "normal"),
+    "10M × 10, one timestamp": (10_000_000, 10, "timestamps"),
+    "2M × 50": (2_000_000, 50, "normal"),
+    "2M × 50, two columns 1e-6 apart": (2_000_000, 50, "collinear"),
+    "500k × 200": (500_000, 200, "normal"),
+}
+FASTREG = {
+    ("fastreg", "column-major"): peers.fastreg,
+    ("fastreg", "row-major"): lambda X, y: peers.fastreg(np.ascontiguousarray(X), y),
+}
+LIMITS = {
+    ("limit", "read"): lambda X, y: lambda: limits.read(X, y),
+    ("limit", "FMA"): lambda X, y: lambda: limits.multiply_and_add(products(*X.shape)),
+}
+ENTRIES = FASTREG | LIMITS | peers.ANY_WIDTH | peers.ONE_PREDICTOR
+RACES = [
+    pytest.param(work, *entry, id=f"{rows}x{width}-{kind}-{'-'.join(entry)}")
+    for work, (rows, width, kind) in WORKS.items()
+    for entry in ENTRIES
+    if width == 1 or entry not in peers.ONE_PREDICTOR
+]
+
+
+def products(rows, predictors):
+    """The multiply-adds in the triangle of cross-products of [1, X, y]."""
+    return rows * (predictors + 2) * (predictors + 3) // 2
+
+
+@cache
+def exact(work):
+    return truth.solve(*regression(*WORKS[work]))
+
+
+@pytest.mark.parametrize(("work", "who", "way"), RACES)
+def test_fit(measure, work, who, way):
+    X, y = regression(*WORKS[work])
+    if who == "scikit-learn-intelex":
+        pytest.importorskip("sklearnex")
+    call = ENTRIES[who, way](X, y)
+
+    def attempt():
+        try:
+            return call()
+        except BaseException as error:  # Rust's panics are no Exception
+            if who in ("fastreg", "limit") or isinstance(error, KeyboardInterrupt):
+                raise
+            pytest.skip(f"{who} gives no answer: {type(error).__name__}")
+
+    params = measure(work, who, attempt, way=way, rows=len(y), size=X.nbytes + y.nbytes)
+    if who != "limit":
+        measure.note(digits=truth.digits(params, exact(work)))
+    if who == "fastreg":
+        assert truth.digits(params, exact(work)) >= 12
+
+
+@pytest.mark.parametrize(
+    ("who", "way"), [("fastreg", ""), ("lstsq", "adding its ones"), ("lstsq", "ones given")]
+)
+def test_small_fit(measure, who, way):
+    X, y = regression(100, 3)
+    calls = {
+        "": peers.fastreg(X, y),
+        "adding its ones": lambda: np.linalg.lstsq(np.column_stack([np.ones(100), X]), y, None)[0],
+        "ones given": peers.lstsq(X, y),
+    }
+    calls[way]()
+    params = measure("100 × 3", who, calls[way], way=way, rows=100, repeats=1000)
+    assert truth.digits(params, truth.solve(X, y)) >= 12

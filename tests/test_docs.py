@@ -1,0 +1,83 @@
+"""The examples in the manual and in docstrings run, and print what they say."""
+
+import doctest
+import importlib
+import inspect
+import os
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastreg as fr
+from reference import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+MODULES = ["fastreg", *(each.name for each in pkgutil.walk_packages(fr.__path__, "fastreg."))]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def run_doctest(test):
+    report = []
+    result = doctest.DocTestRunner(optionflags=FLAGS).run(
+        test, out=report.append, clear_globs=False
+    )
+    assert not result.failed, "".join(report)
+
+
+def run_commands(block):
+    """Each `$` line that calls fastreg must succeed, or print the message shown under it."""
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
+        if not re.search(r"(^|\| |-m )fastreg ", command):
+            continue
+        result = subprocess.run(command, shell=True, capture_output=True, text=True)
+        printed = result.stdout + result.stderr
+        assert result.returncode == (2 if shown.startswith("fastreg: ") else 0), printed
+        if shown.strip():
+            assert doctest.OutputChecker().check_output(shown, printed, FLAGS), printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    namespace = {"__name__": "__main__"}
+    text = page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.M | re.S):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        elif language == "pycon":
+            test = doctest.DocTestParser().get_doctest(block, namespace, page.name, None, 0)
+            run_doctest(test)
+            namespace = test.globs
+        elif language == "console":
+            run_commands(block)
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("name", [name for name in MODULES if "._core" not in name])
+def test_docstrings(name):
+    module = importlib.import_module(name)
+    for test in doctest.DocTestFinder().find(module, extraglobs={"fr": fr, "np": np}):
+        run_doctest(test)
+
+
+def test_every_public_name_has_an_example_and_is_in_the_reference():
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    for module in (fr, fr.plot, fr.sklearn):
+        for name in module.__all__:
+            assert ">>>" in inspect.getdoc(getattr(module, name)), name
+            assert re.search(rf"\b{name}\b", reference), name
+    assert not [name for name in dir(fr.Fit) if name[0] != "_" and f"`{name}" not in reference]
