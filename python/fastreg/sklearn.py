@@ -106,7 +106,8 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         validation.check_is_fitted(self, "result_")
         design, _, moments, _ = self._totals[0]
         squares = np.linalg.eigvalsh(moments.cross_products(design.intercept)[1:-1, 1:-1])
-        return np.sqrt(np.maximum(squares[::-1][: moments.count], 0))
+        values: Vector = np.sqrt(np.maximum(squares[::-1][: moments.count], 0))
+        return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
