@@ -122,6 +122,7 @@ def test_concurrent_updates_merges_and_saves_lose_no_row():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.unsanitized
 def test_a_fork_does_not_inherit_a_held_lock():
     acc, held, finished = started(), threading.Event(), threading.Event()
 
