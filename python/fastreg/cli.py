@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
             _COMMANDS[arguments.command](arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes at exit

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from expansion import batch_of, design_of, expand
 
+import fastreg as fr
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels, Numbers, Request
@@ -119,7 +120,7 @@ def test_a_blank_batch_says_nothing(blank, step):
     assert expanded.columns.keys() == expand("y ~ x * g", full).columns.keys()
 
 
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ C(x)"])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + C(x)"])
 @pytest.mark.parametrize("step", [1, -1])
 def test_numbers_in_one_batch_and_text_in_another(formula, step):
     tables = [{"y": [1], "x": [1]}, {"y": [1], "x": ["a"]}][::step]
@@ -175,3 +176,11 @@ def test_base_levels_of_many_crossed_factors_are_limited():
     table = {f"g{i}": np.array(["a", "b"])[np.arange(512) >> i & 1] for i in range(9)}
     with pytest.raises(DataError, match="8,192"):
         observed(f"y ~ {'*'.join(table)}", {"y": np.ones(512), **table})
+
+
+def test_inside_c_a_level_may_be_a_number_or_a_word_but_not_both():
+    numbered = {"y": [1, 3, 5, 7], "g": [1, 1, 2, 2]}
+    fit = fr.ols("y ~ C(g)", [numbered, {"y": [9, 11], "g": ["2b", "2b"]}])
+    assert fit.coef == {"Intercept": 2, "C(g)[T.2]": 4, "C(g)[T.2b]": 8}
+    with pytest.raises(DataError, match="level 1 both as a number and as text"):
+        fr.ols("y ~ C(g)", [numbered, {"y": [9, 11], "g": ["1", "1"]}])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,8 @@ class Design:
     orders: Mapping[str, Order] = field(default_factory=dict)
     numeric_only: bool = False
     """Whether text is refused in a column that has yet to show its kind."""
+    parent_columns: tuple[str, ...] = ()
+    """For a sub-model: the predictor columns of the model that it was taken from."""
 
     @classmethod
     def from_formula(
@@ -286,8 +288,8 @@ class Design:
         return f"The fit never saw {combination} together, so {block.name} has no estimate there."
 
     @property
-    def _fields(self) -> tuple[Variable, tuple[Term, ...], bool, Any, Any, bool]:
-        return self.outcome, self.terms, self.intercept, self.kinds, self.orders, self.numeric_only
+    def _fields(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def _last_layout(self) -> list[tuple[Sequence[Key], Layout | None]]:
@@ -368,7 +370,8 @@ class Design:
         used = Design(outcome, terms, intercept)._columns
         kinds = {name: kind for name, kind in self.kinds.items() if name in used}
         orders = {name: order for name, order in self.orders.items() if name in used}
-        return Design(outcome, terms, intercept, kinds, orders)
+        parent = self.parent_columns or self.required_columns(response=False)
+        return Design(outcome, terms, intercept, kinds, orders, self.numeric_only, parent)
 
     def _checked(self) -> Design:
         """Refuse what no data could make a model of."""

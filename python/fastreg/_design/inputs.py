@@ -111,9 +111,13 @@ def fitted_rows(
     elif is_series or is_positional(X):
         if response and y is None:
             raise DataError("Pass y as well as X, or data with named columns that holds both.")
-        X = _by_position(X, wanted)
-    elif design.numeric_only and is_frame(X) and _lacks_numbered_names(X, wanted):
-        X = _by_position(X, wanted)
+        X = _by_position(X, wanted, design.parent_columns)
+    elif (
+        design.numeric_only
+        and is_frame(X)
+        and _lacks_numbered_names(X, design.parent_columns or wanted)
+    ):
+        X = _by_position(X, wanted, design.parent_columns)
     if y is not None:
         if not is_table(X) or len(design.outcome.expression.columns) != 1:
             raise DataError("Pass either X and y in memory, or data that holds the response.")
@@ -212,7 +216,8 @@ def _lacks_numbered_names(table: Any, wanted: tuple[str, ...]) -> bool:
     return bool(wanted) and wanted == _numbered(len(wanted)) and set(names).isdisjoint(wanted)
 
 
-def _by_position(X: Any, wanted: tuple[str, ...]) -> dict[str, Any]:
+def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) -> dict[str, Any]:
+    """X has the `wanted` columns or, for a sub-model, all those of its `parent`."""
     if is_table(X):
         columns = list(columns_by_name(X).values())
     elif library_of(X) and len(wanted) == 1:
@@ -231,6 +236,8 @@ def _by_position(X: Any, wanted: tuple[str, ...]) -> dict[str, Any]:
         if not wanted:
             return {"": np.zeros(len(values))}
         columns = [values[:, j] for j in range(values.shape[1])]
+    if len(wanted) < len(columns) == len(parent) and set(wanted) <= set(parent):
+        wanted = parent
     if len(columns) != len(wanted):
         shown = ", ".join(wanted[:10]) + (", ..." if len(wanted) > 10 else "")
         raise DataError(

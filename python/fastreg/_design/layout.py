@@ -146,9 +146,14 @@ def _base_first(factor: Variable, levels: Sequence[Level]) -> Sequence[Level]:
             f"The factor {factor.name} has the single level {levels[0]!r} in the rows used, so it "
             "has no effect to estimate. Remove it from the formula."
         )
+    texts = [level_text(level) for level in levels]
+    if len(set(texts)) < len(texts):
+        raise DataError(
+            f"{factor.name} has the level {Counter(texts).most_common(1)[0][0]} both as a number "
+            "and as text. Give the column one type throughout."
+        )
     if factor.ref is None:
         return levels
-    texts = [level_text(level) for level in levels]
     if factor.ref not in texts:
         shown = ", ".join(map(repr, levels[:20])) + (", ..." if len(levels) > 20 else "")
         raise DataError(

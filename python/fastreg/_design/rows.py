@@ -127,9 +127,10 @@ class TableRows(Rows):
         self._progress, self._response, self._fitted = progress, response, fitted
         given = extras.given()
         self._named = {role: each for role, each in given.items() if isinstance(each, str)}
-        self._vectors = vectors_of({r: each for r, each in given.items() if r not in self._named})
-        if self._vectors and self.engine:
-            raise DataError(f"On {self.engine}, {min(self._vectors)} must name a column.")
+        vectors = {role: each for role, each in given.items() if role not in self._named}
+        if vectors and self.engine:
+            raise DataError(f"On {self.engine}, {min(vectors)} must name a column.")
+        self._vectors = vectors_of(vectors)
         if self.count is not None:
             check_lengths("The data", self.count, self._vectors)
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from fastreg._design.design import Design
 
 _T = TypeVar("_T")
-_Fields = tuple[Variable, tuple[Term, ...], bool, dict[str, Kind], dict[str, Order], bool]
+_Fields = tuple[
+    Variable, tuple[Term, ...], bool, dict[str, Kind], dict[str, Order], bool, tuple[str, ...]
+]
 
 
 def encode(
@@ -27,6 +29,7 @@ def encode(
     kinds: Mapping[str, Kind],
     orders: Mapping[str, Order],
     numeric_only: bool,
+    parent_columns: Sequence[str],
 ) -> dict[str, Any]:
     return {
         "response": response.text,
@@ -35,12 +38,20 @@ def encode(
         "kinds": {name: kinds[name].value for name in sorted(kinds)},
         "orders": {name: sorted(map(list, orders[name]), key=repr) for name in sorted(orders)},
         "numeric_only": numeric_only,
+        "parent_columns": list(parent_columns),
     }
 
 
 def decode(plain: object) -> _Fields:
-    outcome, texts, intercept, kinds, orders, numeric_only = fields(
-        plain, response=str, terms=list, intercept=bool, kinds=dict, orders=dict, numeric_only=bool
+    outcome, texts, intercept, kinds, orders, numeric_only, parent = fields(
+        plain,
+        response=str,
+        terms=list,
+        intercept=bool,
+        kinds=dict,
+        orders=dict,
+        numeric_only=bool,
+        parent_columns=list,
     )
     response = parse_variable(outcome)
     require(not (response.degree or response.categorical), "the response")
@@ -62,6 +73,7 @@ def decode(plain: object) -> _Fields:
         {name: Kind(kind) for name, kind in kinds.items()},
         {name: _order(runs) for name, runs in orders.items()},
         numeric_only,
+        tuple(listed(parent, str)),
     )
 
 

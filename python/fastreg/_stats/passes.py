@@ -14,13 +14,14 @@ from fastreg._design.matrix import CONSTANT, Key, Matrix
 from fastreg._design.rows import Rows
 from fastreg._errors import DataError
 from fastreg._sources.batch import Numbers
-from fastreg._stats.model import Model, solve
+from fastreg._stats.fit import Fit
+from fastreg._stats.model import Model
 from fastreg._stats.statistics import Vector
-from fastreg._totals import Options, Totals
+from fastreg._totals import Options
 
 
 class Pass:
-    """A model on its way over rows. It pickles as the totals, which a cluster solves again."""
+    """A model on its way over rows. It pickles as a stored fit, whose verdicts hold on any CPU."""
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.options = model, options
@@ -31,7 +32,7 @@ class Pass:
         self._known = frozenset(keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _solved_again, (self.model.totals, self.options)
+        return _of_fit, (Fit(self.model), self.options)
 
     @cached_property
     def inverse(self) -> Vector:
@@ -73,8 +74,8 @@ class Pass:
         return rows.refusal(bad, matrix)
 
 
-def _solved_again(totals: Totals, options: Options) -> Pass:
-    return Pass(solve(totals, options), options)
+def _of_fit(fit: Fit, options: Options) -> Pass:
+    return Pass(fit._model, options)
 
 
 def require_order(rows: Rows, what: str) -> None:
