@@ -1,0 +1,104 @@
+"""A report as one HTML page, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+import base64
+from importlib import resources
+from typing import TYPE_CHECKING, BinaryIO
+
+import jinja2
+
+from fastreg._config import __version__
+from fastreg._display.document import Block, Caption, Equation, Heading, Summary
+from fastreg._display.numbers import counted, format_number, format_pvalue, format_share
+from fastreg._display.style import CSS
+from fastreg._display.table import tabulate
+from fastreg._display.text import printable
+
+if TYPE_CHECKING:
+    from fastreg._stats.diagnostics import Diagnostics
+    from fastreg._stats.fit import Fit
+
+_TERM_TESTS = {
+    "term": "Term",
+    "df": "df",
+    "ss": "Sum of squares",
+    "fvalue": "F",
+    "pvalue": "p-value",
+}
+_IMPORTANCE = {
+    "term": "Term",
+    "beta": "Beta",
+    "r": "r",
+    "partial_r": "Partial r",
+    "semipartial_r": "Semipartial r",
+    "tolerance": "Tolerance",
+    "vif": "VIF",
+}
+_INFLUENCE = {
+    "row": "Row",
+    "fitted": "Fitted",
+    "resid": "Residual",
+    "rstudent": "Deleted residual",
+    "leverage": "Leverage",
+    "cooks_distance": "Cook's distance",
+}
+
+
+def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
+    source = resources.files("fastreg._display").joinpath("page.html").read_text("utf-8")
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    summary = fit.summary()
+    equations = [block for block in summary.blocks if isinstance(block, Equation)]
+    tables = [block for block in summary.blocks if not isinstance(block, Equation)]
+    engine = d and d._input.engine
+    page = template.render(
+        css=CSS,
+        version=__version__,
+        response=printable(fit.response),
+        method=summary.title,
+        equation=Summary("", *equations),
+        figures={
+            "Observations": format_number(fit.nobs),
+            "R-squared" if fit.intercept else "R-squared (uncentred)": format_share(fit.rsquared),
+            "Residual SD": format_number(fit.resid_sd, 4),
+            "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
+        },
+        findings=d and list(zip(*d.findings.to_dict().values(), strict=True)),
+        printable=printable,
+        tables=Summary("", *tables, *_term_tables(fit)),
+        leaders=_leaders(d) if d and fit.resid_sd > 0 else None,
+        engine=engine,
+        plots=_plots(d) if d and not engine else [],
+    )
+    file.write(page.encode())
+
+
+def _term_tables(fit: Fit) -> list[Block]:
+    blocks: list[Block] = []
+    if any(len(term.positions) > 1 for term in fit._model.layout.terms):
+        tests = fit.anova_terms()
+        blocks += [Heading(tests.title), tabulate(tests, _TERM_TESTS)]
+    if fit.df_model > 1:
+        blocks += [Heading("Importance and collinearity"), tabulate(fit.importance(), _IMPORTANCE)]
+    return blocks
+
+
+def _leaders(d: Diagnostics) -> Summary:
+    top = d.influential(5)
+    words = f"The {counted(len(top), 'row')} of largest Cook's distance. Rows count from 0."
+    return Summary("", tabulate(top, _INFLUENCE), Caption(words))
+
+
+def _plots(d: Diagnostics) -> list[tuple[str, str]]:
+    """Each one's title and its PNG in base 64."""
+    from fastreg._plots.line import Line, numeric_predictors
+    from fastreg._plots.picture import gather
+    from fastreg._plots.residuals import panel
+
+    design = d.fit._model.totals.design
+    pictures = panel(d) if d.fit.resid_sd > 0 else []
+    if len(design.required_columns(response=False)) == len(numeric_predictors(design)) == 1:
+        pictures.insert(0, Line(d))
+    gather(d.chunks, pictures)
+    return [(printable(each.title), base64.b64encode(each.png()).decode()) for each in pictures]

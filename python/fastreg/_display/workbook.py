@@ -1,0 +1,166 @@
+"""A report as a workbook, whose first sheet is laid out as by Excel's Analysis ToolPak."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+import xlsxwriter
+
+from fastreg._display.numbers import format_number
+from fastreg._display.text import printable, width
+
+if TYPE_CHECKING:
+    from fastreg._stats.diagnostics import Diagnostics
+    from fastreg._stats.fit import Fit
+
+SHEET_ROWS = 1_048_576
+_STYLES: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "header": {"italic": True, "align": "center", "top": 2, "bottom": 1},
+    "banner": {"italic": True, "align": "center_across", "top": 2, "bottom": 1},
+    "last": {"bottom": 2},
+    "prose": {"text_wrap": True, "valign": "top"},
+}
+
+
+class _Sheet:
+    """Written from the top down, as XlsxWriter's constant memory needs."""
+
+    def __init__(self, book: Any, name: str, widths: Sequence[int]) -> None:
+        self.row, self._sheet = 0, book.add_worksheet(name)
+        self._styles = {style: book.add_format(each) for style, each in _STYLES.items()}
+        for column, size in enumerate(widths):
+            self._sheet.set_column(column, column, size)
+
+    def line(self, cells: Iterable[Any], style: str = "plain", *, skip: int = 0) -> None:
+        self.row += skip
+        sheet, row, look = self._sheet, self.row, self._styles[style]
+        for column, cell in enumerate(cells):
+            if cell is None:
+                sheet.write_blank(row, column, None, look)
+            elif not isinstance(cell, str) and math.isfinite(cell):
+                sheet.write_number(row, column, cell, look)
+            elif not isinstance(cell, str):
+                sheet.write_string(row, column, format_number(cell), look)
+            elif (text := printable(cell)).startswith("<r>"):  # else it passes for raw XML
+                sheet.write_rich_string(row, column, "<", "r", text[2:], look)
+            else:
+                sheet.write_string(row, column, text, look)
+        self.row += 1
+
+    def table(self, rows: Sequence[Sequence[Any]]) -> None:
+        for number, cells in enumerate(rows, 1):
+            self.line(cells, "last" if number == len(rows) else "plain")
+
+
+def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
+    ):
+        names = min(max(18, *(width(name) + 2 for name in fit.names)), 50)
+        sheet = _Sheet(book, "Regression", [names, *[15] * 8])
+        _statistics(sheet, fit)
+        _anova(sheet, fit)
+        _coefficients(sheet, fit)
+        departures = _departures(fit)
+        sheet.line([" ".join([*departures, "See the Notes sheet."])] if departures else [], skip=1)
+        _residuals(sheet, fit, d)
+        notes = _Sheet(book, "Notes", [120])
+        for note in (f"Model: {fit.formula}", *departures, *fit.notes, *_conventions(fit)):
+            notes.line([note], "prose")
+        if d:
+            verdict = _Sheet(book, "Verdict", [18, 10, 110])
+            verdict.line(["Check", "Status", "Finding"], "header")
+            for finding in zip(*d.findings.to_dict().values(), strict=True):
+                verdict.line(finding, "prose")
+
+
+def _statistics(sheet: _Sheet, fit: Fit) -> None:
+    sheet.line(["SUMMARY OUTPUT"])
+    sheet.line(["Regression Statistics", None], "banner", skip=1)
+    sheet.table(
+        [
+            ("Multiple R", math.sqrt(fit.rsquared)),
+            ("R Square", fit.rsquared),
+            ("Adjusted R Square", fit.rsquared_adj),
+            ("Standard Error", fit.resid_sd),
+            ("Observations", fit.nobs),
+        ]
+    )
+
+
+def _anova(sheet: _Sheet, fit: Fit) -> None:
+    sheet.line(["ANOVA"], skip=1)
+    sheet.line([None, "df", "SS", "MS", "F", "Significance F"], "header")
+    table = fit.anova()
+    rows = zip(*(table[n] for n in ("source", "df", "ss", "ms", "fvalue", "pvalue")), strict=True)
+    sheet.table([(*row[:n], *[None] * (6 - n)) for row, n in zip(rows, (6, 4, 3), strict=True)])
+
+
+def _coefficients(sheet: _Sheet, fit: Fit) -> None:
+    limits = ["Lower 95%", "Upper 95%", "Lower 95.0%", "Upper 95.0%"]
+    headers = [None, "Coefficients", "Standard Error", "t Stat", "P-value", *limits]
+    sheet.line(headers, "header", skip=1)
+    columns = (fit.params, fit.bse, fit.tvalues, fit.pvalues, *np.tile(fit.conf_int(), 2).T)
+    forced = [] if fit.intercept else [("Intercept", 0, *[math.nan] * 7)]
+    sheet.table([*forced, *zip(fit.names, *columns, strict=True)])
+
+
+def _residuals(sheet: _Sheet, fit: Fit, d: Diagnostics | None) -> None:
+    sheet.line(["RESIDUAL OUTPUT"], skip=1)
+    sheet.row += 1
+    if d is None:
+        sheet.line(["The residuals are not listed: this report was made without the data."])
+    elif engine := d._input.engine:
+        sheet.line([f"The residuals are not listed: {engine} does not keep the rows in order."])
+    elif (rows := min(fit.nobs, d._survey.length)) >= SHEET_ROWS - sheet.row:
+        sheet.line([f"The residuals are not listed: {rows:,} rows do not fit on a sheet."])
+    else:
+        _list_residuals(sheet, fit, d)
+
+
+def _list_residuals(sheet: _Sheet, fit: Fit, d: Diagnostics) -> None:
+    weighting = zip(("Weight", "Frequency"), fit._model.totals.weighting, strict=True)
+    headers = ["Observation", f"Predicted {fit.response}", "Residuals", "Standard Residuals"]
+    sheet.line([*headers, *(label for label, name in weighting if name is not None)], "header")
+    to_toolpak = math.sqrt((fit.nobs - 1) / fit.df_resid) if fit.df_resid else math.nan
+    for chunk in d.chunks():
+        used, rows = np.flatnonzero(chunk.observations()), chunk.rows
+        weights = [each for each in (chunk.weights, chunk.freq_weights) if each is not None]
+        columns = [rows["fitted"], rows["resid"], rows["standardized"] * to_toolpak, *weights]
+        for cells in np.column_stack([chunk.start + used + 1, *(each[used] for each in columns)]):
+            sheet.line(cells.tolist())
+
+
+def _departures(fit: Fit) -> list[str]:
+    """How these figures differ from what the ToolPak would give."""
+    cases = (
+        (
+            fit.cov_type != "nonrobust",
+            f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one.",
+        ),
+        (not fit.intercept, "There is no intercept, so R Square and F are uncentred."),
+        (fit.weighted, "Weighted least squares: the sums of squares are weighted."),
+        (
+            fit._model.totals.weighting.freq_weights is not None,
+            "With frequency weights, a row counts as that many observations.",
+        ),
+        (fit.nobs_dropped, f"Left out for a missing value: {fit.nobs_dropped:,}."),
+        (fit._model.cautions(), "Some statistics are undefined."),
+        (fit._model.remarks, " ".join(fit._model.remarks)),
+    )
+    return [words for applies, words in cases if applies]
+
+
+def _conventions(fit: Fit) -> list[str]:
+    return [
+        f"Standard Residuals are the ToolPak's: {'e √w' if fit.weighted else 'e'} / "
+        "√(SSE / (n − 1)). The textbook's divide by the Standard Error instead.",
+        "Observation counts the rows of the data from 1, whereas the verdict counts them from 0.",
+        "A figure that the data cannot define is n/a. A p-value too small for a cell is 0.",
+    ]

@@ -1,0 +1,141 @@
+"""The fitted line or curve along one predictor, with its bands."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastreg._design.blocks import parts_of
+from fastreg._design.design import Design
+from fastreg._display.numbers import format_number, format_percent
+from fastreg._display.summary import equation
+from fastreg._display.table import Table
+from fastreg._errors import DataError
+from fastreg._plots.look import ORANGE
+from fastreg._plots.picture import Picture, complete
+from fastreg._plots.ruler import Quantity
+from fastreg._plots.sample import Sample
+from fastreg._plots.scatter import column_of
+from fastreg._sources.batch import Column, Labels
+from fastreg._sources.columns import unknown_column
+from fastreg._stats.diagnostics import Chunk, Diagnostics
+from fastreg._stats.model import _some
+from fastreg._stats.statistics import Vector
+
+
+def numeric_predictors(design: Design) -> list[str]:
+    parts = (p for term in design.terms for each in term for p in parts_of(each, design.kinds))
+    factors = {part.column for part in parts if part.is_factor}
+    return [name for name in design.required_columns(response=False) if name not in factors]
+
+
+class Line(Picture[Chunk]):
+    """Where other predictors are held, each point is the curve plus its row's residual."""
+
+    def __init__(
+        self,
+        d: Diagnostics,
+        x: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+    ) -> None:
+        super().__init__()
+        self._fit, self._design, self._alpha = d.fit, d.fit._model.totals.design, alpha
+        self._numeric = numeric_predictors(self._design)
+        self._x = _chosen(x, self._numeric)
+        others = [name for name in self._design.required_columns(False) if name != self._x]
+        for name in at or ():
+            if name not in others:
+                raise unknown_column(name, others, f"Besides {self._x}, the model")
+        self._held: dict[str, Any] = {}
+        self._along = self.sample
+        self.title = equation(d.fit)
+        if others:
+            self._along = Sample()
+            self._held = self._typical(d, others) | dict(at or {})
+            self.title = "At " + ", ".join(map(self._held_text, others))
+
+    def _typical(self, d: Diagnostics, names: list[str]) -> dict[str, Any]:
+        """Each number's mean and each factor's commonest level. The pass also samples x."""
+        means = {name: 0.0 for name in names if name in self._numeric}
+        levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
+        for chunk in d.chunks():
+            counts = chunk.observations()
+            used = counts > 0
+            self._along.add(complete(chunk.values(self._x), 0.0, counts))
+            for name in means:
+                means[name] += chunk.values(name)[used] @ (counts[used] / d.fit.nobs)
+            for name, seen in levels.items():
+                seen.update(_level_counts(chunk.columns[name], used, counts[used]))
+        return means | {name: seen.most_common(1)[0][0] for name, seen in levels.items()}
+
+    def _held_text(self, name: str) -> str:
+        value = self._held[name]
+        return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
+
+    @cached_property
+    def _weight(self) -> float:
+        """The geometric mean of the precision weights."""
+        return math.exp(self._fit._model.totals.moments.log_weight_sum / self._fit.nobs)
+
+    @cached_property
+    def _curve(self) -> tuple[Vector, Table]:
+        seen = self._along.spread(0, 500)
+        shares = np.linspace(0, 1, 200)[1:-1]
+        x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
+        return x, self._fit.predict_interval({self._x: x, **self._held}, self._alpha, self._weight)
+
+    def points(self, piece: Chunk) -> Vector:
+        x, y = piece.values(self._x), piece.observed
+        if self._held:
+            y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
+        return complete(x, y, piece.observations())
+
+    def quantities(self) -> tuple[Quantity, Quantity]:
+        up = column_of(self._design, self._design.response)
+        if self._held:
+            up = up._replace(name=f"{up.name}, adjusted")
+        return column_of(self._design, self._x), up
+
+    def draw_guides(self, ax: Axes) -> None:
+        (across, up), (grid, table) = self.rulers, self._curve
+        x, mean, level = across.place(grid), table["mean"], format_percent(1 - self._alpha)
+        ax.plot(x, up.place(mean), color=ORANGE, linewidth=1.8, label="Fit", zorder=3)
+        robust = "" if self._fit.cov_type == "nonrobust" else f" ({self._fit.cov_type})"
+        weight = f" at weight {self._weight:.3g}" if self._fit.weighted else ""
+        bands = (
+            ("mean", 0.3, f"{level} confidence band{robust}"),
+            ("obs", 0.1, f"{level} prediction band{weight}"),
+        )
+        for name, opacity, label in bands if self._fit.resid_sd > 0 else ():
+            lower, upper = (up.place(table[f"{name}_ci_{end}"]) for end in ("lower", "upper"))
+            ax.fill_between(x, lower, upper, color=ORANGE, alpha=opacity, linewidth=0, label=label)
+            if self.is_dense:
+                ax.plot(x, lower, x, upper, color=ORANGE, linewidth=0.7)
+        corner = "upper left" if mean[-1] >= mean[0] else "upper right"
+        ax.legend(loc=corner, fontsize="small", edgecolor="none", framealpha=0.7)
+
+
+def _chosen(x: str | None, numeric: list[str]) -> str:
+    if not numeric:
+        raise DataError("The model has no numeric predictor to draw a line along.")
+    if x is None and len(numeric) == 1:
+        return numeric[0]
+    if not isinstance(x, str) or x not in numeric:
+        raise DataError(
+            f"Name the numeric predictor to draw along, as x=, from: {_some(numeric)}. "
+            "The other predictors are then held at typical values."
+        )
+    return x
+
+
+def _level_counts(column: Column, used: Any, counts: Vector) -> dict[Any, float]:
+    found, codes = np.unique(column[0][used], return_inverse=True)
+    levels = [column.levels[j] for j in found] if isinstance(column, Labels) else found.tolist()
+    return dict(zip(levels, np.bincount(codes, counts).tolist(), strict=True))

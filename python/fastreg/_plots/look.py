@@ -1,0 +1,65 @@
+"""Colours and text. All is set on the artists, so it holds whenever the figure is saved."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from fastreg._display.text import printable
+
+BLUE, ORANGE, GREY = "#2b6cb0", "#d9581e", "#6b7280"
+DENSITY = LinearSegmentedColormap.from_list("density", ["#c9def3", "#5b9bd5", "#0b2f5e"])
+GUIDE: dict[str, Any] = {"color": ORANGE, "linewidth": 1, "linestyle": "--"}
+_PREFERRED_FONTS = ("Sans CJK SC", "PingFang SC", "YaHei", "Hei", "Sans")
+
+
+def literal(text: str, most: int = 70) -> tuple[str, dict[str, Any]]:
+    """Users' text cut to `most` characters, and the properties that show it as it is."""
+    text = printable(text)
+    text = text if len(text) <= most else text[: most - 1] + "…"
+    return text, plain_style(text)
+
+
+def plain_style(text: str) -> dict[str, Any]:
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    lacking = {ord(each) for each in text if not usual.get_char_index(ord(each))}
+    others = sorted(set(filter(None, map(_family_with, lacking))), key=_preference)
+    return {"parse_math": False, "usetex": False, "family": [*rcParams["font.family"], *others]}
+
+
+@lru_cache(maxsize=4096)
+def _family_with(character: int) -> str | None:
+    for entry in sorted(font_manager.fontManager.ttflist, key=lambda each: _preference(each.name)):
+        if (entry.style, entry.weight) == ("normal", 400) and "Last" not in entry.name:
+            with suppress(OSError, RuntimeError):  # the list may outlive a font
+                if font_manager.get_font(entry.fname).get_char_index(character):
+                    return entry.name
+    return None
+
+
+def _preference(family: str) -> tuple[list[bool], str]:
+    return [part not in family for part in _PREFERRED_FONTS], family
+
+
+def entitle(ax: Axes, title: str) -> None:
+    text, style = literal(title, 90)
+    ax.set_title(text, fontsize="medium", **style)
+
+
+def remark(ax: Axes, words: str) -> None:
+    """Small print in the lower right corner."""
+    text, style = literal(words, 100)
+    box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "alpha": 0.75, "pad": 1.5}
+    place = {"ha": "right", "va": "bottom", "transform": ax.transAxes, "in_layout": False}
+    ax.text(0.99, 0.015, text, fontsize="small", color=GREY, bbox=box, **place, **style)
+
+
+def frame(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
+    ax.set_axisbelow(True)

@@ -1,0 +1,160 @@
+"""A plot of one point per row, made in two passes that several plots can share."""
+
+from __future__ import annotations
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from fastreg._plots.look import BLUE, DENSITY, GREY, entitle, frame, remark
+from fastreg._plots.ruler import Quantity, Ruler
+from fastreg._plots.sample import Sample
+from fastreg._stats.statistics import Vector
+
+Piece = TypeVar("Piece")
+
+MOST_DOTS = 10_000
+_COLUMNS, _ROWS = 180, 130
+_FEWEST_SHADED = 8
+"""A cell is drawn as a dot if it and its neighbours hold fewer points than this."""
+
+
+class Picture(ABC, Generic[Piece]):
+    title = ""
+    excuse = "There are no complete rows to draw."
+
+    def __init__(self) -> None:
+        self.sample = Sample()
+
+    @abstractmethod
+    def points(self, piece: Piece) -> Vector:
+        """From `complete`."""
+
+    @abstractmethod
+    def quantities(self) -> tuple[Quantity, Quantity]: ...
+
+    @property
+    def is_dense(self) -> bool:
+        return self.sample.size > MOST_DOTS
+
+    @property
+    def needs_tally(self) -> bool:
+        return self.is_dense
+
+    def tally(self, points: Vector) -> None:
+        """The second pass."""
+        self._grid.add(points)
+
+    def draw(self, ax: Axes) -> Axes:
+        entitle(ax, self.title)
+        if not self.sample.size:
+            ax.text(0.5, 0.5, self.excuse, ha="center", color=GREY, transform=ax.transAxes)
+            ax.set(xticks=[], yticks=[])
+            return ax
+        frame(ax)
+        self.draw_points(ax)
+        self.rulers[0].apply(ax, "x")
+        self.rulers[1].apply(ax, "y")
+        self.draw_guides(ax)
+        return ax
+
+    def png(self) -> bytes:
+        """Drawn on a figure that pyplot knows nothing of."""
+        figure, file = Figure((5.4, 3.9), layout="constrained"), io.BytesIO()
+        self.draw(figure.add_subplot())
+        figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
+        return file.getvalue()
+
+    def draw_points(self, ax: Axes) -> None:
+        if self.is_dense:
+            self._grid.draw(ax, self.sample.tails)
+            remark(ax, f"Density of {self.sample.size:,} rows, on a log scale")
+            return
+        x, y, counts = self.sample.kept
+        if counts.max() > counts.min():
+            remark(ax, "Larger dots stand for more observations")
+        areas = np.maximum(counts / counts.mean(), 0.2).clip(max=12)
+        dots(ax, self.rulers[0].place(x), self.rulers[1].place(y), areas)
+
+    def draw_guides(self, ax: Axes) -> None:
+        """The lines by which to read the points."""
+
+    @cached_property
+    def rulers(self) -> list[Ruler]:
+        kept, tails = self.sample.kept, self.sample.tails
+        return [Ruler(q, kept[j], tails[j], self.is_dense) for j, q in enumerate(self.quantities())]
+
+    @cached_property
+    def _grid(self) -> _Grid:
+        return _Grid(self.rulers)
+
+
+def gather(read: Callable[[], Iterable[Piece]], pictures: Sequence[Picture[Piece]]) -> None:
+    for piece in read():
+        for picture in pictures:
+            picture.sample.add(picture.points(piece))
+    if unfinished := [picture for picture in pictures if picture.needs_tally]:
+        for piece in read():
+            for picture in unfinished:
+                picture.tally(picture.points(piece))
+
+
+def complete(x: Any, y: Any, counts: Any = 1.0) -> Vector:
+    """The points that have both coordinates and a count above 0."""
+    points = np.array(np.broadcast_arrays(x, y, counts), dtype=np.float64)
+    is_drawn = np.isfinite(points[0]) & np.isfinite(points[1]) & (points[2] > 0)
+    return points if is_drawn.all() else points.compress(is_drawn, axis=1)
+
+
+def dots(ax: Axes, x: Vector, y: Vector, areas: Any = 1.0) -> None:
+    size, alpha = (30, 0.85) if len(x) <= 100 else (18, 0.6) if len(x) <= 1000 else (7, 0.45)
+    ax.scatter(x, y, size * areas, BLUE, alpha=alpha, linewidths=0, zorder=2)
+
+
+class _Grid:
+    """The count and one point of each cell. The cells go on, past the bulk, over folded ends."""
+
+    def __init__(self, rulers: Sequence[Ruler]) -> None:
+        self._rulers = rulers
+        self._shape = (_COLUMNS * 3 // 2, _ROWS * 3 // 2)
+        self._counts = np.zeros(self._shape[0] * self._shape[1])
+        self._members = np.empty((2, len(self._counts)))
+
+    def add(self, points: Vector) -> None:
+        cells = self._cells(points)
+        self._counts += np.bincount(cells, points[2], len(self._counts))
+        self._members[0, cells], self._members[1, cells] = points[:2]
+
+    def _cells(self, points: Vector) -> np.typing.NDArray[np.intp]:
+        indices = []
+        for ruler, values, size in zip(self._rulers, points, (_COLUMNS, _ROWS), strict=False):
+            share = (ruler.folded(ruler.place(values)) - ruler.low) / (ruler.high - ruler.low)
+            indices.append((share * (size - 1e-6) + size // 4).astype(np.intp))
+        return np.ravel_multi_index((indices[0], indices[1]), self._shape, mode="clip")
+
+    def draw(self, ax: Axes, tails: Vector) -> None:
+        counts, (across, up) = self._counts.reshape(self._shape), self._rulers
+        bulk = tuple(slice(size // 4, size // 4 + size) for size in (_COLUMNS, _ROWS))
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 1), (3, 3))
+        shaded = np.zeros_like(counts)
+        shaded[bulk] = np.where(around.sum((2, 3)) >= _FEWEST_SHADED, counts, 0)[bulk]
+        mesh = ax.pcolormesh(
+            np.linspace(across.low, across.high, _COLUMNS + 1),
+            np.linspace(up.low, up.high, _ROWS + 1),
+            np.ma.masked_equal(shaded[bulk].T, 0),
+            cmap=DENSITY,
+            norm=LogNorm(1, max(counts.max(), 2)),
+            rasterized=True,
+        )
+        mesh.sticky_edges.x.clear()
+        mesh.sticky_edges.y.clear()
+        farthest = tails[:2, np.union1d(tails[:2].argmin(1), tails[:2].argmax(1))]
+        x, y = np.hstack([self._members[:, (counts > shaded).ravel()], farthest])
+        ax.scatter(across.place(x), up.place(y), 7, BLUE, linewidths=0, zorder=2)

@@ -1,0 +1,196 @@
+"""The plots of a residual analysis."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastreg._display.numbers import counted
+from fastreg._errors import DataError
+from fastreg._plots.look import GREY, GUIDE, remark
+from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
+from fastreg._plots.ruler import Quantity, Ruler
+from fastreg._plots.scatter import column_of
+from fastreg._stats import distributions
+from fastreg._stats.diagnostics import Chunk, Diagnostics
+from fastreg._stats.statistics import Vector
+
+_KINDS = {
+    "resid": "Residual",
+    "standardized": "Standardised residual, {e} / s",
+    "rstandard": "Studentised residual, {e} / (s √(1 − h))",
+    "rstudent": "Deleted residual, {e} / (s₍ᵢ₎ √(1 − h))",
+}
+_NAMED_ROWS = 3
+_MOST_QUANTILES = 2000
+
+
+class OfResiduals(Picture[Chunk]):
+    """One kind of residual, against what a subclass chooses."""
+
+    def __init__(self, d: Diagnostics, kind: str) -> None:
+        super().__init__()
+        if kind not in _KINDS:
+            raise DataError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
+        self._d, self._kind, self._design = d, kind, d.fit._model.totals.design
+        self._residual = Quantity(_KINDS[kind].format(e="e √w" if d.fit.weighted else "e"))
+        self._is_perfect = not d.fit.resid_sd > 0
+        self.excuse = "There are too few rows for these residuals."
+        if self._is_perfect:
+            self.excuse = "A perfect fit leaves no residuals."
+
+    def _against(self, x: Any, chunk: Chunk) -> Vector:
+        return complete(x, chunk.rows[self._kind], 0 if self._is_perfect else chunk.observations())
+
+    def draw_guides(self, ax: Axes) -> None:
+        ax.axhline(float(self.rulers[1].place(0)), color=GREY, linewidth=1)
+        for level in () if self._kind == "resid" else (-2, 2):
+            ax.axhline(level, **GUIDE)
+
+
+class Residuals(OfResiduals):
+    """Against a predictor, or else the fitted value."""
+
+    def __init__(self, d: Diagnostics, kind: str, x: str | None = None) -> None:
+        super().__init__(d, kind)
+        if not isinstance(x, str | None):
+            raise DataError('x must name a column of the model, such as x="x1".')
+        self._x, self.title = x, f"Residuals against {'the fit' if x is None else x}"
+
+    def points(self, piece: Chunk) -> Vector:
+        x = piece.rows["fitted"] if self._x is None else piece.values(self._x)
+        return self._against(x, piece)
+
+    def quantities(self) -> tuple[Quantity, Quantity]:
+        across = column_of(self._design, self._design.response if self._x is None else self._x)
+        if self._x is None:
+            across = across._replace(name=f"Fitted {across.name}")
+        return across, self._residual
+
+
+class InOrder(OfResiduals):
+    title = "Residuals in row order"
+
+    def points(self, piece: Chunk) -> Vector:
+        return self._against(piece.start + np.arange(len(piece.rows)), piece)
+
+    def quantities(self) -> tuple[Quantity, Quantity]:
+        return Quantity("Row"), self._residual
+
+
+class Influence(OfResiduals):
+    title = "Influence"
+
+    def __init__(self, d: Diagnostics) -> None:
+        super().__init__(d, "rstandard")
+
+    def points(self, piece: Chunk) -> Vector:
+        return self._against(piece.rows["leverage"], piece)
+
+    def quantities(self) -> tuple[Quantity, Quantity]:
+        return Quantity("Leverage, h"), self._residual
+
+    def draw_guides(self, ax: Axes) -> None:
+        ax.axhline(0, color=GREY, linewidth=1)
+        top = self._d.influential(_NAMED_ROWS)
+        leverages = self.rulers[0].place(top["leverage"])
+        for i, (row, h, r) in enumerate(zip(top["row"], leverages, top["rstandard"], strict=True)):
+            if np.isfinite(r):
+                shift = (-4, (3, -10)[i % 2])
+                ax.annotate(
+                    str(row), (h, r), shift, textcoords="offset points", ha="right", size="small"
+                )
+        self._draw_contours(ax)
+        if deciding := [str(row) for row in top["row"][top["leverage"] == 1]]:
+            ax.set_title(f"Influence (not drawn, with leverage 1: row {', '.join(deciding)})")
+        elif not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
+            remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
+
+    def _draw_contours(self, ax: Axes) -> None:
+        """Cook's distance is r² h / (rank (1 - h)). Only the contours in view are drawn."""
+        fit, limits = self._d.fit, {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+        largest = min(1.1 * self.sample.tails[0].max(), 1)
+        if not largest > 0:
+            return
+        h = np.geomspace(largest / 1e4, largest, 300)
+        for distance, style in ((0.5, ":"), (1, "--")):
+            r = np.sqrt(distance * (fit.nobs - fit.df_resid) * (1 - h) / h)
+            if r[-1] < np.abs(limits["ylim"]).max():
+                x, y = np.r_[h, np.nan, h], np.r_[r, np.nan, -r]
+                look = GUIDE | {"linestyle": style, "label": f"Cook's distance {distance}"}
+                ax.plot(self.rulers[0].place(x), y, **look)
+                ax.legend(loc="upper left", fontsize="small", frameon=False)
+        ax.set(**limits)
+
+
+class Quantiles(OfResiduals):
+    """The second pass finds the exact ranks of the tails and of a spread of values between."""
+
+    title = "Normal Q–Q"
+
+    def __init__(self, d: Diagnostics, kind: str) -> None:
+        super().__init__(d, kind)
+        self._ranks: Any = 0
+        """The observations below each mark, and those up to it."""
+
+    def points(self, piece: Chunk) -> Vector:
+        return self._against(0.0, piece)
+
+    def quantities(self) -> tuple[Quantity, Quantity]:
+        return Quantity("Normal quantile"), self._residual
+
+    @property
+    def needs_tally(self) -> bool:
+        return self.sample.size > 0
+
+    @cached_property
+    def _marks(self) -> Vector:
+        return self.sample.spread(1, _MOST_QUANTILES if self.is_dense else MOST_DOTS + 1)
+
+    def tally(self, points: Vector) -> None:
+        _, values, counts = points
+        is_plain = (counts == 1).all()
+        ranked = np.sort(values)
+        passed = np.append(0, np.cumsum(counts if is_plain else counts[np.argsort(values)]))
+        places = [ranked.searchsorted(self._marks), ranked.searchsorted(self._marks, "right")]
+        self._ranks += passed[np.array(places)]
+
+    @cached_property
+    def _curve(self) -> tuple[Vector, Vector]:
+        """At the plotting positions of R's `ppoints`."""
+        below, up_to = self._ranks
+        n = up_to[-1]
+        if n <= MOST_DOTS:
+            ranks, values = np.arange(n) + 1, np.repeat(self._marks, (up_to - below).astype(int))
+        else:
+            ranks, first = np.unique(np.append(below + 1, up_to), return_index=True)
+            values = np.tile(self._marks, 2)[first]
+        offset = 3 / 8 if n <= 10 else 1 / 2
+        return distributions.special().ndtri((ranks - offset) / (n + 1 - 2 * offset)), values
+
+    @cached_property
+    def rulers(self) -> list[Ruler]:
+        (across, up), normal = self.quantities(), self._curve[0]
+        kept, tails = self.sample.kept[1], self.sample.tails[1]
+        return [Ruler(across, normal, normal, False), Ruler(up, kept, tails, self.is_dense)]
+
+    def draw_points(self, ax: Axes) -> None:
+        dots(ax, self._curve[0], self.rulers[1].place(self._curve[1]))
+        if self.is_dense:
+            remark(ax, f"The tails and a spread of quantiles of {self.sample.size:,} rows")
+
+    def draw_guides(self, ax: Axes) -> None:
+        """The line through the quartiles."""
+        normal, values = self._curve
+        quartiles = distributions.special().ndtri([0.25, 0.75])
+        lower, upper = np.interp(quartiles, normal, self.rulers[1].place(values))
+        x = np.linspace(normal[0], normal[-1], 50)
+        ax.plot(x, lower + (x - quartiles[0]) * (upper - lower) / np.ptp(quartiles), **GUIDE)
+
+
+def panel(d: Diagnostics) -> list[Picture[Chunk]]:
+    kind = "standardized"
+    return [Residuals(d, "resid"), InOrder(d, kind), Quantiles(d, kind), Influence(d)]

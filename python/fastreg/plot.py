@@ -1,0 +1,173 @@
+"""Plots of data, fits and residuals, with Matplotlib.
+
+Past 10,000 rows they draw density, with isolated points as dots, in bounded memory. Those of a
+fit take its `Diagnostics`, or the fit and what `Fit.diagnose` takes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastreg import _corr
+from fastreg._errors import DataError
+from fastreg._plots.heatmap import draw_heatmap
+from fastreg._plots.line import Line
+from fastreg._plots.picture import Picture, gather
+from fastreg._plots.residuals import Influence, Quantiles, Residuals, panel
+from fastreg._plots.scatter import Scatter
+from fastreg._stats.correlation import CorrelationMatrix
+from fastreg._stats.diagnostics import Chunk, Diagnostics
+from fastreg._stats.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+__all__ = ["corr_matrix", "diagnostics", "fit_line", "influence", "qq", "residuals", "scatter"]
+
+_Kind = Literal["resid", "standardized", "rstandard", "rstudent"]
+
+
+def scatter(x: Any, y: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Two vectors against each other, or two named columns of any `data`.
+
+    >>> fr.plot.scatter("flipper_length_mm", "body_mass_g", "examples/penguins.csv").get_ylabel()
+    'body_mass_g'
+    """
+    picture = Scatter(x, y, data)
+    gather(picture.read, [picture])
+    return picture.draw(ax or _new_axes())
+
+
+def fit_line(
+    fit: Fit | Diagnostics,
+    X: Any = None,
+    y: Any = None,
+    *,
+    x: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+    **weights: Any,
+) -> Axes:
+    """The data and the fitted curve, with the bands for the mean and for one new value.
+
+    Among several numeric predictors, `x` names the one to draw along. The others are held at
+    their means, their commonest levels or the values in `at`, and the points are moved to match.
+
+    >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+    >>> fr.plot.fit_line(fr.ols(x, y), x, y).get_title()
+    'y = 2.2 + 0.6 * x1'
+    """
+    d = _diagnosed(fit, X, y, weights)
+    return _drawn(d, Line(d, x, at, alpha), ax)
+
+
+def residuals(
+    fit: Fit | Diagnostics,
+    X: Any = None,
+    y: Any = None,
+    *,
+    x: str | None = None,
+    kind: _Kind = "resid",
+    ax: Axes | None = None,
+    **weights: Any,
+) -> Axes:
+    """Residuals against the predictor named `x`, or else against the fitted value.
+
+    `kind` is a column of `Diagnostics.rows`. All kinds but "resid" have lines at ±2.
+
+    >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+    >>> fr.plot.residuals(fr.ols(x, y), x, y, kind="standardized").get_ylabel()
+    'Standardised residual, e / s'
+    """
+    d = _diagnosed(fit, X, y, weights)
+    return _drawn(d, Residuals(d, kind, x), ax)
+
+
+def qq(
+    fit: Fit | Diagnostics,
+    X: Any = None,
+    y: Any = None,
+    *,
+    kind: _Kind = "standardized",
+    ax: Axes | None = None,
+    **weights: Any,
+) -> Axes:
+    """The sorted residuals against normal quantiles, with a line through the quartiles.
+
+    >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+    >>> fr.plot.qq(fr.ols(x, y), x, y).get_xlabel()
+    'Normal quantile'
+    """
+    d = _diagnosed(fit, X, y, weights)
+    return _drawn(d, Quantiles(d, kind), ax)
+
+
+def influence(
+    fit: Fit | Diagnostics, X: Any = None, y: Any = None, *, ax: Axes | None = None, **weights: Any
+) -> Axes:
+    """Studentised residuals against leverage, with Cook's contours and the leading rows' numbers.
+
+    >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+    >>> fr.plot.influence(fr.ols(x, y), x, y).get_xlabel()
+    'Leverage, h'
+    """
+    d = _diagnosed(fit, X, y, weights)
+    return _drawn(d, Influence(d), ax)
+
+
+def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **weights: Any) -> Figure:
+    """A panel: residuals against the fit and in row order, Q–Q and influence.
+
+    >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+    >>> len(fr.plot.diagnostics(fr.ols(x, y), x, y).axes)
+    4
+    """
+    d = _diagnosed(fit, X, y, weights)
+    pictures = panel(d)
+    gather(d.chunks, pictures)
+    figure = _new_figure(figsize=(10, 7.5))
+    for place, picture in enumerate(pictures, 1):
+        picture.draw(figure.add_subplot(2, 2, place))
+    return figure
+
+
+def corr_matrix(data: Any, columns: list[str] | None = None, *, ax: Axes | None = None) -> Axes:
+    """A heat map of a `CorrelationMatrix`, or of the correlations among `columns` of any data.
+
+    >>> fr.plot.corr_matrix("examples/penguins.csv").get_title()
+    'Correlations of 342 observations'
+    """
+    if not isinstance(data, CorrelationMatrix):
+        data = _corr.corr_matrix(data, columns)
+    elif columns is not None:
+        raise DataError("columns= picks from data; a CorrelationMatrix is drawn whole.")
+    return draw_heatmap(data, ax or _new_axes())
+
+
+def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, weights: Mapping[str, Any]) -> Diagnostics:
+    if isinstance(fit, Diagnostics) and X is None and y is None and not weights:
+        return fit
+    if isinstance(fit, Fit) and X is not None:
+        return fit.diagnose(X, y, **weights)
+    raise DataError(
+        "Pass a fit with the rows that it was fitted to, as (fit, X, y) or (fit, data), or the "
+        "result of fit.diagnose alone."
+    )
+
+
+def _drawn(d: Diagnostics, picture: Picture[Chunk], ax: Axes | None) -> Axes:
+    gather(d.chunks, [picture])
+    return picture.draw(ax or _new_axes())
+
+
+def _new_axes() -> Axes:
+    return _new_figure().add_subplot()
+
+
+def _new_figure(**options: Any) -> Figure:
+    from matplotlib import pyplot  # callers who bring their own axes need no backend
+
+    return pyplot.figure(layout="constrained", **options)
