@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +12,14 @@ from fastreg._errors import DataError
 from fastreg._optional import require
 
 if TYPE_CHECKING:
+    from fastreg._stats.diagnostics import Diagnostics
     from fastreg._stats.fit import Fit
 
 _LIBRARIES = {".html": "jinja2", ".htm": "jinja2", ".xlsx": "xlsxwriter"}
 
 
-def check_report_path(
-    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
-) -> None:
-    """Refuse, before any work, a report that cannot be written or would replace its `inputs`."""
+def check_report_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any work, a report that cannot be written."""
     target = Path(path).expanduser()
     if (suffix := target.suffix.lower()) not in _LIBRARIES:
         raise DataError(f"A report's name must end in .html or .xlsx, unlike {str(path)!r}.")
@@ -29,8 +27,6 @@ def check_report_path(
     if target.is_dir() or not target.parent.is_dir():
         code = errno.EISDIR if target.is_dir() else errno.ENOENT
         raise OSError(code, os.strerror(code), str(path))
-    if target.exists() and any(os.path.exists(each) and target.samefile(each) for each in inputs):
-        raise DataError(f"{path} holds the data, which the report would replace. Use another name.")
 
 
 def write_report(
@@ -40,7 +36,7 @@ def write_report(
     d = None
     if X is not None:
         d = fit.diagnose(X, y, weights=weights, freq_weights=freq_weights)
-        check_report_path(path, _files_of(d))
+        _protect_input(Path(path).expanduser(), d)
     elif any(each is not None for each in (y, weights, freq_weights)):
         raise DataError("Pass X, or the data, along with y and the weights.")
     if Path(path).suffix.lower() == ".xlsx":
@@ -49,3 +45,16 @@ def write_report(
         from fastreg._display.page import write
     with replacing(path) as temporary, temporary.open("wb") as file:
         write(fit, d, file)
+
+
+def _protect_input(target: Path, d: Diagnostics) -> None:
+    from fastreg._sources.files.source import FileSource
+
+    source = None if d._input.engine else d._input.source
+    files = (
+        [name for name, _ in source._named if name != "-"] if isinstance(source, FileSource) else []
+    )
+    if target.exists() and any(map(target.samefile, files)):
+        raise DataError(
+            f"{target} holds the data, which the report would replace. Choose another name."
+        )

@@ -20,7 +20,8 @@ def draw_heatmap(matrix: CorrelationMatrix, ax: Axes) -> Axes:
     entitle(ax, f"Correlations of {counted(matrix.nobs, 'observation')}")
     ticks = range(0, size, -(-size // _MOST_NAMED))
     names = [literal(matrix.names[j], 24)[0] for j in ticks]
-    style = plain_style("".join(names)) | {"size": "small" if size <= _MOST_WRITTEN else "x-small"}
+    style = plain_style("".join(names))
+    style["size"] = "small" if size <= _MOST_WRITTEN else "x-small"
     ax.set_xticks(ticks, names, rotation=40, ha="right", rotation_mode="anchor", **style)
     ax.set_yticks(ticks, names, **style)
     ax.tick_params(length=0)

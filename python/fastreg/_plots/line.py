@@ -17,7 +17,7 @@ from fastreg._display.numbers import format_number, format_percent
 from fastreg._display.summary import equation
 from fastreg._display.table import Table
 from fastreg._errors import DataError
-from fastreg._plots.look import ORANGE
+from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
@@ -26,6 +26,7 @@ from fastreg._sources.batch import Column, Labels
 from fastreg._sources.columns import unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.model import _some
+from fastreg._stats.observations import observations
 from fastreg._stats.statistics import Vector
 
 
@@ -46,6 +47,7 @@ class Line(Picture[Chunk]):
         alpha: float = 0.05,
     ) -> None:
         super().__init__()
+        d.fit.t_critical(alpha)  # refuses a bad alpha before the rows are read
         self._fit, self._design, self._alpha = d.fit, d.fit._model.totals.design, alpha
         self._numeric = numeric_predictors(self._design)
         self._x = _chosen(x, self._numeric)
@@ -66,17 +68,19 @@ class Line(Picture[Chunk]):
         means = {name: 0.0 for name in names if name in self._numeric}
         levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
         for chunk in d.chunks():
-            counts = chunk.observations()
+            counts = observations(chunk)
             used = counts > 0
             self._along.add(complete(chunk.values(self._x), 0.0, counts))
             for name in means:
-                means[name] += chunk.values(name)[used] @ (counts[used] / d.fit.nobs)
+                means[name] += float(chunk.values(name)[used] @ (counts[used] / d.fit.nobs))
             for name, seen in levels.items():
                 seen.update(_level_counts(chunk.columns[name], used, counts[used]))
         return means | {name: seen.most_common(1)[0][0] for name, seen in levels.items()}
 
     def _held_text(self, name: str) -> str:
         value = self._held[name]
+        if isinstance(value, float) and column_of(self._design, name).is_date:
+            return f"{name} = {value:.1f} days"
         return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
 
     @cached_property
@@ -95,7 +99,7 @@ class Line(Picture[Chunk]):
         x, y = piece.values(self._x), piece.observed
         if self._held:
             y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
-        return complete(x, y, piece.observations())
+        return complete(x, y, observations(piece))
 
     def quantities(self) -> tuple[Quantity, Quantity]:
         up = column_of(self._design, self._design.response)
@@ -118,8 +122,7 @@ class Line(Picture[Chunk]):
             ax.fill_between(x, lower, upper, color=ORANGE, alpha=opacity, linewidth=0, label=label)
             if self.is_dense:
                 ax.plot(x, lower, x, upper, color=ORANGE, linewidth=0.7)
-        corner = "upper left" if mean[-1] >= mean[0] else "upper right"
-        ax.legend(loc=corner, fontsize="small", edgecolor="none", framealpha=0.7)
+        legend(ax, "upper left" if mean[-1] >= mean[0] else "upper right")
 
 
 def _chosen(x: str | None, numeric: list[str]) -> str:

@@ -52,11 +52,14 @@ def entitle(ax: Axes, title: str) -> None:
 
 
 def remark(ax: Axes, words: str) -> None:
-    """Small print in the lower right corner."""
-    text, style = literal(words, 100)
-    box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "alpha": 0.75, "pad": 1.5}
-    place = {"ha": "right", "va": "bottom", "transform": ax.transAxes, "in_layout": False}
-    ax.text(0.99, 0.015, text, fontsize="small", color=GREY, bbox=box, **place, **style)
+    """Small print under the axis label, where it hides no point."""
+    place: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points"}
+    ax.annotate(words, (0.5, 0), (0, -3), ha="center", va="top", size="small", color=GREY, **place)
+
+
+def legend(ax: Axes, place: Any) -> None:
+    """Over bands, but under the points."""
+    ax.legend(loc=place, fontsize="small", edgecolor="none", framealpha=0.7).set_zorder(1.9)
 
 
 def frame(ax: Axes) -> None:

@@ -133,11 +133,13 @@ class _Grid:
         self._members[0, cells], self._members[1, cells] = points[:2]
 
     def _cells(self, points: Vector) -> np.typing.NDArray[np.intp]:
-        indices = []
-        for ruler, values, size in zip(self._rulers, points, (_COLUMNS, _ROWS), strict=False):
-            share = (ruler.folded(ruler.place(values)) - ruler.low) / (ruler.high - ruler.low)
-            indices.append((share * (size - 1e-6) + size // 4).astype(np.intp))
-        return np.ravel_multi_index((indices[0], indices[1]), self._shape, mode="clip")
+        cells = np.zeros(points.shape[1], np.intp)
+        for j, size in enumerate((_COLUMNS, _ROWS)):
+            ruler, length = self._rulers[j], self._shape[j]
+            share = (ruler.folded(ruler.place(points[j])) - ruler.low) / (ruler.high - ruler.low)
+            cells *= length
+            cells += (share * (size - 1e-6) + size // 4).astype(np.intp).clip(0, length - 1)
+        return cells
 
     def draw(self, ax: Axes, tails: Vector) -> None:
         counts, (across, up) = self._counts.reshape(self._shape), self._rulers

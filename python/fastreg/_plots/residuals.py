@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 
 from fastreg._display.numbers import counted
 from fastreg._errors import DataError
-from fastreg._plots.look import GREY, GUIDE, remark
+from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, remark
 from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
 from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._plots.scatter import column_of
 from fastreg._stats import distributions
 from fastreg._stats.diagnostics import Chunk, Diagnostics
+from fastreg._stats.observations import observations
 from fastreg._stats.statistics import Vector
 
 _KINDS = {
@@ -43,7 +44,7 @@ class OfResiduals(Picture[Chunk]):
             self.excuse = "A perfect fit leaves no residuals."
 
     def _against(self, x: Any, chunk: Chunk) -> Vector:
-        return complete(x, chunk.rows[self._kind], 0 if self._is_perfect else chunk.observations())
+        return complete(x, chunk.rows[self._kind], 0 if self._is_perfect else observations(chunk))
 
     def draw_guides(self, ax: Axes) -> None:
         ax.axhline(float(self.rulers[1].place(0)), color=GREY, linewidth=1)
@@ -97,15 +98,15 @@ class Influence(OfResiduals):
         ax.axhline(0, color=GREY, linewidth=1)
         top = self._d.influential(_NAMED_ROWS)
         leverages = self.rulers[0].place(top["leverage"])
-        for i, (row, h, r) in enumerate(zip(top["row"], leverages, top["rstandard"], strict=True)):
+        middle = np.mean(ax.get_xlim())
+        for row, h, r in zip(top["row"], leverages, top["rstandard"], strict=True):
             if np.isfinite(r):
-                shift = (-4, (3, -10)[i % 2])
-                ax.annotate(
-                    str(row), (h, r), shift, textcoords="offset points", ha="right", size="small"
-                )
+                shift, side = (4, "left") if h < middle else (-4, "right")
+                look: dict[str, Any] = {"ha": side, "va": "center", "size": "small"}
+                ax.annotate(str(row), (h, r), (shift, 0), textcoords="offset points", **look)
         self._draw_contours(ax)
-        if deciding := [str(row) for row in top["row"][top["leverage"] == 1]]:
-            ax.set_title(f"Influence (not drawn, with leverage 1: row {', '.join(deciding)})")
+        if len(deciding := top["row"][top["leverage"] == 1]):
+            entitle(ax, f"Influence (rows of leverage 1, such as {deciding[0]}, are not drawn)")
         elif not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
             remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
 
@@ -120,9 +121,9 @@ class Influence(OfResiduals):
             r = np.sqrt(distance * (fit.nobs - fit.df_resid) * (1 - h) / h)
             if r[-1] < np.abs(limits["ylim"]).max():
                 x, y = np.r_[h, np.nan, h], np.r_[r, np.nan, -r]
-                look = GUIDE | {"linestyle": style, "label": f"Cook's distance {distance}"}
-                ax.plot(self.rulers[0].place(x), y, **look)
-                ax.legend(loc="upper left", fontsize="small", frameon=False)
+                label = f"Cook's distance {distance}"
+                ax.plot(self.rulers[0].place(x), y, style, color=ORANGE, linewidth=1, label=label)
+                legend(ax, "best")
         ax.set(**limits)
 
 

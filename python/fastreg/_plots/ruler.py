@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, NamedTuple
 
+import matplotlib.dates
 import numpy as np
-from matplotlib import dates, ticker
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fastreg._plots.look import GREY, literal
 from fastreg._stats.statistics import Vector
 
+_dates: Any = matplotlib.dates  # it has no annotations
 _DAY = 86400
 _CALENDAR = (-600_000, 2_500_000)
 """Days since 1970 that Matplotlib can name, with room for margins."""
@@ -36,9 +38,11 @@ class Ruler:
         (self._choose_dates if quantity.is_date else self._choose_units)(*ends.tolist())
         self._ends, bulk = self.place(ends), self.place(bulk)
         span = bulk[1] - bulk[0]
-        self._is_folded = (abs(self._ends - bulk) > 2 * span) & (span > 0) & fold
-        margins = np.array([-1, 1]) * span / 3
-        self.low, self.high = np.where(self._is_folded, bulk + margins, self._ends).tolist()
+        self._is_folded = (abs(self._ends - bulk) > 4 * span) & (span > 0) & fold
+        seen = self.place(np.append(values, tails))
+        near = seen[(seen >= bulk[0] - 2 * span) & (seen <= bulk[1] + 2 * span)]
+        edges = near.min() - span / 20, near.max() + span / 20
+        self.low, self.high = np.where(self._is_folded, edges, self._ends).tolist()
         if self.low == self.high:
             half = 0.5 if self._is_date else abs(self.low) / 100 or 0.5
             self.low, self.high = self.low - half, self.high + half
@@ -65,7 +69,7 @@ class Ruler:
             self._origin, self._unit, self._is_date = second / _DAY, 1 / _DAY, False
             self._label += f" (seconds after {np.datetime64(second, 's')})"
         else:
-            self._origin = -float(dates.date2num(np.datetime64(0, "D")))
+            self._origin = -float(_dates.date2num(np.datetime64(0, "D")))
 
     def folded(self, coordinates: Any) -> Vector:
         """Linear over the bulk, and logarithmic from there to far points."""
@@ -94,10 +98,10 @@ class Ruler:
         elif self._is_date:
             axis.axis_date()
         if self._is_date:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=8)
-            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            locator = _dates.AutoDateLocator(minticks=3, maxticks=8)
+            axis.set_major_formatter(_dates.ConciseDateFormatter(locator))
             if self._folds():
-                ticks = locator.tick_values(*dates.num2date([self.low, self.high]))
+                ticks = locator.tick_values(*_dates.num2date([self.low, self.high]))
                 locator = self._within(ticks)
             axis.set_major_locator(locator)
 
@@ -121,5 +125,5 @@ class Ruler:
 
     def _spelled(self, coordinate: float) -> str:
         if self._is_date:
-            return str(np.datetime64(math.floor(coordinate + self._origin), "D"))
-        return f"{coordinate:.3g}"
+            return str(np.datetime64(math.floor(coordinate + self._origin), "D").astype("M8[Y]"))
+        return f"{coordinate:.3g}".replace("-", "−")

@@ -32,7 +32,8 @@ class Sample:
     def spread(self, dimension: int, most: int) -> Vector:
         """Sorted distinct values: the tails, and up to `most` at even ranks between them."""
         values = np.sort(self.kept[dimension])
-        return np.union1d(values[:: len(values) // most + 1], self.tails[dimension])
+        between = values[:: len(values) // most + 1]
+        return np.unique(np.r_[values[:_TAIL], between, values[-_TAIL:], self.tails[dimension]])
 
     def _thinned(self, points: Vector, share: float) -> Vector:
         return points if share == 1 else points[:, self._random.random(points.shape[1]) < share]
