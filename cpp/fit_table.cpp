@@ -61,7 +61,7 @@ void FitTable::fit(std::int64_t row, const Moments& moments, Team& team) {
   arrays_.status[row] = status_of(solution, arrays_.coefficients);
 }
 
-void FitTable::fit_all(std::span<const Moments* const> states, Team& team) {
+void FitTable::fit_all(std::span<const Moments> states, Team& team) {
   const std::int64_t width = arrays_.coefficients + 2;
   const std::int64_t per_task = padded(static_cast<int>(1 + (1 << 17) / (width * width * width)));
   team.run((arrays_.fits + per_task - 1) / per_task, [&](std::int64_t task, int) {
@@ -72,14 +72,14 @@ void FitTable::fit_all(std::span<const Moments* const> states, Team& team) {
     const auto solve_waiting = [&] {
       solver->solve(solver->sums());
       for (int lane = 0; lane < std::ssize(waiting); ++lane) {
-        if (!solver->record(lane, waiting[lane])) fit(waiting[lane], *states[waiting[lane]], alone);
+        if (!solver->record(lane, waiting[lane])) fit(waiting[lane], states[waiting[lane]], alone);
       }
       waiting.clear();
     };
 
     const std::int64_t stop = std::min(arrays_.fits, (task + 1) * per_task);
     for (std::int64_t row = task * per_task; row < stop; ++row) {
-      const Moments& moments = *states[row];
+      const Moments& moments = states[row];
       const bool whole = moments.count > 0 && has_seen_all(moments);
       if (whole && !complete) {
         complete = &arrangement_of(moments);

@@ -54,7 +54,7 @@ class FitTable {
   void leave_blank(std::int64_t row, std::int64_t observations, Status status);
 
   // Fills every row, each from its own state.
-  void fit_all(std::span<const Moments* const> states, Team& team);
+  void fit_all(std::span<const Moments> states, Team& team);
 
  private:
   FitArrays arrays_;

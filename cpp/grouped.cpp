@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <numeric>
-#include <stdexcept>
 #include <utility>
 
 #include "accumulate.hpp"
 #include "summer.hpp"
+#include "tallies.hpp"
 
 namespace fastreg {
 namespace {
@@ -36,7 +36,6 @@ Partition partition(std::int64_t first, std::span<const std::int32_t> codes, int
     team.run(parts, [&](std::int64_t part, int) {
       std::uint32_t* const counters = next[part].data();
       for (std::int64_t i = rows * part / parts, stop = rows * (part + 1) / parts; i < stop; ++i) {
-        if (codes[i] >= groups) throw std::invalid_argument("a code has no group");
         if (codes[i] >= 0) visit(counters[codes[i]], first + i);
       }
     });
@@ -54,21 +53,20 @@ Partition partition(std::int64_t first, std::span<const std::int32_t> codes, int
   return result;
 }
 
-}  // namespace
-
-GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
-                     std::span<const std::int32_t> codes, int groups, Team& team) {
-  const Partition sorted = partition(first, codes, groups, team);
-  GroupSums result{matrix.width(), std::vector<Moments>(groups, Moments(0))};
+// Sums the groups that have no state yet.
+void sum_sorted(const MatrixView& matrix, const Partition& sorted, GroupSums& result, Team& team) {
+  const int groups = static_cast<int>(result.groups.size());
+  const auto is_done = [&](int group) { return result.groups[group].width() > 0; };
 
   // A large group gets all the threads. The others are dealt out in runs of about equal work.
-  const std::int64_t large = std::max(8 * kRowsPerTask, std::ssize(codes) / 16);
+  const std::int64_t large = std::max(8 * kRowsPerTask, sorted.starts.back() / 16);
   std::vector<int> runs{0};
   std::int64_t work = 0;
   for (int group = 0; group < groups; ++group) {
     const RowSpan rows = sorted.rows_of(group);
-    if (rows.count >= large) result.groups[group] = accumulate(matrix, rows, team);
-    work += kGroupOverhead + (rows.count < large ? rows.count : 0);
+    if (rows.count >= large && !is_done(group))
+      result.groups[group] = accumulate(matrix, rows, team);
+    work += kGroupOverhead + (is_done(group) ? 0 : rows.count);
     if (work >= kRowsPerTask || group + 1 == groups) runs.push_back(group + 1), work = 0;
   }
   const std::int64_t tasks = std::ssize(runs) - 1;
@@ -76,12 +74,22 @@ GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
   team.run(tasks, [&](std::int64_t task, int worker) {
     if (!summers[worker]) summers[worker] = std::make_unique<Summer>(matrix, team);
     for (int group = runs[task]; group < runs[task + 1]; ++group) {
-      const RowSpan rows = sorted.rows_of(group);
-      if (rows.count >= large) continue;
-      result.groups[group] = summers[worker]->sum(rows);
+      if (is_done(group)) continue;
+      result.groups[group] = summers[worker]->sum(sorted.rows_of(group));
       convert_dates(matrix, result.groups[group]);
     }
   });
+}
+
+}  // namespace
+
+GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
+                     std::span<const std::int32_t> codes, int groups, Team& team) {
+  GroupSums result{matrix.width(), std::vector<Moments>(groups, Moments(0))};
+  tally_groups(matrix, first, codes, result.groups, team);
+  if (std::ranges::any_of(result.groups, [](const Moments& each) { return each.width() == 0; })) {
+    sum_sorted(matrix, partition(first, codes, groups, team), result, team);
+  }
   return result;
 }
 

@@ -81,6 +81,9 @@ GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Vector<std:
   const auto all = span_of(codes);
   require(first >= 0 && first <= held.view().rows - codes.size(), "the rows do not exist");
   require(groups >= 0 && groups <= codes.size(), "more groups than rows");
+  std::int32_t largest = -1;
+  for (const std::int32_t code : all) largest = std::max(largest, code);
+  require(largest < groups, "a code has no group");
   return without_gil(threads,
                      [&](Team& team) { return sum_groups(held.view(), first, all, groups, team); });
 }
@@ -95,14 +98,9 @@ void absorb(GroupSums& self, const GroupSums& other, const std::vector<std::int6
   without_gil(threads, [&](Team& team) { self.absorb(other, places, columns, team); });
 }
 
-py::tuple fit_groups(const GroupSums& self, const Vector<std::int64_t>& order,
-                     const py::object& coefficients, int threads) {
-  const auto places = span_of(order);
-  require(all_within(places, 0, std::ssize(self.groups)), "a place is out of range");
-  std::vector<const Moments*> states;
-  for (const std::int64_t place : places) states.push_back(&self.groups[place]);
-  return filled_table(order.size(), coefficients, threads,
-                      [&](FitTable& table, Team& team) { table.fit_all(states, team); });
+py::tuple fit_groups(const GroupSums& self, const py::object& coefficients, int threads) {
+  return filled_table(std::ssize(self.groups), coefficients, threads,
+                      [&](FitTable& table, Team& team) { table.fit_all(self.groups, team); });
 }
 
 using Pickled = std::pair<int, py::bytes>;
@@ -163,7 +161,7 @@ void bind_many(py::module_ module) {
           "group", [](const GroupSums& self, std::size_t place) { return self.groups.at(place); },
           "place"_a)
       .def("absorb", absorb, "other"_a, "places"_a, "columns"_a, "threads"_a)
-      .def("fit", fit_groups, "order"_a, "coefficients"_a, "threads"_a)
+      .def("fit", fit_groups, "coefficients"_a, "threads"_a)
       .def(py::pickle(&pickled, &unpickled));
   module.def("encode", encode, "keys"_a, "missing"_a);
   module.def("sum_by", sum_by, "matrix"_a, "first"_a, "codes"_a, "groups"_a, "refuse_missing"_a,

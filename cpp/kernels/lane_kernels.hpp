@@ -1,11 +1,14 @@
-// Small fits side by side, one in each lane of a vector. Every array here holds a vector per item.
+// Kernels for very many small fits.
 #pragma once
+
+#include <cstdint>
 
 #include "double_double.hpp"
 
 namespace fastreg {
 
-// Systems of `width` columns: the constant, the predictors, then the response.
+// A system in each lane of a vector, so every array holds a vector per item. The `width` columns
+// are the constant, the predictors, then the response.
 struct LaneSystems {
   // Items of the output. An estimate and its standard error follow for each coefficient.
   enum Output { kMargin, kRSquared, kResidualSd, kCoefficients };
@@ -21,11 +24,27 @@ struct LaneSystems {
   double* out;
 };
 
+// A group's running totals: items of one double per column, without the constant.
+struct TallyShape {
+  // The sums are about the shifts: a high and a low item for the constant, then for each column.
+  // A column's are kept only from its own place on.
+  enum Item { kShift, kMin, kMax, kFraction, kSums };
+
+  explicit TallyShape(int columns) : columns(columns), padded((columns + 3) / 4 * 4) {}
+  int size() const { return (kSums + 2 + 2 * columns) * padded; }
+
+  int columns, padded;
+};
+
 struct LaneKernels {
   // Where the margin is not above 0, rounding may matter, and the other outputs mean nothing.
   void (*solve)(const LaneSystems&);
   // to = from + weight * v v', for packed triangles. `row` is the weight, then v without its 1.
   void (*add_row)(int width, const double* row, ConstDDSpan from, DDSpan to);
+  // Adds each row of padded values to the tally that its code names, unless that is negative. Only
+  // for kernels of up to four lanes.
+  void (*tally)(TallyShape shape, const double* rows, const std::int32_t* codes, int count,
+                double* tallies);
 };
 
 }  // namespace fastreg

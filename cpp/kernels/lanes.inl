@@ -102,4 +102,59 @@ void add_lane_row(int width, const double* row, ConstDDSpan from, DDSpan to) {
   }
 }
 
-constexpr LaneKernels kLaneKernels{solve_lanes, add_lane_row};
+// Notes the range and fractions of a vector of values, and returns them about their shifts.
+FASTREG_INLINE Twofold note_in_tally(Vec value, double* tally, int padded) {
+  double *const least = tally + TallyShape::kMin * padded, *const most =
+                                                               tally + TallyShape::kMax * padded;
+  double* const fractions = tally + TallyShape::kFraction * padded;
+  const Vec no_fractions = splat(0x1p52), size = minimum(maximum(value, -value), no_fractions);
+  const Vec fraction = ((size + no_fractions) - no_fractions) - size;
+  const Twofold shifted = two_sum(value, -load(tally + TallyShape::kShift * padded));
+  store(least, minimum(value, load(least))), store(most, maximum(value, load(most)));
+  store(fractions, maximum(maximum(fraction, -fraction), load(fractions)));
+  return shifted;
+}
+
+// In two passes over a few rows, which keeps the chains of dependent operations short.
+template <int kPadded>
+void tally_rows(TallyShape shape, const double* rows, const std::int32_t* codes, int count,
+                double* tallies) {
+  constexpr int kAtOnce = 16;
+  const int size = shape.size();
+  double high[kAtOnce * kPadded], low[kAtOnce * kPadded];
+  const DDSpan shifted{high, low};
+  for (; count > 0; count -= kAtOnce, codes += kAtOnce, rows += kAtOnce * kPadded) {
+    const int now = std::min(count, kAtOnce);
+    for (int r = 0; r < now; ++r) {
+      for (int j = 0; j < kPadded && codes[r] >= 0; j += kLanes) {
+        const int at = r * kPadded + j;
+        store(shifted + at, note_in_tally(load(rows + at), tallies + codes[r] * size + j, kPadded));
+      }
+    }
+    for (int r = 0; r < now; ++r) {
+      if (r + kAtOnce < count && codes[r + kAtOnce] >= 0) {
+        for (int at = 0; at < size; at += 8)
+          FASTREG_PREFETCH(tallies + codes[r + kAtOnce] * size + at);
+      }
+      for (int j = 0; j < kPadded && codes[r] >= 0; j += kLanes) {
+        double* const start = tallies + codes[r] * size + TallyShape::kSums * kPadded + j;
+        const Twofold values = load(shifted + (r * kPadded + j));
+        DDSpan sums{start, start + kPadded};
+        store(sums, load(sums) + values);
+        for (int i = 0; i < shape.columns && i < j + kLanes; ++i) {
+          sums = sums + 2 * kPadded;
+          store(sums, add_product(load(sums), splat(shifted[r * kPadded + i]), values));
+        }
+      }
+    }
+  }
+}
+
+void tally(TallyShape shape, const double* rows, const std::int32_t* codes, int count,
+           double* tallies) {
+  constexpr int kNarrow = std::max(kLanes, 4);
+  (shape.padded == kNarrow ? tally_rows<kNarrow> : tally_rows<8>)(shape, rows, codes, count,
+                                                                  tallies);
+}
+
+constexpr LaneKernels kLaneKernels{solve_lanes, add_lane_row, tally};

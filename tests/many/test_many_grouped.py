@@ -37,13 +37,33 @@ def test_each_group_equals_its_own_ols(kernel, kind):
         assert_same(fits, row, fits[key])
 
 
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_each_of_hundreds_of_groups_equals_its_own_ols(kernel, kind):
+    X, y, options = awkward(kind, np.random.default_rng(1), 6000)
+    labels = np.arange(6000) // 40 * 2 + np.arange(6000) % 2
+    fits = fr.ols_by(X, y, by=labels, **options)
+    for key in range(0, 300, 10):
+        assert_same(fits, key, ols_of(labels == key, X, y, options))
+
+
+@pytest.mark.parametrize("groups", [3, 300])
 @pytest.mark.parametrize("kind", HARD)
-def test_digits_against_exact_arithmetic(kernel, kind):
-    X, y = kind(np.random.default_rng(2), 900)
-    fits = fr.ols_by(X, y, by=np.arange(900) % 3)
-    truth = exact.solve(X[1::3], y[1::3])
+def test_digits_against_exact_arithmetic(kernel, kind, groups):
+    X, y = kind(np.random.default_rng(2), 200 * groups)
+    fits = fr.ols_by(X, y, by=np.arange(len(y)) % groups)
+    truth = exact.solve(X[1::groups], y[1::groups])
     assert exact.coefficient_digits(fits.params[1], truth) > 10
     assert exact.digits(fits.bse[1], truth.bse) > 10
+
+
+@pytest.mark.parametrize("predictors", [0, 3, 4, 7, 8])
+def test_hundreds_of_groups_at_each_width(kernel, predictors):
+    rng = np.random.default_rng(predictors)
+    X, y, labels = rng.normal(size=(9000, predictors)), rng.normal(size=9000), np.arange(9000) % 300
+    X[:, :1], y[-1] = 2.0**50 + np.round(4 * X[:, :1]), np.nan  # whole, so none of it is rounding
+    fits, fit = fr.ols_by(X, y, by=labels), fr.ols(X[299::300], y[299::300])
+    assert_same(fits, 299, fit)
+    assert (fits[299].nobs_dropped, fits[299].llf) == (1, pytest.approx(fit.llf))
 
 
 def test_against_statsmodels():
@@ -133,11 +153,12 @@ def test_keys_of_any_type(labels, keys):
 def test_ways_to_give_several_keys():
     data = sales()
     expected = fr.ols_by("y ~ a", data, by=["store", "region"])
-    keys = data[["store", "region"]]
-    for by in (keys, [data.store, data.region], dict(keys), keys.to_numpy()):
+    keys, tuples = data[["store", "region"]], list(zip(data.store, data.region, strict=True))
+    for by in (keys, [data.store, data.region], dict(keys), keys.to_numpy(), tuples):
         fits = fr.ols_by(data.a, data.y, by=by)
         assert fits.keys.tolist() == expected.keys.tolist()
         assert_array_equal(fits.params, expected.params)
+    assert fr.ols_by("y ~ a", data, by=list(data.region)).keys.tolist() == ["east", "west"]
     assert expected.table().columns[:3] == ("store", "region", "Intercept")
     assert fr.ols_by("y ~ .", data[["y", "a", "store"]], by="store").names == ["Intercept", "a"]
     assert fr.ols_by(data[["a", "store"]], data.y, by="store").names == ["Intercept", "a"]
@@ -177,11 +198,13 @@ def test_states_pickle_and_merge_without_changing():
     assert sum(total.sums.group(place).count for place in total.places.values()) == 609
 
 
-def test_bits_do_not_depend_on_threads():
+@pytest.mark.parametrize("weighted", [False, True])
+def test_bits_do_not_depend_on_threads(weighted):
     rng = np.random.default_rng(4)
     x, y = rng.normal(size=(2, 700_000))
     labels = np.where(rng.random(len(x)) < 0.5, 0, rng.integers(1, 3000, len(x)))
-    one, three = (fr.ols_by(x, y, by=labels, threads=threads) for threads in (1, 3))
+    weights = np.ones(len(x)) if weighted else None
+    one, three = (fr.ols_by(x, y, by=labels, weights=weights, threads=n) for n in (1, 3))
     assert_array_equal(one.params, three.params)
     for key in (0, 2999):
         assert_same(three, key, fr.ols(x[labels == key], y[labels == key]))

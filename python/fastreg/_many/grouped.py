@@ -52,7 +52,7 @@ def ols_by(
     """
     options, data = Options.checked(missing, threads, progress), y if data is None else data
     key_columns = _key_columns(by, has_names=isinstance(X, str) or is_table(X))
-    roles = {f"The key {name!r}": each for name, each in key_columns.items()}
+    roles = {f"by ({name!r})": each for name, each in key_columns.items()}
     rows = model_rows(X, data, Extras(weights, freq_weights, roles), intercept, progress)
     try:
         state = rows.reduce(partial(_sum_part, options), partial(_merged, options))
@@ -64,7 +64,9 @@ def ols_by(
     columns, order = state.sorted_keys(list(key_columns))
     coefficients = Coefficients(state.design, state.keys, seen)
     threads = options.threads_for(100 * len(order), len(state.keys))
-    estimates = Estimates(*state.sums.fit(order, coefficients, threads))
+    estimates = Estimates._make(
+        each.take(order, 0) for each in state.sums.fit(coefficients, threads)
+    )
     whole = partial(_totals_of, replace(state, places={}), coefficients, order)
     return Fits(columns, coefficients.names, estimates, whole)
 
@@ -73,12 +75,14 @@ def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:
     """By what the result calls them."""
     if isinstance(by, np.ndarray) and by.ndim == 2:
         by = list(by.T)
+    elif isinstance(by, list) and by and all(isinstance(each, tuple) for each in by):
+        if len(set(map(len, by))) > 1:
+            raise DataError("The tuples in by differ in length; each must be one row's key.")
+        by = list(map(list, zip(*by, strict=True)))
     if is_table(by):
         columns = columns_by_name(by)
     else:
-        is_list = isinstance(by, list | tuple) and all(
-            has_names if isinstance(each, str) else hasattr(each, "__len__") for each in by
-        )
+        is_list = _lists_columns(by, has_names)
         columns = {}
         for j, each in enumerate(by if is_list else [by]):
             name = each if isinstance(each, str) else getattr(each, "name", None)
@@ -87,6 +91,14 @@ def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:
     if by is None or not columns:
         raise DataError("by must be a column's name or a label for each row, or several of them.")
     return columns
+
+
+def _lists_columns(by: Any, has_names: bool) -> bool:
+    """As opposed to labels. Text that repeats, or that comes with bare arrays, names no column."""
+    if not isinstance(by, list | tuple) or not all(hasattr(each, "__len__") for each in by):
+        return False
+    names = [each for each in by if isinstance(each, str)]
+    return not names or (has_names and len(set(names)) == len(names))
 
 
 @dataclass

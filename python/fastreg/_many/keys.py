@@ -51,6 +51,9 @@ class KeyKind(NamedTuple):
         if dtype.kind != "O":
             return array, array
         ranks = {level: rank for rank, level in enumerate(in_order(set(values), self.order))}
+        if not any(isinstance(value, str) for value in values):  # numbers that came as labels
+            numbers = np.array(values)
+            array = numbers if numbers.tolist() == list(values) else array
         return array, np.array([ranks[value] for value in values])
 
 
