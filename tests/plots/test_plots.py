@@ -199,7 +199,8 @@ def test_a_perfect_fit_has_its_line_and_says_why_it_has_no_residuals(y):
 
 def test_a_row_of_leverage_one_is_named():
     x, y = [8] * 5 + [19], [6, 5, 7, 8, 8, 12]
-    assert "leverage 1, such as 5" in rendered(plot.influence(fr.ols(x, y), x, y)).get_title()
+    title = rendered(plot.influence(fr.ols(x, y), x, y)).get_title()
+    assert "no finite value, such as 5" in title
 
 
 @pytest.mark.parametrize("name", [r"$\nonsense$", "_hidden", "销售额"])

@@ -57,7 +57,7 @@ class Line(Picture[Chunk]):
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
         self._held: dict[str, Any] = {}
         self._along = self.sample
-        self.title = equation(d.fit)
+        self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
         if others:
             self._along = Sample()
             self._held = self._typical(d, others) | dict(at or {})

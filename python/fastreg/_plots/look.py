@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -47,8 +48,8 @@ def _preference(family: str) -> tuple[list[bool], str]:
 
 
 def entitle(ax: Axes, title: str) -> None:
-    text, style = literal(title, 90)
-    ax.set_title(text, fontsize="medium", **style)
+    text, style = literal(title, 150)
+    ax.set_title(textwrap.fill(text, 56), fontsize="medium", **style)
 
 
 def remark(ax: Axes, words: str) -> None:

@@ -39,12 +39,25 @@ class OfResiduals(Picture[Chunk]):
         self._d, self._kind, self._design = d, kind, d.fit._model.totals.design
         self._residual = Quantity(_KINDS[kind].format(e="e √w" if d.fit.weighted else "e"))
         self._is_perfect = not d.fit.resid_sd > 0
+        self._undrawn: int | None = None
         self.excuse = "There are too few rows for these residuals."
         if self._is_perfect:
             self.excuse = "A perfect fit leaves no residuals."
 
     def _against(self, x: Any, chunk: Chunk) -> Vector:
-        return complete(x, chunk.rows[self._kind], 0 if self._is_perfect else observations(chunk))
+        y, counts = chunk.rows[self._kind], observations(chunk) * (not self._is_perfect)
+        if self._undrawn is None and (lost := ~np.isfinite(y) & (counts > 0)).any():
+            self._undrawn = chunk.start + int(lost.argmax())
+        return complete(x, y, counts)
+
+    def draw(self, ax: Axes) -> Axes:
+        super().draw(ax)
+        if self._undrawn is not None:
+            entitle(
+                ax,
+                f"{self.title} (rows with no finite value, such as {self._undrawn}, are left out)",
+            )
+        return ax
 
     def draw_guides(self, ax: Axes) -> None:
         ax.axhline(float(self.rulers[1].place(0)), color=GREY, linewidth=1)
@@ -105,9 +118,7 @@ class Influence(OfResiduals):
                 look: dict[str, Any] = {"ha": side, "va": "center", "size": "small"}
                 ax.annotate(str(row), (h, r), (shift, 0), textcoords="offset points", **look)
         self._draw_contours(ax)
-        if len(deciding := top["row"][top["leverage"] == 1]):
-            entitle(ax, f"Influence (rows of leverage 1, such as {deciding[0]}, are not drawn)")
-        elif not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
+        if not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
             remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
 
     def _draw_contours(self, ax: Axes) -> None:
