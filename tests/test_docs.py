@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot
 import numpy as np
 import pytest
 
@@ -26,8 +27,10 @@ MODULES = ["fastreg", *(each.name for each in pkgutil.walk_packages(fr.__path__,
 def scratch_folder(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
+    matplotlib.use("Agg")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    yield
+    matplotlib.pyplot.close("all")
 
 
 def run_doctest(test):

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 
 
 class DataError(ValueError):
@@ -23,6 +24,11 @@ class FitWarning(UserWarning):
     """
 
     __module__ = "fastreg"
+
+
+def some_of(names: Sequence[str], most: int = 10) -> str:
+    """Names for a message, cut short where there are many."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def warn_fit(message: str) -> None:

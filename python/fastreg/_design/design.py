@@ -18,7 +18,7 @@ from fastreg._design.levels import Kind, Order, first_present, in_order, kind_of
 from fastreg._design.matrix import CONSTANT, MAX_COLUMNS, Key, Layout, Matrix
 from fastreg._design.parser import parse_formula
 from fastreg._design.terms import Formula, Term, Variable, columns_of, term_text
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source
 from fastreg._sources.columns import require_numbers, unknown_column
 
@@ -142,10 +142,7 @@ class Design:
         if self.outcome != other.outcome:
             raise DataError(f"The responses differ: {self.response} and {other.response}.")
         if unshared:
-            raise DataError(
-                f"The columns must agree, but only one side has {', '.join(unshared[:10])}"
-                f"{', ...' if len(unshared) > 10 else '.'}"
-            )
+            raise DataError(f"The columns must agree, but only one side has {some_of(unshared)}.")
         for name, kind in other.kinds.items():
             if self._contradicts(name, kind):
                 raise _two_kinds(name, self.kinds[name], kind)
@@ -279,7 +276,7 @@ class Design:
         cell = list(zip(block.factors, key.levels, strict=True))
         for factor, level in cell:
             if level not in (levels := known[factor.key]):
-                shown = ", ".join(map(repr, levels[:10])) + (", ..." if len(levels) > 10 else "")
+                shown = some_of(list(map(repr, levels)))
                 return (
                     f"Column {factor.column!r} has the level {level!r}, which the fit never saw; "
                     f"it saw {shown}."

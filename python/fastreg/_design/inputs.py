@@ -21,7 +21,7 @@ from fastreg._design.rows import (
     check_lengths,
     vectors_of,
 )
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.cluster import engine_of
@@ -239,7 +239,7 @@ def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) 
     if len(wanted) < len(columns) == len(parent) and set(wanted) <= set(parent):
         wanted = parent
     if len(columns) != len(wanted):
-        shown = ", ".join(wanted[:10]) + (", ..." if len(wanted) > 10 else "")
+        shown = some_of(wanted)
         raise DataError(
             f"X has {len(columns)} columns, but the model has {len(wanted)} predictors ({shown})."
         )

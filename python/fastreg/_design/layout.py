@@ -15,7 +15,7 @@ from fastreg._design.cells import too_wide
 from fastreg._design.levels import level_text
 from fastreg._design.matrix import MAX_COLUMNS, Key, TermColumns
 from fastreg._design.terms import Term, Variable, term_name, term_text
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._sources.batch import Level
 
 
@@ -155,7 +155,7 @@ def _base_first(factor: Variable, levels: Sequence[Level]) -> Sequence[Level]:
     if factor.ref is None:
         return levels
     if factor.ref not in texts:
-        shown = ", ".join(map(repr, levels[:20])) + (", ..." if len(levels) > 20 else "")
+        shown = some_of(list(map(repr, levels)), 20)
         raise DataError(
             f"In {factor.name}, the base level {factor.ref!r} does not occur in the rows used. "
             f"Choose one of {shown}."

@@ -10,10 +10,9 @@ from enum import Enum
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from fastreg._design.matrix import MAX_COLUMNS
 from fastreg._sources.batch import Column, Labels, Level
+from fastreg._sources.columns import missing_rows, slice_column
 
 
 class Kind(Enum):
@@ -38,13 +37,8 @@ def kind_of(column: Column, bare: bool) -> Kind:
 
 def first_present(column: Column) -> int | None:
     """The first row that has a value."""
-    for rows in (slice(64), slice(None)):  # the first few rows nearly always settle it
-        if isinstance(column, Labels):
-            present = column.codes[rows] >= 0
-        else:
-            present = ~np.isnan(column.values[rows])
-            if column.missing is not None:
-                present &= ~column.missing[rows]
+    for part in (slice_column(column, 0, 64), column):  # the first rows nearly always settle it
+        present = ~missing_rows(part)
         if present.any():
             return int(present.argmax())
     return None

@@ -51,7 +51,9 @@ class PartitionedRows(Rows):
 def _with_vectors(extras: Extras, vectors: dict[str, Any]) -> Extras:
     given = extras.given() | vectors
     groups = extras.groups and {role: given[role] for role in extras.groups}
-    return Extras(given.get("weights"), given.get("freq_weights"), groups)
+    return extras._replace(
+        weights=given.get("weights"), freq_weights=given.get("freq_weights"), groups=groups
+    )
 
 
 def _read_partition(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from fastreg import _core
@@ -14,6 +15,7 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, Request, Result, Source
 from fastreg._sources.columns import (
     as_column,
+    missing_rows,
     require_numbers,
     slice_column,
 )
@@ -29,6 +31,8 @@ class Extras(NamedTuple):
     freq_weights: Any = None
     groups: Mapping[str, Any] | None = None
     """Cluster or group labels, by what messages call them."""
+    complete_in: tuple[str, ...] = ()
+    """Columns outside the model whose missing values drop a row too, where the data has them."""
 
     def given(self) -> dict[str, Any]:
         both = {"weights": self.weights, "freq_weights": self.freq_weights}
@@ -131,6 +135,8 @@ class TableRows(Rows):
         if vectors and self.engine:
             raise DataError(f"On {self.engine}, {min(vectors)} must name a column.")
         self._vectors = vectors_of(vectors)
+        available = set(source.names(design.required_columns())) if extras.complete_in else ()
+        self._complete_in = [name for name in extras.complete_in if name in available]
         if self.count is not None:
             check_lengths("The data", self.count, self._vectors)
 
@@ -147,7 +153,13 @@ class TableRows(Rows):
             for role, vector in self._vectors.items():
                 if len(vector[0]) < stop:
                     raise DataError(f"{role} has {len(vector[0]):,} rows, but the data has more.")
-            yield batch, self.extras.attach(self.design.matrix(batch, self._response), found)
+            matrix = self.design.matrix(batch, self._response)
+            if self._complete_in:
+                *predictors, response = matrix.dense
+                others = (batch.columns[name] for name in self._complete_in)
+                missing = reduce(or_, map(missing_rows, others), missing_rows(response))
+                matrix = matrix._replace(dense=[*predictors, response._replace(missing=missing)])
+            yield batch, self.extras.attach(matrix, found)
             start = stop
         check_lengths("The data", start, self._vectors)
 
@@ -183,7 +195,7 @@ class TableRows(Rows):
         weights = {self._named.get("weights"), self._named.get("freq_weights")}
         numeric = model.numeric | {name for name in weights if name is not None}
         return Request(
-            tuple(dict.fromkeys([*model.columns, *self._named.values()])),
+            tuple(dict.fromkeys([*model.columns, *self._named.values(), *self._complete_in])),
             numeric,
             model.categorical | labels.difference(model.columns, numeric),
             keep_rows=not self._response,

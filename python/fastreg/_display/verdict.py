@@ -15,9 +15,8 @@ import numpy as np
 from fastreg._display.document import Block, Facts, Heading, Notes, Paragraph, Summary
 from fastreg._display.numbers import format_fixed, format_number, format_pvalue, format_share
 from fastreg._display.table import Table
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._stats import distributions
-from fastreg._stats.model import _some
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics, ResidualTest
@@ -101,7 +100,7 @@ def _signs(fit: Fit, expected: Mapping[str, int | str] | None) -> tuple[str, str
             wrong.append(f"{name} ({format_number(estimate, 4)})")
     if wrong:
         return WARNING, (
-            f"Not of the expected sign: {_some(wrong)}. Correlated or omitted predictors can "
+            f"Not of the expected sign: {some_of(wrong)}. Correlated or omitted predictors can "
             "turn a sign."
         )
     return OK, "Each coefficient has the sign that was expected."
@@ -113,7 +112,7 @@ def _t_tests(fit: Fit) -> tuple[str, str]:
     if not tested:
         return UNDEFINED, "No slope can be tested."
     if weak := [name for name, p in tested.items() if p >= _SIGNIFICANT]:
-        return WARNING, f"Not significant at the 5% level: {_some(weak)}."
+        return WARNING, f"Not significant at the 5% level: {some_of(weak)}."
     return OK, "Every slope is significant at the 5% level."
 
 

@@ -12,7 +12,6 @@ import xlsxwriter
 
 from fastreg._display.numbers import format_number
 from fastreg._display.text import printable, width
-from fastreg._stats.observations import observations
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics
@@ -131,7 +130,7 @@ def _list_residuals(sheet: _Sheet, fit: Fit, d: Diagnostics) -> None:
     sheet.line([*headers, *(label for label, name in weighting if name is not None)], "header")
     to_toolpak = math.sqrt((fit.nobs - 1) / fit.df_resid) if fit.df_resid else math.nan
     for chunk in d.chunks():
-        used, rows = np.flatnonzero(observations(chunk)), chunk.rows
+        used, rows = np.flatnonzero(chunk.observations()), chunk.rows
         weights = [each for each in (chunk.weights, chunk.freq_weights) if each is not None]
         columns = [rows["fitted"], rows["resid"], rows["standardized"] * to_toolpak, *weights]
         for cells in np.column_stack([chunk.start + used + 1, *(each[used] for each in columns)]):

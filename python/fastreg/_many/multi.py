@@ -23,7 +23,7 @@ from fastreg._many.coefficients import Coefficients, require_memory, state_bytes
 from fastreg._many.fits import Estimates, Fits, unused_name
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import as_numbers, check_same_index, slice_column
+from fastreg._sources.columns import as_numbers, check_same_index, missing_rows, slice_column
 from fastreg._sources.series import library_of
 from fastreg._totals import Options, Totals, Weighting, require_rows
 
@@ -115,11 +115,10 @@ def _sets(
 ) -> Iterator[list[int]]:
     """The responses to sum together: they miss the same rows."""
     by_gaps = defaultdict(list)
-    for j, (values, missing, _) in enumerate(columns):
+    for j, column in enumerate(columns):
         gaps = b""
         if have_gaps[j]:
-            absent = np.isnan(values) if missing is None else missing | np.isnan(values)
-            gaps = hashlib.sha256(np.packbits(absent).tobytes()).digest()
+            gaps = hashlib.sha256(np.packbits(missing_rows(column)).tobytes()).digest()
         by_gaps[gaps].append(j)
     # Products of two responses are wasted, so a set is about as wide as X, where they cost least.
     size = min(max(predictors, 12 - predictors), 2048)

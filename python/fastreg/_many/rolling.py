@@ -17,6 +17,7 @@ from fastreg._errors import DataError
 from fastreg._many.coefficients import Coefficients, require_memory, result_bytes, state_bytes
 from fastreg._many.fits import Estimates, Fits
 from fastreg._sources.batch import Numbers
+from fastreg._sources.columns import missing_rows
 from fastreg._totals import Options, Totals, merge_totals, positions, require_rows, sum_matrix
 
 _LONGEST = 2**62
@@ -155,8 +156,8 @@ def _stacked(pieces: Sequence[Any]) -> Any:
         return None
     ticks = max(piece.ticks_per_day for piece in pieces)
     values, masks = [], []
-    for each, missing, own_ticks in pieces:
-        absent = np.isnan(each) if missing is None else missing | np.isnan(each)
+    for piece in pieces:
+        each, own_ticks, absent = piece.values, piece.ticks_per_day, missing_rows(piece)
         masks.append(absent)
         if absent.all():  # it must not change the column's type
             values.append(np.zeros(len(each), bool))

@@ -16,7 +16,7 @@ from fastreg._design.design import Design
 from fastreg._display.numbers import format_number, format_percent
 from fastreg._display.summary import equation
 from fastreg._display.table import Table
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
@@ -25,8 +25,6 @@ from fastreg._plots.scatter import column_of
 from fastreg._sources.batch import Column, Labels
 from fastreg._sources.columns import unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
-from fastreg._stats.model import _some
-from fastreg._stats.observations import observations
 from fastreg._stats.statistics import Vector
 
 
@@ -68,7 +66,7 @@ class Line(Picture[Chunk]):
         means = {name: 0.0 for name in names if name in self._numeric}
         levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
         for chunk in d.chunks():
-            counts = observations(chunk)
+            counts = chunk.observations()
             used = counts > 0
             self._along.add(complete(chunk.values(self._x), 0.0, counts))
             for name in means:
@@ -99,7 +97,7 @@ class Line(Picture[Chunk]):
         x, y = piece.values(self._x), piece.observed
         if self._held:
             y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
-        return complete(x, y, observations(piece))
+        return complete(x, y, piece.observations())
 
     def quantities(self) -> tuple[Quantity, Quantity]:
         up = column_of(self._design, self._design.response)
@@ -132,7 +130,7 @@ def _chosen(x: str | None, numeric: list[str]) -> str:
         return numeric[0]
     if not isinstance(x, str) or x not in numeric:
         raise DataError(
-            f"Name the numeric predictor to draw along, as x=, from: {_some(numeric)}. "
+            f"Name the numeric predictor to draw along, as x=, from: {some_of(numeric)}. "
             "The other predictors are then held at typical values."
         )
     return x

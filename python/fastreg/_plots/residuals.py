@@ -16,7 +16,6 @@ from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._plots.scatter import column_of
 from fastreg._stats import distributions
 from fastreg._stats.diagnostics import Chunk, Diagnostics
-from fastreg._stats.observations import observations
 from fastreg._stats.statistics import Vector
 
 _KINDS = {
@@ -45,7 +44,7 @@ class OfResiduals(Picture[Chunk]):
             self.excuse = "A perfect fit leaves no residuals."
 
     def _against(self, x: Any, chunk: Chunk) -> Vector:
-        y, counts = chunk.rows[self._kind], observations(chunk) * (not self._is_perfect)
+        y, counts = chunk.rows[self._kind], chunk.observations() * (not self._is_perfect)
         if self._undrawn is None and (lost := ~np.isfinite(y) & (counts > 0)).any():
             self._undrawn = chunk.start + int(lost.argmax())
         return complete(x, y, counts)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers
 from fastreg._sources.series import as_level, library_column, library_of
@@ -116,6 +116,13 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes, [as_level(value) for value in exact.tolist()])
 
 
+def missing_rows(column: Column) -> NDArray[np.bool_]:
+    if isinstance(column, Labels):
+        return column.codes < 0
+    absent: NDArray[np.bool_] = np.isnan(column.values)
+    return absent if column.missing is None else absent | column.missing
+
+
 def slice_column(column: Column, start: int, stop: int) -> Column:
     if isinstance(column, Labels):
         return column._replace(codes=column.codes[start:stop])
@@ -149,8 +156,7 @@ def unknown_column(name: str, available: Iterable[str], where: str = "The data")
     if nearest := difflib.get_close_matches(name.strip().casefold(), names, n=3):
         hint = f"Did you mean {' or '.join(repr(names[key]) for key in nearest)}?"
     elif names:
-        shown = ", ".join(repr(other[:60]) for other in list(names.values())[:20])
-        hint = f"Its columns are {shown}{', …' if len(names) > 20 else '.'}"
+        hint = f"Its columns are {some_of([repr(other[:60]) for other in names.values()], 20)}."
     else:
         hint = "It has no columns."
     return DataError(f"{where} has no column {name!r}. {hint}")

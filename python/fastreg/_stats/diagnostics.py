@@ -54,6 +54,13 @@ class Chunk(NamedTuple):
     columns: Mapping[str, Column]
     """Those of the input that the model uses."""
 
+    def observations(self) -> Vector:
+        """How many each row stands for: 0 if the fit left it out."""
+        is_used = ~np.isnan(self.rows["resid"])
+        if self.weights is not None:
+            is_used &= self.weights > 0
+        return np.where(is_used, 1.0 if self.freq_weights is None else self.freq_weights, 0.0)
+
     def values(self, name: str) -> Vector:
         """A numeric column of the input, with NaN for a missing value and dates as days."""
         if name not in self.columns:
@@ -68,7 +75,9 @@ def diagnose(fit: Fit, X: Any, y: Any, *, weights: Any, freq_weights: Any) -> Di
         if given[role] is None and name == "":
             raise DataError(f"The model was fitted with {role}; pass the same {role}= here.")
         given[role] = name if given[role] is None else given[role]
-    rows = fitted_rows(totals.design, X, y, Extras(**given), response=True)
+    # A sub-model was fitted to the rows that are complete in all its parent's columns.
+    complete_in = totals.design.parent_columns if totals.moments.dropped else ()
+    rows = fitted_rows(totals.design, X, y, Extras(**given, complete_in=complete_in), response=True)
     require_rereadable(rows, "diagnose")
     return Diagnostics(fit, rows)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fastreg import _core
 from fastreg._design.matrix import Layout
+from fastreg._errors import some_of
 from fastreg._totals import Options, Totals
 
 if TYPE_CHECKING:
@@ -62,12 +63,8 @@ class Model(NamedTuple):
             else:
                 cause = "collinear with earlier columns"
             by_cause.setdefault(cause, []).append(name)
-        listed = "; ".join(f"{_some(names)} ({cause})" for cause, names in by_cause.items())
+        listed = "; ".join(f"{some_of(names)} ({cause})" for cause, names in by_cause.items())
         return f"Redundant columns have no estimate and were left out: {listed}."
-
-
-def _some(names: list[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 
 
 def solve(totals: Totals, options: Options) -> Model:

@@ -14,9 +14,9 @@ import numpy as np
 from fastreg import _core
 from fastreg._design.rows import Rows
 from fastreg._display.numbers import counted
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._stats.meats import cluster_meat, moving_meat, row_meat
-from fastreg._stats.model import Model, _some, solve
+from fastreg._stats.model import Model, solve
 from fastreg._stats.passes import Pass, require_order, require_rereadable
 from fastreg._stats.statistics import Vector, frozen
 from fastreg._totals import Options, require_rows, sum_rows
@@ -189,4 +189,4 @@ def _why_undefined(model: Model, robust: Robust) -> list[str]:
 
 
 def _named(model: Model, chosen: Any) -> str:
-    return _some([model.layout.names[j] for j in np.flatnonzero(chosen)])
+    return some_of([model.layout.names[j] for j in np.flatnonzero(chosen)])
