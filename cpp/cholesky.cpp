@@ -95,6 +95,19 @@ DD Solution::unshifted_constant(ConstDDSpan combination, int count) const {
   return constant;
 }
 
+std::vector<double> Solution::unit_variances(int count) const {
+  std::vector<double> variances(count);
+  for (int j = 0; j < count; ++j) {
+    if (!factors.kept(j)) continue;
+    const ConstDDSpan row = factors.inverse.row(j);
+    for (int i = 0; i <= j; ++i) {
+      const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
+      variances[i] += entry * entry * factors.reciprocals[j].hi;
+    }
+  }
+  return variances;
+}
+
 std::vector<double> Solution::covariance_factor() const {
   const int first = first_column(), last = width() - 1;
   const std::size_t count = last - first;
@@ -125,38 +138,46 @@ void fit_mean_only(Solution& solution, DD mean) {
 void find_estimates(Solution& solution, const RoundingFloor& floor) {
   const Factorisation& factors = solution.factors;
   const int first = solution.first_column(), last = solution.width() - 1;
-  std::vector<double>& errors = solution.standard_errors;
-  errors.assign(last - first, 0.0);
-  for (int j = first; j < last; ++j) {
-    if (!factors.kept(j)) continue;
-    const ConstDDSpan row = factors.inverse.row(j);
-    for (int i = first; i <= j; ++i) {
-      const double entry = i == 0 ? solution.unshifted_constant(row, j + 1).hi : row[i].hi;
-      errors[i - first] += entry * entry * factors.reciprocals[j].hi;
-    }
-  }
+  const std::vector<double> variances = solution.unit_variances(last);
 
   // In an exact fit, a term that adds less than rounding does has a coefficient of 0.
   const ConstDDSpan residual = factors.inverse.row(last);
   const bool tidy = solution.exact && !solution.constant_response;
   const double negligible = tidy ? std::sqrt(floor.of(residual.hi, last + 1)) / 8 : 0;
   solution.params.assign(last - first, kNaN);
+  solution.standard_errors.assign(last - first, kNaN);
   for (int j = first; j < last; ++j) {
-    double& error = errors[j - first];
-    if (!factors.kept(j)) {
-      error = kNaN;
-      continue;
-    }
+    if (!factors.kept(j)) continue;
     const int exponent = solution.response_exponent() - solution.frame[j].exponent;
     const double value =
         -(j == 0 ? solution.unshifted_constant(residual, last + 1) : residual[j]).hi;
     solution.params[j - first] =
         std::abs(value) * floor.norm(j) <= negligible ? 0 : std::ldexp(value, exponent);
-    error = std::ldexp(std::sqrt(error * solution.residual_variance()), exponent);
+    solution.standard_errors[j - first] =
+        std::ldexp(std::sqrt(variances[j] * solution.residual_variance()), exponent);
   }
 }
 
 }  // namespace
+
+Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
+                        Team& team) {
+  Solution solution;
+  solution.intercept = intercept;
+  solution.frame = std::move(moments.columns);
+  const int width = solution.width();
+  const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
+    // Keeping the last response reduces nothing further, and tells that its fit is not exact.
+    const bool may_keep = j < predictors ? j > 0 || intercept : j == width - 1;
+    const bool kept =
+        may_keep && solution.rank < moments.count && pivot.hi > floor.of(combination.hi, j + 1);
+    solution.rank += kept && j < predictors;
+    return kept;
+  };
+  solution.factors = factorise(std::move(moments.sums), width, keep, team);
+  solution.df_residual = moments.count - solution.rank;
+  return solution;
+}
 
 Solution solve(Moments moments, bool intercept, Team& team) {
   if (moments.width() < 2 || moments.count == 0) throw std::invalid_argument("nothing to solve");
@@ -167,18 +188,8 @@ Solution solve(Moments moments, bool intercept, Team& team) {
   const DD mean = intercept ? response_sum / moments.sums.row(0)[0] : DD{};
   const double total = (moments.sums.row(last)[last] - mean * response_sum).hi;
 
-  Solution solution;
-  solution.intercept = intercept;
-  solution.frame = std::move(moments.columns);
-  const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
-    const bool kept = (j > 0 || intercept) && solution.rank < moments.count &&
-                      pivot.hi > floor.of(combination.hi, j + 1);
-    if (j < last) solution.rank += kept;
-    return kept;
-  };
-  solution.factors = factorise(std::move(moments.sums), last + 1, keep, team);
+  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team);
   const Factorisation& factors = solution.factors;
-  solution.df_residual = moments.count - solution.rank;
   solution.exact = !factors.kept(last);
 
   const double mean_floor = mean.hi * mean.hi * floor.of_column(0);

@@ -66,9 +66,17 @@ struct Solution {
   // The intercept at x = 0 of a combination of the columns 0 to count - 1 about their shifts.
   DD unshifted_constant(ConstDDSpan combination, int count) const;
 
+  // The diagonal of the inverse of X'X over the first `count` columns, in the units of the sums.
+  std::vector<double> unit_variances(int count) const;
+
   // F, by rows, such that F'F is the classical covariance of `params`, with 0 where redundant.
   std::vector<double> covariance_factor() const;
 };
+
+// The first half of `solve`: the factors, rank and frame of normalised moments. The columns from
+// `predictors` on are responses, each reduced against the predictors alone.
+Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
+                        Team& team);
 
 Solution solve(Moments moments, bool intercept, Team& team);
 

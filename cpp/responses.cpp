@@ -12,19 +12,6 @@ namespace {
 
 constexpr double kClearOfRounding = 64;
 
-// The diagonal of the inverse of X'X, in the units of the sums.
-std::vector<double> unit_variances(const Solution& shared, int predictors) {
-  std::vector<double> variances(predictors);
-  for (int j = 0; j < predictors; ++j) {
-    const ConstDDSpan row = shared.factors.inverse.row(j);
-    for (int i = 0; i <= j && shared.factors.kept(j); ++i) {
-      const double entry = i == 0 ? shared.unshifted_constant(row, j + 1).hi : row[i].hi;
-      variances[i] += entry * entry * shared.factors.reciprocals[j].hi;
-    }
-  }
-  return variances;
-}
-
 }  // namespace
 
 void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable& table,
@@ -33,18 +20,9 @@ void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable
   const bool intercept = table.intercept();
   moments.normalise(intercept);
   const RoundingFloor floor(moments);
-  Solution shared;
-  shared.intercept = intercept;
-  shared.frame = moments.columns;
-  const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
-    const bool kept = j < predictors && (j > 0 || intercept) && shared.rank < moments.count &&
-                      pivot.hi > floor.of(combination.hi, j + 1);
-    shared.rank += kept;
-    return kept;
-  };
-  shared.factors = factorise(moments.sums, moments.width(), keep, team);
-  const std::vector<double> variances = unit_variances(shared, predictors);
-  const std::int64_t df_residual = moments.count - shared.rank;
+  const Solution shared = factorise_sums(moments, floor, intercept, predictors, team);
+  const std::vector<double> variances = shared.unit_variances(predictors);
+  const std::int64_t df_residual = shared.df_residual;
   const FitArrays& out = table.arrays();
 
   std::vector<int> columns(predictors + 1);

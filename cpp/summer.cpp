@@ -4,26 +4,10 @@
 #include <utility>
 
 #include "plain_products.hpp"
+#include "precision.hpp"
 
 namespace fastreg {
 namespace {
-
-struct Precision {
-  double largest_whole;  // whole numbers up to here are taken to be exact
-  double epsilon;        // for all others
-};
-
-// A few roundings of the type. Doubles get more, as they have often been through 15-digit text.
-Precision precision_of(Type type) {
-  switch (type) {
-    case Type::kFloat16:
-      return {0x1p11, 2 * 0x1p-11};
-    case Type::kFloat32:
-      return {0x1p24, 8 * 0x1p-24};
-    default:
-      return {0x1p53, 64 * 0x1p-53};
-  }
-}
 
 bool is_simple(const MatrixView& matrix) {
   return matrix.dense.size() == 2 && matrix.cells.empty() && !matrix.weights && !matrix.counts &&
