@@ -33,6 +33,9 @@ else()
   if(FASTREG_SANITIZE)
     target_compile_options(_core PRIVATE -fsanitize=${FASTREG_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(_core PRIVATE -fsanitize=${FASTREG_SANITIZE})
+    # Optimising pybind11's instrumented templates takes minutes, and no row passes through them.
+    file(GLOB bindings cpp/bindings/*.cpp)
+    set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O0)
   endif()
 endif()
 

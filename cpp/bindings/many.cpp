@@ -156,7 +156,7 @@ py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_
 void bind_many(py::module_ module) {
   py::class_<GroupSums>(module, "GroupSums")
       .def("copy", [](const GroupSums& self) { return self; })
-      .def("seen", &GroupSums::seen)
+      .def("seen", [](const GroupSums& self) { return self.seen(); })
       .def(
           "group", [](const GroupSums& self, std::size_t place) { return self.groups.at(place); },
           "place"_a)

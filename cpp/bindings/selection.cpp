@@ -64,9 +64,10 @@ void bind_selection(py::module_ module) {
              return without_gil(1, [&](Team&) { return Sweep(moments, intercept); });
            }),
            "moments"_a, "intercept"_a)
-      .def_property_readonly("rank", &Sweep::rank)
-      .def_property_readonly("ss_residual", &Sweep::ss_residual)
-      .def_property_readonly("response_exponent", &Sweep::response_exponent)
+      .def_property_readonly("rank", [](const Sweep& self) { return self.rank(); })
+      .def_property_readonly("ss_residual", [](const Sweep& self) { return self.ss_residual(); })
+      .def_property_readonly("response_exponent",
+                             [](const Sweep& self) { return self.response_exponent(); })
       .def("lengths", [](const Sweep& self) { return to_array(self.lengths()); })
       .def(
           "changed",

@@ -34,7 +34,7 @@ auto per_column(Item item) {
 
 void bind_moments(py::module_& module) {
   py::class_<Moments>(module, "Moments")
-      .def_property_readonly("width", &Moments::width)
+      .def_property_readonly("width", [](const Moments& m) { return m.width(); })
       .def_readonly("count", &Moments::count)
       .def_readonly("dropped", &Moments::dropped)
       .def_property_readonly("log_weight_sum", [](const Moments& m) { return m.log_weight_sum.hi; })
@@ -98,7 +98,8 @@ void bind_solution(py::module_& module) {
       .def_readonly("constant_response", &Solution::constant_response)
       .def_readonly("ss_regression", &Solution::ss_regression)
       .def_readonly("ss_residual", &Solution::ss_residual)
-      .def_property_readonly("response_exponent", &Solution::response_exponent)
+      .def_property_readonly("response_exponent",
+                             [](const Solution& s) { return s.response_exponent(); })
       .def_property_readonly(
           "regular", [](const Solution& s) { return !s.exact && s.rank == std::ssize(s.params); })
       .def("covariance_factor", [](const Solution& s) {
