@@ -65,6 +65,7 @@ class Segments {
       Summer summer(matrix, team);
       for (std::int64_t i = task * kPerTask; i < std::min(used, (task + 1) * kPerTask); ++i) {
         prefixes_[i] = summer.sum(rows(i));
+        team.checkpoint();
       }
     });
     const std::int64_t runs = (used + in_core_ - 1) / in_core_;
@@ -118,6 +119,7 @@ void fit_pending(const Job& job, Pending& pending, Summer& summer, Team& team) {
     const std::int64_t stop = std::exchange(start, job.segments.window_start(*row));
     pending.core.merge(summer.sum(rows_between(start, stop)));
     suffixes.push_back(pending.core);
+    team.checkpoint();
   }
   Moments prefix(job.matrix.width());
   start = job.segments.rows(pending.segment).first;
@@ -126,6 +128,7 @@ void fit_pending(const Job& job, Pending& pending, Summer& summer, Team& team) {
     Moments sums = std::move(suffixes.back());
     suffixes.pop_back();
     sums.merge(prefix);
+    team.checkpoint();
     if (job.skips(row, sums.count)) continue;
     convert_dates(job.matrix, sums);
     job.table.fit(row, sums, team);

@@ -12,7 +12,7 @@ from fastreg import _core
 from fastreg._design.levels import Order, in_order, order_of
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column, Labels, Level, Numbers
-from fastreg._sources.columns import missing_rows
+from fastreg._sources.columns import first_seen
 
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 """Dates are kept as whole nanoseconds, so that batches in different units agree."""
@@ -72,11 +72,7 @@ def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], list[Any]]:
 def _encode_one(column: Column) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     if isinstance(column, Labels):
         column = Numbers(column.codes, column.codes < 0)
-    values, missing, _ = column
-    if values.dtype.kind == "f":
-        missing = missing_rows(column)
-        values = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # so that -0.0 is 0.0
-    return _core.many.encode(np.ascontiguousarray(values, np.int64), missing)
+    return first_seen(column)
 
 
 def _values_at(column: Column, rows: NDArray[np.int64]) -> list[Any]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg import _core
 from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers
@@ -123,6 +124,15 @@ def missing_rows(column: Column) -> NDArray[np.bool_]:
     return absent if column.missing is None else absent | column.missing
 
 
+def first_seen(column: Numbers) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Codes in the order that values turn up, -1 where missing; and each code's first row."""
+    values, missing, _ = column
+    if values.dtype.kind == "f":
+        missing = missing_rows(column)
+        values = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # so that -0.0 is 0.0
+    return _core.many.encode(np.ascontiguousarray(values, np.int64), missing)
+
+
 def slice_column(column: Column, start: int, stop: int) -> Column:
     if isinstance(column, Labels):
         return column._replace(codes=column.codes[start:stop])
@@ -173,7 +183,7 @@ def find_column(name: str, available: Sequence[str], where: str = "The data") ->
 
 
 def _factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Sorted distinct values and codes; whole numbers in a small range need no sort."""
+    """Sorted distinct values and codes; whole numbers in a small range need no hashing."""
     low, high = (values.min().item(), values.max().item()) if len(values) else (0, np.inf)
     if high - low < _WIDEST_CODED_RANGE and max(-low, high) < 2**53:
         whole = values.astype(np.int64, copy=False)
@@ -183,7 +193,9 @@ def _factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
             used[offsets] = True
             codes = offsets if used.all() else (used.cumsum(dtype=np.int32) - 1)[offsets]
             return np.flatnonzero(used) + int(low), codes
-    return np.unique(values, return_inverse=True)
+    codes, first_rows = first_seen(Numbers(values))
+    distinct, ranks = np.unique(values[first_rows], return_inverse=True)
+    return distinct, ranks.astype(np.int32)[codes]
 
 
 def _iso(ticks: int, ticks_per_day: float) -> str:
