@@ -96,6 +96,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
     def predict(self, X: Any) -> Vector:
         """`X @ coef_.T + intercept_`."""
         validation.check_is_fitted(self, "result_")
+        _refuse_masks(X=X)
         X = validation.validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
         predictions: Vector = X @ self.coef_.T + self.intercept_
         return predictions
@@ -123,6 +124,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         self._validate_params()
         if self.positive:
             raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
+        _refuse_masks(X=X, y=y, sample_weight=weights)
         # The core checks that X is finite as it reads it, which saves a pass.
         X, y = validation.validate_data(
             self,
@@ -173,6 +175,16 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
             self.intercept_ = float(params[0, 0]) if is_vector else params[:, 0]
         self.rank_ = fits[0].df_model
         self.result_: Fit | list[Fit] = fits[0] if is_vector else fits
+
+
+def _refuse_masks(**arrays: Any) -> None:
+    """scikit-learn's validation would drop a mask and keep the filler under it."""
+    for name, array in arrays.items():
+        if isinstance(array, np.ma.MaskedArray) and array.mask.any():
+            raise DataError(
+                f"{name} has masked values, which this estimator refuses as it does NaN. "
+                "Fill them in, or use fastreg.ols, which leaves such rows out."
+            )
 
 
 def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
