@@ -3,29 +3,19 @@
 python tests/fuzz/fuzz_state.py --seconds 600
 """
 
-import argparse
-import faulthandler
 import json
 import math
-import os
-import random
-import resource
 import struct
-import sys
-import tempfile
-import time
-import traceback
-import warnings
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
 import numpy as np
+from harness import fuzz
 
 import fastreg as fr
 from fastreg._container import pack, unpack
 from fastreg._storage import dumps, loads
 
-SECONDS_PER_CASE = 60
 VALUES = [
     *(None, True, False, 0, -1, 2, 1.5, 2**63 - 1, 10**400, math.inf, math.nan, [], {}, [[]]),
     *("", "a", "y", "g", "C(g)", "C(a)", "log(a)", "poly(a, 32, raw=TRUE)", "`", "\ud800", "\0"),
@@ -132,46 +122,16 @@ def use(state, original):
             action()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--cases", type=int, default=sys.maxsize)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--megabytes", type=int, default=2048, help="the memory cap; 0 for none")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")  # nonsense may overflow, and NumPy says so
-    originals = [(state, unpack(dumps(state), "")) for state in seeds()]
-    if arguments.megabytes:
-        resource.setrlimit(resource.RLIMIT_DATA, (arguments.megabytes << 20,) * 2)
+def check(original, path):
+    use(fr.load(path), original)
 
-    # The case is on disk before it runs, so that a crash or a hang leaves it behind.
-    folder = Path(tempfile.mkdtemp(prefix="fuzz-state-"))
-    print(f"Cases that fail are kept in {folder}", flush=True)
-    faulthandler.enable()
-    choose, stop = random.Random(arguments.seed), time.monotonic() + arguments.seconds
-    cases, accepted, faults, current = 0, 0, set(), folder / "current"
-    while cases < arguments.cases and time.monotonic() < stop:
+
+def cases(choose):
+    originals = [(state, unpack(dumps(state), "")) for state in seeds()]
+    while True:
         original, sections = choose.choice(originals)
-        current.write_bytes(mutated(sections, choose))
-        cases += 1
-        faulthandler.dump_traceback_later(SECONDS_PER_CASE, exit=True)
-        try:
-            with suppress(fr.DataError):
-                state = fr.load(current)
-                accepted += 1
-                use(state, original)
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            if (fault := (type(error), frame.filename, frame.lineno)) not in faults:
-                faults.add(fault)
-                print(current.rename(folder / f"case-{cases}"), traceback.format_exc(-3), sep="\n")
-    faulthandler.cancel_dump_traceback_later()
-    current.unlink(missing_ok=True)
-    if not faults:
-        os.rmdir(folder)
-    print(f"{cases:,} cases, {accepted:,} loaded, {len(faults)} kinds of fault")
-    return bool(faults)
+        yield mutated(sections, choose), partial(check, original)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    fuzz(__doc__, cases)

@@ -7,8 +7,9 @@ import pytest
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the fuzzer sets a POSIX limit")
-def test_a_short_run_finds_no_fault():
-    script = Path(__file__).parents[1] / "fuzz" / "fuzz_state.py"
+@pytest.mark.parametrize("name", ["formula", "state"])
+def test_a_short_run_finds_no_fault(name):
+    script = Path(__file__).parents[1] / "fuzz" / f"fuzz_{name}.py"
     command = [sys.executable, script, "--cases", "400", "--megabytes", "0"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
