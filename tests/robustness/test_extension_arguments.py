@@ -21,6 +21,7 @@ CLASSES = [
     for each in vars(module).values()
     if inspect.isclass(each) and not issubclass(each, Exception)
 ]
+MOST = 2**31 - 1
 JUNK = [None, -1, 0, 3, 2**63 - 1, np.nan, "a", b"", b"\xff" * 64, (), [], [0], [[0]], object()]
 
 
@@ -92,7 +93,7 @@ def near(value):
     if isinstance(value, bool):
         yield not value
     elif isinstance(value, int | np.integer):
-        yield from (value - 1, value + 1, -1, 0, 100, 2**31 - 1, -(2**31), 2**63 - 1, -(2**63))
+        yield from (value - 1, value + 1, -1, 0, 100, MOST, -(2**31), 2**63 - 1, -(2**63))
     elif isinstance(value, float):
         yield from (0.0, -1.0, np.nan, np.inf, 1e-320, 1e20)
     elif isinstance(value, bytes):
@@ -146,6 +147,8 @@ def call_everything():
     for owner, name, function in functions:
         some = calls.get((owner, name))
         for arguments in (*junk(owner, real_objects), *(nearly_valid(some) if some else ())):
+            if owner is _core.rows.ClusterScores and any(each is MOST for each in arguments):
+                continue  # a valid request for gigabytes
             print(owner.__name__, name, *(type(each).__name__ for each in arguments), flush=True)
             with suppress(Exception):
                 if name in ("__init__", "__setstate__"):  # these ignore an object already made
