@@ -41,10 +41,11 @@ class KeyTable {
 }  // namespace
 
 std::vector<std::int64_t> encode_keys(std::span<const std::int64_t> keys, const bool* missing,
-                                      std::int32_t* codes) {
+                                      std::int32_t* codes, Team& team) {
   KeyTable table;
   std::vector<std::int64_t> first_rows;
   for (std::size_t row = 0; row < keys.size(); ++row) {
+    if (row % 65536 == 0) team.checkpoint();
     if (missing && missing[row]) {
       codes[row] = -1;
     } else if (KeyTable::Entry& entry = table.find(keys[row]); entry.code >= 0) {

@@ -71,7 +71,8 @@ py::tuple encode(const Vector<std::int64_t>& keys, const std::optional<Vector<bo
   Vector<std::int32_t> codes(keys.size());
   const bool* const mask = missing ? missing->data() : nullptr;
   std::int32_t* const out = codes.mutable_data();
-  const auto first_rows = without_gil(1, [&](Team&) { return encode_keys(all, mask, out); });
+  const auto first_rows =
+      without_gil(1, [&](Team& team) { return encode_keys(all, mask, out, team); });
   return py::make_tuple(codes, to_array(first_rows));
 }
 
