@@ -13,7 +13,7 @@ namespace {
 using namespace pybind11::literals;
 
 template <class T>
-using Vector = py::array_t<T, py::array::c_style>;
+using Vector = py::array_t<T, py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 
 void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);

@@ -13,7 +13,7 @@ namespace {
 
 using namespace pybind11::literals;
 template <class T>
-using Array = py::array_t<T, py::array::c_style>;
+using Array = py::array_t<T, py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 using Packed = Array<double>;
 
 void require(bool holds, const char* otherwise) {
@@ -145,9 +145,10 @@ void bind_residuals(py::module_& module) {
         require(columns.size() == kMeasures, "expected a column for each measure");
         std::array<double*, kMeasures> out;
         for (int m = 0; m < kMeasures; ++m) {
-          require(
-              py::isinstance<Array<double>>(columns[m]) && columns[m].size() == model.matrix.rows,
-              "expected contiguous float64 columns, as long as the rows");
+          require(py::isinstance<Array<double>>(columns[m]) &&
+                      columns[m].attr("flags").attr("aligned").cast<bool>() &&
+                      columns[m].size() == model.matrix.rows,
+                  "expected contiguous float64 columns, as long as the rows");
           out[m] = static_cast<double*>(columns[m].mutable_data());
         }
         const ResidualAnalysis result = without_gil(threads, [&](Team& team) {
