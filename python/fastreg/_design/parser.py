@@ -64,7 +64,7 @@ def parse_formula(text: str) -> Formula:
 def parse_variable(text: str) -> Variable:
     """The variable whose `text` this is."""
     parser = _Parser(text)
-    variable = parser.variable()
+    variable = parser.response() if text.startswith("(") else parser.variable()
     parser.expect("end", "the end")
     return variable
 
@@ -137,6 +137,9 @@ class _VariableParser(_Cursor):
             return self._numeric(self._operand)
         self._index += 2
         return special()
+
+    def response(self) -> Variable:
+        return self._numeric(self._operand)
 
     def _numeric(self, rule: Callable[[], list[Step]]) -> Variable:
         start = self._index
@@ -253,7 +256,7 @@ class _Parser(_VariableParser):
         shape = 'A formula looks like "y ~ a + b".'
         if self._next.kind in ("~", "end"):
             self._unexpected("the response", shape)
-        response = self._numeric(self._operand)
+        response = self.response()
         if self._next.kind in OPERATORS:
             self._unexpected("'~'", f"{shape} Arithmetic in the response goes inside I().")
         self.expect("~", "'~'", f"{shape} {_BACKTICKS}")
