@@ -51,6 +51,7 @@ def test_fits_on_several_python_threads_at_once():
         assert set(pool.map(threaded_fit, range(8))) == {threaded_fit()}
 
 
+@pytest.mark.unsanitized
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("method", sorted(multiprocessing.get_all_start_methods()))
 def test_child_processes_after_a_threaded_fit(method):
@@ -59,6 +60,7 @@ def test_child_processes_after_a_threaded_fit(method):
         assert pool.map_async(threaded_fit, range(2)).get(timeout=120) == [expected] * 2
 
 
+@pytest.mark.unsanitized
 def test_joblib():
     fits = joblib.Parallel(n_jobs=2)(joblib.delayed(fr.ols)(*sample(200_000, 3)) for _ in range(2))
     assert [bits(fit) for fit in fits] == [threaded_fit()] * 2

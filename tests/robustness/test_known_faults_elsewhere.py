@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from jobs import JOBS, sample
+from jobs import JOBS, bits, sample
 from pytest import approx
 
 import fastreg as fr
@@ -128,3 +128,9 @@ def test_results_hold_no_rows(way):
 def test_small_work_starts_no_threads(monkeypatch, name):
     monkeypatch.setattr(_totals, "thread_count", lambda _: pytest.fail("it asked for threads"))
     assert len(JOBS[name](sample(30)))
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_threads_change_no_bit(name):
+    data = sample(100_000, 3)
+    assert bits(JOBS[name](data, threads=3)) == bits(JOBS[name](data, threads=1))
