@@ -215,7 +215,7 @@ class Diagnostics:
             return ResidualTest()
         n, df, powers = self.fit.nobs, solution.rank - 1, self._survey.sums.powers
         statistic = n * solution.ss_regression / (solution.ss_regression + solution.ss_residual)
-        spread = n * powers[3] / powers[1] ** 2 - 1
+        spread = n * powers[3] / powers[1] / powers[1] - 1
         effect = math.sqrt(max((statistic - df) / n * spread, 0))
         pvalue = float(distributions.special().chdtrc(df, statistic))
         return ResidualTest(statistic, pvalue, df, effect)
