@@ -199,7 +199,7 @@ class Diagnostics:
     def jarque_bera(self) -> ResidualTest:
         """A test of normality. Its `effect` is the root of skew² + (kurtosis - 3)² / 4."""
         effect = math.hypot(self.skew, (self.kurtosis - 3) / 2)
-        statistic = self.fit.nobs / 6 * effect**2
+        statistic = self.fit.nobs / 6 * effect * effect
         return ResidualTest(statistic, math.exp(-statistic / 2), 2, effect)
 
     @cached_property
@@ -264,12 +264,13 @@ class Diagnostics:
     @cached_property
     def _shape(self) -> tuple[float, float]:
         mean, second, third, fourth = (each / self.fit.nobs for each in self._survey.sums.powers)
-        variance = second - mean**2
+        square = mean * mean  # unlike a product, a power that overflows raises
+        variance = second - square
         if not variance > 1e-12 * second:
             return math.nan, math.nan
         return (
-            (third - 3 * mean * second + 2 * mean**3) / variance**1.5,
-            (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2,
+            (third - 3 * mean * second + 2 * mean * square) / variance / math.sqrt(variance),
+            (fourth - 4 * mean * third + 3 * square * (2 * second - square)) / variance / variance,
         )
 
 
