@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "moments.hpp"
+#include "sums/moments.hpp"
 
 namespace fastreg::bindings {
 namespace {

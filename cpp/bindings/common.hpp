@@ -7,8 +7,8 @@
 
 #include <vector>
 
-#include "column_view.hpp"
-#include "team.hpp"
+#include "core/column_view.hpp"
+#include "core/team.hpp"
 
 namespace fastreg::bindings {
 

@@ -1,11 +1,11 @@
 // Groups, windows and several responses.
 #include "bindings/common.hpp"
-#include "fit_table.hpp"
-#include "grouped.hpp"
-#include "key_codes.hpp"
-#include "responses.hpp"
-#include "rolling.hpp"
-#include "serialise.hpp"
+#include "many/fit_table.hpp"
+#include "many/grouped.hpp"
+#include "many/key_codes.hpp"
+#include "many/responses.hpp"
+#include "many/rolling.hpp"
+#include "sums/serialise.hpp"
 
 namespace fastreg::bindings {
 namespace {

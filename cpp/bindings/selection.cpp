@@ -1,6 +1,6 @@
 // Choosing predictors from the sums. Python sees sweeps as immutable.
 #include "bindings/common.hpp"
-#include "subsets.hpp"
+#include "solve/subsets.hpp"
 
 namespace fastreg::bindings {
 namespace {

@@ -1,7 +1,7 @@
 // States to and from bytes, and stored fits solved again.
 #include "bindings/common.hpp"
-#include "restore.hpp"
-#include "serialise.hpp"
+#include "solve/restore.hpp"
+#include "sums/serialise.hpp"
 
 namespace fastreg::bindings {
 namespace {

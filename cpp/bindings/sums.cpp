@@ -1,8 +1,8 @@
 // Accumulate, merge and solve. Python sees states and solutions as immutable.
-#include "accumulate.hpp"
 #include "bindings/common.hpp"
-#include "cholesky.hpp"
-#include "correlation.hpp"
+#include "solve/cholesky.hpp"
+#include "solve/correlation.hpp"
+#include "sums/accumulate.hpp"
 
 namespace fastreg::bindings {
 namespace {

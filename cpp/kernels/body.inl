@@ -8,7 +8,7 @@
 //   load_columns: two neighbouring columns from kLanes rows.
 
 using Real = Vec;
-#include "twofold.inl"
+#include "core/twofold.inl"
 
 FASTREG_INLINE Twofold splat(DD value) { return {splat(value.hi), splat(value.lo)}; }
 FASTREG_INLINE Twofold load(ConstDDSpan from) { return {load(from.hi), load(from.lo)}; }

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "column_view.hpp"
-#include "double_double.hpp"
+#include "core/column_view.hpp"
+#include "core/double_double.hpp"
 #include "kernels/lane_kernels.hpp"
 #include "kernels/row_kernels.hpp"
 

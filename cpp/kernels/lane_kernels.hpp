@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "double_double.hpp"
+#include "core/double_double.hpp"
 
 namespace fastreg {
 

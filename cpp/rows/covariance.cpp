@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "linear_algebra.hpp"
+#include "kernels/linear_algebra.hpp"
 #include "rows/evaluator.hpp"
 
 namespace fastreg {

@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "cholesky.hpp"
+#include "solve/cholesky.hpp"
 
 namespace fastreg {
 

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "linear_algebra.hpp"
+#include "kernels/linear_algebra.hpp"
 
 namespace fastreg {
 namespace {

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "block.hpp"
-#include "cholesky.hpp"
+#include "solve/cholesky.hpp"
+#include "sums/block.hpp"
 
 namespace fastreg {
 

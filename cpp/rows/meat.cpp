@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "accumulate.hpp"
-#include "linear_algebra.hpp"
+#include "kernels/linear_algebra.hpp"
+#include "sums/accumulate.hpp"
 
 namespace fastreg {
 namespace {

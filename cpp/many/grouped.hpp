@@ -1,0 +1,30 @@
+// A state for each group of rows.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/column_view.hpp"
+#include "core/team.hpp"
+#include "sums/moments.hpp"
+
+namespace fastreg {
+
+struct GroupSums {
+  // Merges the groups of `other` into these `places`, which are distinct and may be new. `columns`
+  // has the column of `other`, or -1, for each of this one's, and may add to them.
+  void absorb(const GroupSums& other, std::span<const std::int64_t> places,
+              std::span<const int> columns, Team& team);
+
+  // Per column, whether any group has a row in it.
+  std::vector<bool> seen() const;
+
+  int width = 1;
+  std::vector<Moments> groups;
+};
+
+// Row `first + i` is in the group codes[i], or in none if that is negative. Throws BadValue.
+GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
+                     std::span<const std::int32_t> codes, int groups, Team& team);
+
+}  // namespace fastreg

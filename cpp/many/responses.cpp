@@ -1,0 +1,61 @@
+// No response is kept as a pivot, so each is reduced against the predictors alone. One whose fit
+// comes near to being exact is left to the solver.
+#include "many/responses.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "solve/cholesky.hpp"
+
+namespace fastreg {
+namespace {
+
+constexpr double kClearOfRounding = 64;
+
+}  // namespace
+
+void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable& table,
+                   Team& team) {
+  const int predictors = moments.width() - static_cast<int>(rows.size());
+  const bool intercept = table.intercept();
+  moments.normalise(intercept);
+  const RoundingFloor floor(moments);
+  const Solution shared = factorise_sums(moments, floor, intercept, predictors, team);
+  const std::vector<double> variances = shared.unit_variances(predictors);
+  const std::int64_t df_residual = shared.df_residual;
+  const FitArrays& out = table.arrays();
+
+  std::vector<int> columns(predictors + 1);
+  std::iota(columns.begin(), columns.end(), 0);
+  for (int response = predictors; response < moments.width(); ++response) {
+    team.checkpoint();
+    const std::int64_t row = rows[response - predictors];
+    const ConstDDSpan residual = shared.factors.inverse.row(response);
+    const DD left = shared.factors.pivots[response];
+    if (df_residual == 0 || !(left.hi > kClearOfRounding * floor.of(residual.hi, response + 1))) {
+      columns.back() = response;
+      table.fit(row, moments.select(columns), team);
+      continue;
+    }
+    const int first = shared.first_column(), exponent = moments.columns[response].exponent;
+    const double deviation = std::sqrt(left.hi / static_cast<double>(df_residual));
+    table.leave_blank(row, moments.count,
+                      shared.rank < out.coefficients ? Status::kRedundant : Status::kOk);
+    for (int j = first; j < predictors; ++j) {
+      if (!shared.factors.kept(j)) continue;
+      const DD entry = j == 0 ? shared.unshifted_constant(residual, response + 1) : residual[j];
+      const std::int64_t at = row * out.coefficients + j - first;
+      const int unit = exponent - moments.columns[j].exponent;
+      out.params[at] = std::ldexp(0 - entry.hi, unit);
+      out.errors[at] = std::ldexp(std::sqrt(variances[j]) * deviation, unit);
+    }
+    const ConstDDSpan sums = moments.sums.row(response);
+    const DD mean = intercept ? sums[0] / moments.sums.row(0)[0] : DD{};
+    const DD total = sums[response] - mean * sums[0];
+    out.r_squared[row] = shared.rank > intercept ? std::max((total - left).hi, 0.0) / total.hi : 0;
+    out.residual_sd[row] = std::ldexp(deviation, exponent);
+    out.df_residual[row] = df_residual;
+  }
+}
+
+}  // namespace fastreg

@@ -1,0 +1,211 @@
+#include "solve/cholesky.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "kernels/linear_algebra.hpp"
+
+namespace fastreg {
+namespace {
+
+// Rows are reduced a band at a time: in parallel against the finished rows, then among themselves.
+constexpr int kBandRows = 64, kTaskRows = 4;
+constexpr int kFirstThreadedRow = 192;
+
+// Forward substitution of the rows [first, stop) against the finished rows [from, to).
+void reduce(Triangle& matrix, Factorisation& result, int first, int stop, int from, int to) {
+  for (int i = from; i < to; ++i) {
+    for (int j = first; j < stop; ++j) {
+      const DDSpan row = matrix.row(j);
+      const DD entry = result.kept(i) ? row[i] - dot(matrix.row(i), row, i) : DD{};
+      row.set(i, entry);
+      if (entry.hi == 0) continue;
+      add_multiple(-(entry * result.reciprocals[i]), result.inverse.row(i), result.inverse.row(j),
+                   i + 1);
+    }
+  }
+}
+
+// Turns the reduced row, which is L D, into a row of L, and returns the pivot.
+DD finish_row(DDSpan row, int j, const std::vector<DD>& reciprocals) {
+  DD pivot = row[j];
+  for (int i = 0; i < j; ++i) {
+    const DD entry = row[i] * reciprocals[i];
+    pivot = add_product(pivot, -entry, row[i]);
+    row.set(i, entry);
+  }
+  return pivot;
+}
+
+}  // namespace
+
+Factorisation factorise(Triangle matrix, int size, const KeepColumn& keep, Team& team) {
+  Factorisation result{Triangle(size), std::vector<DD>(size), std::vector<DD>(size), {}};
+  for (int band = 0; band < size; band += kBandRows) {
+    const int stop = std::min(size, band + kBandRows);
+    if (band > 0) {
+      const int tasks = (stop - band + kTaskRows - 1) / kTaskRows;
+      const int workers = band >= kFirstThreadedRow ? team.workers(tasks) : 1;
+      team.run(tasks, workers, [&](std::int64_t task, int) {
+        const int first = band + static_cast<int>(task) * kTaskRows;
+        reduce(matrix, result, first, std::min(stop, first + kTaskRows), 0, band);
+      });
+    }
+    for (int j = band; j < stop; ++j) {
+      reduce(matrix, result, j, j + 1, band, j);
+      result.inverse.row(j).set(j, {1});
+      const DD pivot = result.pivots[j] = finish_row(matrix.row(j), j, result.reciprocals);
+      if (keep(j, pivot, result.inverse.row(j))) result.reciprocals[j] = DD{1} / pivot;
+    }
+  }
+  result.last_row.reserve(size);
+  for (int i = 0; i + 1 < size; ++i) result.last_row.push_back(matrix.row(size - 1)[i]);
+  return result;
+}
+
+RoundingFloor::RoundingFloor(const Moments& moments)
+    : norms_(moments.width()), input_(moments.width()), sums_(moments.width()) {
+  for (int j = 0; j < moments.width(); ++j) {
+    const ColumnState& column = moments.columns[j];
+    const double shift = moments.scaled_shift(j).hi, square = moments.sums.row(j)[j].hi;
+    const double unshifted =
+        square + shift * (2 * moments.sums.row(j)[0].hi + shift * moments.sums.row(0)[0].hi);
+    norms_[j] = std::sqrt(std::max(unshifted, 0.0));
+    input_[j] = column.epsilon * column.epsilon * unshifted;
+    sums_[j] = std::sqrt(column.noise + 0x1p-101 * square);  // the solver's own rounding too
+  }
+}
+
+double RoundingFloor::of(const double* coefficients, int count) const {
+  double input = 0, sums = 0;
+  for (int j = 0; j < count; ++j) {
+    input += coefficients[j] * coefficients[j] * input_[j];
+    sums += std::abs(coefficients[j]) * sums_[j];
+  }
+  return input + sums * sums;
+}
+
+DD Solution::unshifted_constant(ConstDDSpan combination, int count) const {
+  DD constant = combination[0];
+  for (int j = 1; j < count; ++j) {
+    if (frame[j].shift.hi == 0) continue;
+    const DD shift = times_power_of_two(frame[j].shift, frame[0].exponent - frame[j].exponent);
+    constant = add_product(constant, -combination[j], shift);
+  }
+  return constant;
+}
+
+std::vector<double> Solution::unit_variances(int count) const {
+  std::vector<double> variances(count);
+  for (int j = 0; j < count; ++j) {
+    if (!factors.kept(j)) continue;
+    const ConstDDSpan row = factors.inverse.row(j);
+    for (int i = 0; i <= j; ++i) {
+      const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
+      variances[i] += entry * entry * factors.reciprocals[j].hi;
+    }
+  }
+  return variances;
+}
+
+std::vector<double> Solution::covariance_factor() const {
+  const int first = first_column(), last = width() - 1;
+  const std::size_t count = last - first;
+  std::vector<double> factor(count * count);
+  for (int j = first; j < last; ++j) {
+    if (!factors.kept(j)) continue;
+    const ConstDDSpan row = factors.inverse.row(j);
+    const double scale = std::sqrt(residual_variance() * factors.reciprocals[j].hi);
+    for (int i = first; i <= j; ++i) {
+      const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
+      factor[(j - first) * count + (i - first)] =
+          std::ldexp(entry * scale, response_exponent() - frame[i].exponent);
+    }
+  }
+  return factor;
+}
+
+namespace {
+
+// A constant response is fitted by its mean alone; slopes would be made of rounding.
+void fit_mean_only(Solution& solution, DD mean) {
+  const int last = solution.width() - 1;
+  const DDSpan residual = solution.factors.inverse.row(last);
+  for (int j = 0; j < last; ++j) residual.set(j, j == 0 ? -mean : DD{});
+  solution.exact = solution.constant_response = true;
+}
+
+void find_estimates(Solution& solution, const RoundingFloor& floor) {
+  const Factorisation& factors = solution.factors;
+  const int first = solution.first_column(), last = solution.width() - 1;
+  const std::vector<double> variances = solution.unit_variances(last);
+
+  // In an exact fit, a term that adds less than rounding does has a coefficient of 0.
+  const ConstDDSpan residual = factors.inverse.row(last);
+  const bool tidy = solution.exact && !solution.constant_response;
+  const double negligible = tidy ? std::sqrt(floor.of(residual.hi, last + 1)) / 8 : 0;
+  solution.params.assign(last - first, kNaN);
+  solution.standard_errors.assign(last - first, kNaN);
+  for (int j = first; j < last; ++j) {
+    if (!factors.kept(j)) continue;
+    const int exponent = solution.response_exponent() - solution.frame[j].exponent;
+    const double value =
+        -(j == 0 ? solution.unshifted_constant(residual, last + 1) : residual[j]).hi;
+    solution.params[j - first] =
+        std::abs(value) * floor.norm(j) <= negligible ? 0 : std::ldexp(value, exponent);
+    solution.standard_errors[j - first] =
+        std::ldexp(std::sqrt(variances[j] * solution.residual_variance()), exponent);
+  }
+}
+
+}  // namespace
+
+Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
+                        Team& team) {
+  Solution solution;
+  solution.intercept = intercept;
+  solution.frame = std::move(moments.columns);
+  const int width = solution.width();
+  const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
+    // Keeping the last response reduces nothing further, and tells that its fit is not exact.
+    const bool may_keep = j < predictors ? j > 0 || intercept : j == width - 1;
+    const bool kept =
+        may_keep && solution.rank < moments.count && pivot.hi > floor.of(combination.hi, j + 1);
+    solution.rank += kept && j < predictors;
+    return kept;
+  };
+  solution.factors = factorise(std::move(moments.sums), width, keep, team);
+  solution.df_residual = moments.count - solution.rank;
+  return solution;
+}
+
+Solution solve(Moments moments, bool intercept, Team& team) {
+  if (moments.width() < 2 || moments.count == 0) throw std::invalid_argument("nothing to solve");
+  moments.normalise(intercept);
+  const RoundingFloor floor(moments);
+  const int last = moments.width() - 1;
+  const DD response_sum = moments.sums.row(last)[0];
+  const DD mean = intercept ? response_sum / moments.sums.row(0)[0] : DD{};
+  const double total = (moments.sums.row(last)[last] - mean * response_sum).hi;
+
+  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team);
+  const Factorisation& factors = solution.factors;
+  solution.exact = !factors.kept(last);
+
+  const double mean_floor = mean.hi * mean.hi * floor.of_column(0);
+  if (total <= 2 * (floor.of_column(last) + mean_floor)) {
+    fit_mean_only(solution, mean);
+  } else {
+    DD explained;
+    for (int j = 1; j < last; ++j) {
+      explained =
+          add_product(explained, factors.last_row[j] * factors.last_row[j], factors.pivots[j]);
+    }
+    solution.ss_regression = explained.hi;
+    solution.ss_residual = solution.exact ? 0 : factors.pivots[last].hi;
+  }
+  find_estimates(solution, floor);
+  return solution;
+}
+
+}  // namespace fastreg

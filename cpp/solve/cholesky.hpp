@@ -1,0 +1,83 @@
+// The one solver: a square-root-free Cholesky factorisation in double-double, in column order.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/team.hpp"
+#include "sums/moments.hpp"
+
+namespace fastreg {
+
+// A symmetric matrix as L D L', over the columns that were kept.
+struct Factorisation {
+  // L^-1. Row j is 1 for column j, after minus its coefficients on the kept columns before it.
+  Triangle inverse;
+  // D: the square that those columns leave of column j, and its reciprocal, or 0 if not kept.
+  std::vector<DD> pivots, reciprocals;
+  // The last row of L: what each column adds to the fit of the last is pivot * effect^2.
+  std::vector<DD> last_row;
+
+  bool kept(int column) const { return reciprocals[column].hi != 0; }
+};
+
+// Decides on column j from its pivot and its row of L^-1. It is asked in column order.
+using KeepColumn = std::function<bool(int j, DD pivot, ConstDDSpan inverse_row)>;
+
+Factorisation factorise(Triangle matrix, int size, const KeepColumn& keep, Team& team);
+
+// How large a square the rounding in the input and in the sums could leave of a combination of
+// columns that is really zero.
+class RoundingFloor {
+ public:
+  explicit RoundingFloor(const Moments& moments);
+
+  // `coefficients` are of the columns 0 to count - 1, in the units of the sums.
+  double of(const double* coefficients, int count) const;
+  double of_column(int j) const { return input_[j] + sums_[j] * sums_[j]; }
+  // The unshifted length of a column.
+  double norm(int j) const { return norms_[j]; }
+
+ private:
+  std::vector<double> norms_, input_, sums_;
+};
+
+// The fit of the last column on those before it. Coefficients are numbered without the constant
+// if there is no intercept; `factors` and `frame` always have the constant, kept or not.
+struct Solution {
+  Factorisation factors;
+  std::vector<ColumnState> frame;  // the shifts and exponents that `factors` is in
+  bool intercept = true;
+  int rank = 0;
+  std::int64_t df_residual = 0;
+  bool exact = false;              // what is left of the response could be rounding
+  bool constant_response = false;  // or, without an intercept, all zeros
+
+  // In the user's units; NaN for a redundant column.
+  std::vector<double> params, standard_errors;
+  // In the units of the sums: multiply by 4^response_exponent(), which may overflow.
+  double ss_regression = 0, ss_residual = 0;
+
+  int width() const { return static_cast<int>(frame.size()); }
+  int first_column() const { return intercept ? 0 : 1; }
+  int response_exponent() const { return frame.back().exponent; }
+  double residual_variance() const { return df_residual > 0 ? ss_residual / df_residual : kNaN; }
+
+  // The intercept at x = 0 of a combination of the columns 0 to count - 1 about their shifts.
+  DD unshifted_constant(ConstDDSpan combination, int count) const;
+
+  // The diagonal of the inverse of X'X over the first `count` columns, in the units of the sums.
+  std::vector<double> unit_variances(int count) const;
+
+  // F, by rows, such that F'F is the classical covariance of `params`, with 0 where redundant.
+  std::vector<double> covariance_factor() const;
+};
+
+// The first half of `solve`: the factors, rank and frame of normalised moments. The columns from
+// `predictors` on are responses, each reduced against the predictors alone.
+Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
+                        Team& team);
+
+Solution solve(Moments moments, bool intercept, Team& team);
+
+}  // namespace fastreg

@@ -1,0 +1,106 @@
+#include "sums/accumulate.hpp"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "sums/plain_products.hpp"
+#include "sums/summer.hpp"
+
+namespace fastreg {
+namespace {
+
+// Up to here compensated products cost little more than reading the rows.
+constexpr int kWidestAlwaysCompensated = 12;
+constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
+
+// Depends on the shape alone, never on the number of threads.
+std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
+  const std::int64_t width = matrix.width(), dense = matrix.dense_width();
+  const std::int64_t cost_per_row = dense * (dense / 2 + 8) + 32 * std::ssize(matrix.cells);
+  // A chunk must repay its merge and, where there are few, the start of a thread.
+  const std::int64_t merge_rows = width * width * 256 / cost_per_row;
+  const std::int64_t least = std::max(2'000'000 / cost_per_row, 4 * merge_rows);
+  const std::int64_t ample = std::max(least, 64 * merge_rows);
+  std::int64_t chunks =
+      std::clamp<std::int64_t>(rows / ample, std::min<std::int64_t>(rows / least, 8), 1024);
+  for (const int even : {2, 8}) chunks = chunks > even ? chunks / even * even : chunks;
+  const std::int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
+  return (chunks > 1 ? (blocks + chunks - 1) / chunks : std::max<std::int64_t>(blocks, 1)) *
+         kBlockRows;
+}
+
+// Merges chunks in a fixed binary tree. Whichever thread brings the second of a pair merges it.
+class MergeTree {
+ public:
+  explicit MergeTree(std::int64_t leaves) : leaves_(leaves) {}
+
+  void add(std::int64_t index, Moments moments) {
+    for (int level = 0; (std::int64_t{1} << level) < leaves_; ++level, index /= 2) {
+      const std::int64_t sibling = index ^ 1;
+      if (sibling << level >= leaves_) continue;
+      std::unique_lock lock(mutex_);
+      auto node = waiting_.extract({level, sibling});
+      if (!node) {
+        waiting_.emplace(std::pair(level, index), std::move(moments));
+        return;
+      }
+      lock.unlock();
+      if (sibling < index) std::swap(moments, node.mapped());
+      moments.merge(std::move(node.mapped()));
+    }
+    root_ = std::move(moments);
+  }
+
+  Moments take_root() { return std::move(root_); }
+
+ private:
+  std::int64_t leaves_;
+  std::mutex mutex_;
+  std::map<std::pair<int, std::int64_t>, Moments> waiting_;
+  Moments root_;
+};
+
+Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
+  const std::int64_t width = matrix.width();
+  const std::int64_t sample_rows = std::max<std::int64_t>(1024, 3 * width);
+  std::vector<double> guess;
+  if (width > kWidestAlwaysCompensated && matrix.cells.empty() && rows.count >= 16 * sample_rows) {
+    guess = guess_residual(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
+  }
+
+  const auto sum = [&](Summer& summer, RowSpan chunk) {
+    std::optional<Moments> plain = guess.empty() ? std::nullopt : summer.sum_plain(chunk, guess);
+    return plain ? std::move(*plain) : summer.sum(chunk);
+  };
+  const bool prefetch = rows.count > 16 * kBlockRows && !rows.index;
+  const std::int64_t size = chunk_rows(matrix, rows.count);
+  const std::int64_t chunks = (rows.count + size - 1) / size;
+  if (chunks <= 1) {
+    Summer summer(matrix, team, prefetch);
+    return sum(summer, rows);
+  }
+
+  // A worker holds about four states, of 8 bytes per entry of the square.
+  const std::int64_t affordable =
+      std::max<std::int64_t>(kMemoryForStates / (32 * width * width), 1);
+  const int workers = team.workers(std::min(chunks, affordable));
+  std::vector<std::unique_ptr<Summer>> summers(workers);
+  MergeTree tree(chunks);
+  team.run(chunks, workers, [&](std::int64_t chunk, int worker) {
+    if (!summers[worker]) summers[worker] = std::make_unique<Summer>(matrix, team, prefetch);
+    tree.add(chunk, sum(*summers[worker], rows.part(chunk * size, size)));
+  });
+  return tree.take_root();
+}
+
+}  // namespace
+
+Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team) {
+  Moments moments = sum_chunks(matrix, rows, team);
+  convert_dates(matrix, moments);
+  return moments;
+}
+
+}  // namespace fastreg

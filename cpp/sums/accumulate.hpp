@@ -1,0 +1,13 @@
+// The one pass over the rows.
+#pragma once
+
+#include "core/column_view.hpp"
+#include "core/team.hpp"
+#include "sums/moments.hpp"
+
+namespace fastreg {
+
+// The result has the same bits for any number of threads. Throws BadValue for the first bad row.
+Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team);
+
+}  // namespace fastreg

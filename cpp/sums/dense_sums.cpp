@@ -1,0 +1,98 @@
+#include "sums/dense_sums.hpp"
+
+#include <algorithm>
+
+namespace fastreg {
+namespace {
+
+// So many columns stay in the second-level cache while all the others pass them.
+constexpr int kCachedColumns = 96;
+
+int row_length(const Tile& tile, int i) { return tile.i == tile.j ? i + 1 : tile.width; }
+
+}  // namespace
+
+DenseSums::DenseSums(int width, bool plain, bool weighted)
+    : kernels_(kernel().products),
+      width_(width),
+      plain_(plain),
+      weighted_(weighted ? width : 0),
+      weighted_low_(weighted && !plain ? width : 0) {
+  const TileShape shape = plain ? kernels_.plain_shape : kernels_.compensated_shape;
+  const int lanes = kernel().lanes;
+  std::uint32_t offset = 0;
+  const auto add_tile = [&](int i, int j, int height, int tile_width, int sums) {
+    using Short = std::uint16_t;
+    tiles_.push_back({Short(i), Short(j), Short(height), Short(tile_width), offset});
+    offset += (sums + lanes - 1) / lanes * lanes;
+  };
+  // The odd columns come first, where they make one small triangle and no ragged row of tiles.
+  const int first_height = (width - 1) % shape.height + 1;
+  for (int start = 0; start < width; start += kCachedColumns) {
+    const int stop = start + kCachedColumns;
+    for (int i = 0, height = first_height; i < width; i += height, height = shape.height) {
+      for (int j = start; j < std::min(i, stop); j += shape.width) {
+        const int tile_width = std::min(shape.width, i - j);
+        add_tile(i, j, height, tile_width, height * tile_width);
+      }
+      if (start <= i && i < stop) add_tile(i, i, height, height, height * (height + 1) / 2);
+    }
+  }
+  totals_ = DDArray(offset);
+}
+
+void DenseSums::add(const Block& block, const double* weights, double* bounds,
+                    std::span<const Prefetch> fetch, std::int64_t next_row, Team& team) {
+  const int rows = block.padded_rows();
+  for (int j = 0; weights && j < width_; ++j) {
+    double* const low = plain_ ? nullptr : weighted_low_[j];
+    bounds[j] = std::sqrt(kernels_.weigh(block[j], weights, rows, weighted_[j], low));
+  }
+  for (int first = 0; first < rows; first += stretch_rows_) {
+    const int count = std::min(stretch_rows_, rows - first);
+    const std::size_t fetched = fetch.size() * first / rows;
+    multiply({block[0] + first, (weights ? weighted_[0] : block[0]) + first,
+              weights && !plain_ ? weighted_low_[0] + first : nullptr, bounds, count, tiles_,
+              totals_.data(),
+              fetch.subspan(fetched, fetch.size() * (first + count) / rows - fetched), next_row},
+             team);
+  }
+}
+
+// One block of thousands of columns is long enough to keep Ctrl-C waiting, so it goes in parts.
+void DenseSums::multiply(Products job, Team& team) {
+  constexpr std::size_t kTilesBetweenChecks = 1 << 14;
+  for (std::span<const Tile> rest = job.tiles; !rest.empty(); job.prefetches = {}) {
+    job.tiles = rest.first(std::min(rest.size(), kTilesBetweenChecks));
+    plain_ ? kernels_.plain(job) : kernels_.compensated(job);
+    rest = rest.subspan(job.tiles.size());
+    if (!rest.empty()) team.checkpoint();
+  }
+}
+
+// The error grows with the stretch and averages out over many of them. So few rows get short
+// stretches, which they can well afford.
+void DenseSums::expect_rows(std::int64_t rows) {
+  const bool is_cheap = !plain_ && width_ <= 32;
+  stretch_rows_ = std::min(kBlockRows, 64 * kernel().lanes);
+  if (is_cheap && rows <= 32768) stretch_rows_ = rows <= 2048 ? 32 : 64;
+}
+
+void DenseSums::add_simple(const double* x, const double* y, const double* shifts,
+                           const double* bounds) {
+  kernels_.simple(x, y, shifts, bounds, totals_.data());
+}
+
+void DenseSums::move_to(Triangle& sums) {
+  const DDSpan totals = totals_.data();
+  for (const Tile& tile : tiles_) {
+    std::size_t at = tile.offset;
+    for (int i = 0; i < tile.height; ++i) {
+      const DDSpan row = sums.row(tile.i + i) + tile.j;
+      for (int j = 0; j < row_length(tile, i); ++j) row.set(j, totals[at++]);
+    }
+  }
+  totals_.zero();
+}
+
+}  // namespace fastreg

@@ -1,0 +1,287 @@
+#include "sums/summer.hpp"
+
+#include <cfloat>
+#include <utility>
+
+#include "core/precision.hpp"
+#include "sums/plain_products.hpp"
+
+namespace fastreg {
+namespace {
+
+bool is_simple(const MatrixView& matrix) {
+  return matrix.dense.size() == 2 && matrix.cells.empty() && !matrix.weights && !matrix.counts &&
+         matrix.dense[0].is_contiguous_double() && matrix.dense[1].is_contiguous_double();
+}
+
+}  // namespace
+
+Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
+    : matrix_(matrix),
+      team_(team),
+      kernel_(kernel()),
+      block_(matrix),
+      weighted_(matrix.weights || matrix.counts),
+      simple_(is_simple(matrix)),
+      columns_(block_.summed_slots()),
+      bounds_(matrix.dense_width()) {
+  if (prefetch) prefetches_ = block_.prefetches();
+  if (!matrix.cells.empty()) cells_.emplace(matrix, block_);
+}
+
+Moments Summer::sum(RowSpan rows) {
+  if (!compensated_) compensated_.emplace(matrix_.dense_width(), false, weighted_);
+  compensated_->expect_rows(rows.index ? rows.count : matrix_.rows);
+  start();
+  std::optional<Moments> earlier;
+  const auto with_earlier = [&] {
+    if (!earlier) return flush(*compensated_);
+    earlier->merge(flush(*compensated_));
+    return std::move(*earlier);
+  };
+  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
+    const RowSpan part = rows.part(done, kBlockRows);
+    pace();
+    if (add_simple_block(part) || !load_block(part)) continue;
+    if (!frames_suit_block()) {
+      if (has_frames_) earlier = with_earlier();
+      choose_frames();
+    }
+    note_block();
+    multiply_block(*compensated_, part);
+    note_noise(block_.padded_rows(), compensated_->stretch_rows());
+  }
+  return with_earlier();
+}
+
+std::optional<Moments> Summer::sum_plain(RowSpan rows, std::span<const double> guess) {
+  const int width = matrix_.dense_width(), last = width - 1;
+  if (!plain_) plain_.emplace(width, true, weighted_);
+  plain_->expect_rows(rows.count);
+  start();
+  double response_centre = 0;
+  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
+    const RowSpan part = rows.part(done, kBlockRows);
+    pace();
+    if (!load_block(part)) continue;
+    if (!has_frames_) {
+      for (int j = 1; j < last; ++j)
+        columns_[j].frame.shift = rough_centre(block_[j], block_.rows());
+      response_centre = rough_centre(block_[last], block_.rows());
+      has_frames_ = true;
+    }
+    bool ordinary = Frame::is_ordinary(largest_weight());
+    double bound = 0;
+    for (int j = 0; j < width; ++j) {
+      const Block::Slot& slot = block_.slot(j);
+      ordinary = ordinary && slot.origin == 0 && Frame::is_ordinary(magnitude(slot.range));
+      bound += std::abs(guess[j]) * magnitude(slot.range);
+    }
+    if (!ordinary) {
+      flush(*plain_);
+      return std::nullopt;
+    }
+    note_block();
+    kernel_.products.combine(block_[0], guess.data(), width, block_.padded_rows(), bound,
+                             block_[last]);
+    multiply_block(*plain_, part);
+  }
+  Moments moments = flush(*plain_);
+  if (!is_well_conditioned(moments.sums, width)) return std::nullopt;
+  restore_response(moments, guess, response_centre);
+  return moments;
+}
+
+void Summer::start() {
+  block_.restart();
+  for (int j = 0; j < block_.summed_slots(); ++j) {
+    columns_[j] = {};
+    columns_[j].largest_whole = precision_of(block_.slot(j).view.type).largest_whole;
+  }
+  weight_frame_ = {};
+  has_frames_ = false;
+}
+
+void Summer::pace() {
+  const std::int64_t slots = block_.summed_slots() + std::ssize(matrix_.cells);
+  work_since_check_ += slots * slots;
+  if (work_since_check_ < 10'000) return;
+  work_since_check_ = 0;
+  team_.checkpoint();
+}
+
+bool Summer::add_simple_block(RowSpan rows) {
+  const bool is_long = rows.count == kBlockRows && compensated_->stretch_rows() > 64;
+  if (!simple_ || !has_frames_ || rows.index || !is_long) return false;
+  const double* values[3] = {};
+  Range ranges[3];
+  double shifts[3] = {};
+  bounds_[0] = 1;
+  for (const int j : {1, 2}) {
+    const Frame& frame = columns_[j].frame;
+    values[j] = reinterpret_cast<const double*>(matrix_.dense[j - 1].data) + rows.first;
+    ranges[j] = kernel_.load.scan(values[j], kBlockRows);
+    if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return false;
+    shifts[j] = frame.shift;
+    bounds_[j] = frame.size_of(ranges[j]);
+  }
+  for (const int j : {1, 2}) note_values(j, ranges[j], values[j], kBlockRows);
+  compensated_->add_simple(values[1], values[2], shifts, bounds_.data());
+  count_ += kBlockRows, rows_ += kBlockRows;
+  note_noise(kBlockRows, kBlockRows);
+  return true;
+}
+
+// Whether any row of it counts.
+bool Summer::load_block(RowSpan rows) {
+  block_.load(rows);
+  dropped_ = add_counts(dropped_, block_.dropped());
+  return block_.observations() > 0;
+}
+
+void Summer::note_values(int slot, const Range& range, const double* values, int padded_rows) {
+  Column& column = columns_[slot];
+  column.min = std::min(column.min, range.min);
+  column.max = std::max(column.max, range.max);
+  if (column.epsilon != 0) return;
+  const Type type = block_.slot(slot).view.type;
+  const bool is_float = type <= Type::kLongDouble;
+  if (magnitude(range) > column.largest_whole ||
+      (is_float && !kernel_.load.all_whole(values, padded_rows))) {
+    column.epsilon = precision_of(type).epsilon;
+  }
+}
+
+void Summer::note_block() {
+  for (int j = 1; j < block_.summed_slots(); ++j) {
+    note_values(j, block_.slot(j).range, block_[j], block_.padded_rows());
+  }
+}
+
+// Counts are at most 2^53, which the ordinary range has room for.
+double Summer::largest_weight() const {
+  return matrix_.weights ? block_.slot(block_.weight_slot()).range.max : 1;
+}
+
+bool Summer::frames_suit_block() const {
+  const double weight = largest_weight();
+  if (!has_frames_ || !weight_frame_.suits({weight, weight, true}, 0)) return false;
+  for (int j = 1; j < block_.summed_slots(); ++j) {
+    if (!columns_[j].frame.suits(block_.slot(j).range, block_.slot(j).origin)) return false;
+  }
+  return true;
+}
+
+void Summer::choose_frames() {
+  // A column that has once left its shift must show a marked offset to get another.
+  const double spread = has_frames_ ? 0.125 : 1;
+  for (int j = 1; j < block_.summed_slots(); ++j) {
+    const Block::Slot& slot = block_.slot(j);
+    Frame& frame = columns_[j].frame;
+    if (has_frames_ && frame.suits(slot.range, slot.origin)) continue;
+    frame = j < matrix_.dense_width() ? Frame::for_range(slot.range, slot.origin, spread)
+                                      : Frame::for_size(magnitude(slot.range));
+  }
+  weight_frame_ = Frame::for_size(largest_weight());
+  has_frames_ = true;
+}
+
+// The product of both kinds of weight, scaled, and 0 where a row does not count.
+const double* Summer::prepare_weights() {
+  const int rows = block_.padded_rows();
+  double* const counts = matrix_.counts ? block_[block_.count_slot()] : nullptr;
+  if (counts) block_.fill_unused(counts, 0);
+  if (!matrix_.weights) return counts;
+
+  double* const weights = block_[block_.weight_slot()];
+  block_.fill_unused(weights, 1);
+  double logs = 0;
+  if (counts || block_.slot(block_.weight_slot()).range.min < DBL_MIN) {
+    for (int r = 0; r < rows; ++r) logs += (counts ? counts[r] : 1) * std::log(weights[r]);
+  } else {
+    logs = kernel_.load.sum_of_logs(weights, rows);
+  }
+  log_weight_sum_ = log_weight_sum_ + DD{logs};
+  block_.fill_unused(weights, 0);
+  if (weight_frame_.changes_values()) {
+    kernel_.load.shift_and_scale(weights, rows, 0, weight_frame_.scale);
+  }
+  for (int r = 0; counts && r < rows; ++r) weights[r] *= counts[r];
+  return weights;
+}
+
+void Summer::multiply_block(DenseSums& sums, RowSpan rows) {
+  const int padded_rows = block_.padded_rows();
+  block_.fill_unused(block_[0], 0);
+  bounds_[0] = 1;
+  for (int j = 1; j < block_.summed_slots(); ++j) {
+    const Frame& frame = columns_[j].frame;
+    if (frame.changes_values()) {
+      kernel_.load.shift_and_scale(block_[j], padded_rows, frame.shift, frame.scale);
+    }
+    block_.fill_unused(block_[j], 0);
+    if (j < matrix_.dense_width()) bounds_[j] = frame.size_of(block_.slot(j).range);
+  }
+  const double* const weights = prepare_weights();
+  sums.add(block_, weights, bounds_.data(), prefetches_, rows.first + kBlockRows, team_);
+  if (cells_) cells_->add(weights);
+  count_ = add_counts(count_, block_.observations());
+  rows_ += block_.rows();
+}
+
+// A lane's lost parts, each up to half the anchor's last place, are themselves summed in doubles.
+void Summer::note_noise(int padded_rows, int stretch_rows) {
+  const double lane_rows = std::min(padded_rows, stretch_rows) / std::min(kernel_.lanes, 4);
+  const double per_square = 0x1p-106 * padded_rows * lane_rows * std::sqrt(lane_rows);
+  for (int j = 0; j < matrix_.dense_width(); ++j) {
+    columns_[j].noise += per_square * bounds_[j] * bounds_[j];
+  }
+}
+
+Moments Summer::flush(DenseSums& sums) {
+  Moments moments(matrix_.width());
+  moments.count = std::exchange(count_, 0);
+  moments.dropped = std::exchange(dropped_, 0);
+  moments.log_weight_sum = std::exchange(log_weight_sum_, {});
+  if (moments.count == 0) return moments;
+
+  columns_[0].min = columns_[0].max = 1;
+  std::vector<ColumnState> slots(columns_.size());
+  for (std::size_t j = 0; j < slots.size(); ++j) {
+    Column& column = columns_[j];
+    const Frame& frame = column.frame;
+    slots[j] = {scalar::two_sum(frame.origin, frame.shift),
+                frame.exponent + weight_frame_.exponent / 2,
+                column.epsilon,
+                std::exchange(column.noise, 0),
+                scalar::two_sum(frame.origin, std::exchange(column.min, kInfinity)),
+                scalar::two_sum(frame.origin, std::exchange(column.max, -kInfinity))};
+  }
+  std::copy_n(slots.begin(), matrix_.dense_width(), moments.columns.begin());
+  sums.move_to(moments.sums);
+  if (cells_) cells_->move_to(moments, slots);
+
+  // The totals round once a stretch, and those of cells once a row.
+  const double rows = static_cast<double>(std::exchange(rows_, 0));
+  const double roundings = 16 + (cells_ ? rows : rows / sums.stretch_rows());
+  for (int j = 0; j < moments.width(); ++j) {
+    moments.columns[j].noise += 0x1p-107 * roundings * moments.sums.row(j)[j].hi;
+  }
+  return moments;
+}
+
+void convert_dates(const MatrixView& matrix, Moments& moments) {
+  for (int j = 1; j < matrix.dense_width(); ++j) {
+    const double ticks = matrix.dense[j - 1].ticks_per_day;
+    if (ticks != 0 && ticks != 1) moments.divide_column(j, ticks);
+  }
+  for (std::size_t t = 0; t < matrix.cells.size(); ++t) {
+    const CellsView& term = matrix.cells[t];
+    if (!term.values || term.values->ticks_per_day == 0) continue;
+    for (int cell = 0; cell < term.size; ++cell) {
+      moments.divide_column(matrix.first_column_of_term(t) + cell, term.values->ticks_per_day);
+    }
+  }
+}
+
+}  // namespace fastreg

@@ -1,0 +1,68 @@
+// Sums a chunk of rows on one thread. Its buffers serve chunk after chunk.
+#pragma once
+
+#include <optional>
+
+#include "sums/cell_sums.hpp"
+#include "sums/dense_sums.hpp"
+#include "sums/frame.hpp"
+#include "sums/moments.hpp"
+
+namespace fastreg {
+
+class Summer {
+ public:
+  // Prefetching is for input that is too large for the cache.
+  Summer(const MatrixView& matrix, Team& team, bool prefetch = false);
+  Summer(const Summer&) = delete;
+
+  // With compensated products. Dates are still in ticks: see convert_dates.
+  Moments sum(RowSpan rows);
+
+  // With plain products, or nothing where they would not keep the digits. See plain_products.hpp.
+  std::optional<Moments> sum_plain(RowSpan rows, std::span<const double> guess);
+
+ private:
+  // One per summed slot of the block.
+  struct Column {
+    Frame frame;
+    double min = kInfinity, max = -kInfinity, noise = 0;  // since the last flush
+    double largest_whole = 0;  // of its type, while every value has been a whole number
+    double epsilon = 0;
+  };
+
+  void start();
+  void pace();
+  bool add_simple_block(RowSpan rows);
+  bool load_block(RowSpan rows);
+  void note_values(int slot, const Range& range, const double* values, int padded_rows);
+  void note_block();
+  void choose_frames();
+  bool frames_suit_block() const;
+  double largest_weight() const;
+  const double* prepare_weights();
+  void multiply_block(DenseSums& sums, RowSpan rows);
+  void note_noise(int padded_rows, int stretch_rows);
+  Moments flush(DenseSums& sums);
+
+  const MatrixView& matrix_;
+  Team& team_;
+  const Kernel& kernel_;
+  Block block_;
+  const bool weighted_, simple_;
+  std::vector<Prefetch> prefetches_;
+  std::optional<DenseSums> compensated_, plain_;
+  std::optional<CellSums> cells_;
+  std::vector<Column> columns_;
+  std::vector<double> bounds_;
+  Frame weight_frame_;
+  bool has_frames_ = false;
+  std::int64_t count_ = 0, dropped_ = 0, rows_ = 0;  // since the last flush
+  DD log_weight_sum_;
+  std::int64_t work_since_check_ = 0;
+};
+
+// Turns ticks into days.
+void convert_dates(const MatrixView& matrix, Moments& moments);
+
+}  // namespace fastreg
