@@ -14,6 +14,14 @@ namespace fastreg::bindings {
 
 namespace py = pybind11;
 
+// Contiguous and aligned; other input is converted.
+template <class T>
+using Array = py::array_t<T, int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) throw py::value_error(otherwise);
+}
+
 // A Python `Matrix`, whose arrays it keeps alive.
 class HeldMatrix {
  public:

@@ -13,14 +13,7 @@ namespace {
 using namespace pybind11::literals;
 
 template <class T>
-using Vector = py::array_t<T, py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw py::value_error(message);
-}
-
-template <class T>
-std::span<const T> span_of(const Vector<T>& array) {
+std::span<const T> span_of(const Array<T>& array) {
   require(array.ndim() == 1 && array.size() <= INT32_MAX, "expected a vector of under 2^31 items");
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
@@ -54,9 +47,9 @@ py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int th
   };
 
   const std::vector<py::ssize_t> shape{static_cast<py::ssize_t>(fits), count};
-  Vector<double> params(shape), errors(shape), r_squared(fits), residual_sd(fits);
-  Vector<std::int64_t> observations(fits), df_residual(fits);
-  Vector<std::uint8_t> status(fits);
+  Array<double> params(shape), errors(shape), r_squared(fits), residual_sd(fits);
+  Array<std::int64_t> observations(fits), df_residual(fits);
+  Array<std::uint8_t> status(fits);
   FitTable table({fits, static_cast<int>(count), params.mutable_data(), errors.mutable_data(),
                   r_squared.mutable_data(), residual_sd.mutable_data(), observations.mutable_data(),
                   df_residual.mutable_data(), reinterpret_cast<Status*>(status.mutable_data())},
@@ -65,10 +58,10 @@ py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int th
   return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
 }
 
-py::tuple encode(const Vector<std::int64_t>& keys, const std::optional<Vector<bool>>& missing) {
+py::tuple encode(const Array<std::int64_t>& keys, const std::optional<Array<bool>>& missing) {
   const auto all = span_of(keys);
   require(!missing || span_of(*missing).size() == all.size(), "the mask differs in length");
-  Vector<std::int32_t> codes(keys.size());
+  Array<std::int32_t> codes(keys.size());
   const bool* const mask = missing ? missing->data() : nullptr;
   std::int32_t* const out = codes.mutable_data();
   const auto first_rows =
@@ -76,7 +69,7 @@ py::tuple encode(const Vector<std::int64_t>& keys, const std::optional<Vector<bo
   return py::make_tuple(codes, to_array(first_rows));
 }
 
-GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Vector<std::int32_t>& codes,
+GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Array<std::int32_t>& codes,
                  int groups, bool refuse_missing, int threads) {
   const HeldMatrix held(matrix, refuse_missing);
   const auto all = span_of(codes);

@@ -12,13 +12,7 @@ namespace fastreg::bindings {
 namespace {
 
 using namespace pybind11::literals;
-template <class T>
-using Array = py::array_t<T, py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 using Packed = Array<double>;
-
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw py::value_error(otherwise);
-}
 
 Triangle unpack(const Packed& packed, int size) {
   require(size >= 0 && size <= kMaxWidth, "the size is out of range");

@@ -9,12 +9,15 @@
 #include "core/column_view.hpp"
 #include "core/double_double.hpp"
 #include "kernels/lane_kernels.hpp"
+#include "kernels/prefetch.hpp"
 #include "kernels/row_kernels.hpp"
 
 namespace fastreg {
 
 // Rows are worked on a block at a time, from a panel that stays in cache.
 constexpr int kBlockRows = 256;
+// Simple regression has no panel to fill the cache, and little work to pay for a block's upkeep.
+constexpr int kSimpleRows = 4 * kBlockRows;
 // Panel columns are padded with zeros to a multiple of this, the widest vector.
 constexpr int kPadding = 8;
 // Not a power of two, so that columns do not compete for the same cache sets.
@@ -50,13 +53,6 @@ struct TileShape {
   int height, width;
 };
 
-// A stretch of input to fetch while the block before it is multiplied.
-struct Prefetch {
-  static constexpr int kBytes = 256;
-  std::uintptr_t address;  // for the block that starts at row 0
-  std::ptrdiff_t stride;
-};
-
 struct Products {
   const double* panel;
   const double* weighted;      // the panel times the weights, or the panel again
@@ -65,15 +61,14 @@ struct Products {
   int padded_rows;
   std::span<const Tile> tiles;
   DDSpan totals;
-  std::span<const Prefetch> prefetches;
-  std::int64_t next_row;
+  Ahead ahead;
 };
 
 struct ProductKernels {
   TileShape compensated_shape, plain_shape;
   void (*compensated)(const Products&);
   void (*plain)(const Products&);
-  // One full block of [1, x, y], straight from the input, into the totals of its one tile.
+  // kSimpleRows rows of [1, x, y], straight from the input, into the totals of its one tile.
   void (*simple)(const double* x, const double* y, const double* shifts, const double* bounds,
                  DDSpan totals);
   // Returns the largest w * x^2. `low` may be null.
@@ -81,7 +76,7 @@ struct ProductKernels {
   // out = sum of coefficient_j * column_j, correctly rounded but for 2^-100 of `bound`, which is
   // at least the sum of the terms' sizes. `out` may be one of the columns.
   void (*combine)(const double* panel, const double* coefficients, int columns, int padded_rows,
-                  double bound, double* out);
+                  double bound, double* out, Ahead ahead);
   // table[code_r] += factor_r * rows[r], for rows of `padded_width` values. No factors means 1.
   void (*scatter)(const double* rows, int padded_width, const int* codes, ConstDDSpan factors,
                   int count, DDSpan table);

@@ -134,7 +134,7 @@ void tally_rows(TallyShape shape, const double* rows, const std::int32_t* codes,
     for (int r = 0; r < now; ++r) {
       if (r + kAtOnce < count && codes[r + kAtOnce] >= 0) {
         for (int at = 0; at < size; at += 8)
-          FASTREG_PREFETCH(tallies + codes[r + kAtOnce] * size + at);
+          prefetch_line(tallies + codes[r + kAtOnce] * size + at);
       }
       for (int j = 0; j < kPadded && codes[r] >= 0; j += kLanes) {
         double* const start = tallies + codes[r] * size + TallyShape::kSums * kPadded + j;

@@ -41,22 +41,7 @@ FASTREG_INLINE void add_to_totals(const Vec* sums, const Vec* lost, DDSpan total
   }
 }
 
-// Spreads the fetching of the next block evenly over this block's arithmetic.
-struct Fetcher {
-  static constexpr int kRowsBetweenFetches = 32;
-  const Prefetch* next;
-  std::int64_t row;
-  int pieces, turns, credit;
-};
-
-FASTREG_INLINE void fetch_some(Fetcher& fetcher) {
-  for (fetcher.credit += fetcher.pieces; fetcher.credit >= fetcher.turns; ++fetcher.next) {
-    fetcher.credit -= fetcher.turns;
-    const std::uintptr_t address = fetcher.next->address + fetcher.row * fetcher.next->stride;
-    FASTREG_UNROLL
-    for (int line = 0; line < Prefetch::kBytes; line += 64) FASTREG_PREFETCH(address + line);
-  }
-}
+constexpr int kRowsBetweenFetches = 32;
 
 // A width of 0 stands for the triangle on the diagonal.
 template <Arithmetic kArithmetic, int kHeight, int kWidth>
@@ -87,8 +72,8 @@ void multiply_tile(const Products& job, const Tile& tile, Fetcher& shared_fetche
 
   Fetcher fetcher = shared_fetcher;
   for (int row = 0; row < rows;) {
-    fetch_some(fetcher);
-    const int stop = std::min(rows, row + Fetcher::kRowsBetweenFetches);
+    fetcher.turn();
+    const int stop = std::min(rows, row + kRowsBetweenFetches);
     for (; row < stop; row += kLanes) {
       int n = 0;
       FASTREG_UNROLL
@@ -138,9 +123,8 @@ FASTREG_INLINE void dispatch_tile(const Products& job, const Tile& tile, Fetcher
 template <Arithmetic kArithmetic>
 void multiply_block(const Products& job) {
   constexpr TileShape kShape = kArithmetic == Arithmetic::kPlain ? kPlainShape : kCompensatedShape;
-  const int turns_per_tile = (job.padded_rows - 1) / Fetcher::kRowsBetweenFetches + 1;
-  Fetcher fetcher{job.prefetches.data(), job.next_row, static_cast<int>(job.prefetches.size()),
-                  static_cast<int>(job.tiles.size()) * turns_per_tile, 0};
+  const int turns_per_tile = (job.padded_rows - 1) / kRowsBetweenFetches + 1;
+  Fetcher fetcher(job.ahead, static_cast<int>(job.tiles.size()) * turns_per_tile);
   for (const Tile& tile : job.tiles) {
     dispatch_tile<kArithmetic, kShape.height, kShape.width>(job, tile, fetcher);
   }
@@ -152,11 +136,12 @@ void multiply_compensated(const Products& job) {
 }
 
 // The five sums of simple regression, with no panel.
-void multiply_simple(const double* x, const double* y, const double* shifts, const double* bounds,
-                     DDSpan totals) {
+template <bool kShifted>
+FASTREG_INLINE void multiply_simple_block(const double* x, const double* y, const double* shifts,
+                                          const double* bounds, DDSpan totals) {
   constexpr int kCount = 6;  // in a tile's order: 1, x, xx, y, xy, yy
   constexpr int kLeft[kCount] = {0, 1, 1, 2, 2, 2}, kRight[kCount] = {0, 0, 1, 0, 1, 2};
-  constexpr std::uintptr_t kAhead = 2 * kBlockRows * sizeof(double);
+  constexpr std::uintptr_t kAhead = kSimpleRows * sizeof(double);
   Vec anchors[kCount], sums[whole_vectors(kCount)] = {}, lost[whole_vectors(kCount)] = {};
   FASTREG_UNROLL
   for (int n = 1; n < kCount; ++n) {
@@ -165,12 +150,12 @@ void multiply_simple(const double* x, const double* y, const double* shifts, con
   }
   const Vec x_shift = splat(shifts[1]), y_shift = splat(shifts[2]);
   for (int line = 0; line < kBlockRows; line += kPadding) {
-    FASTREG_PREFETCH(reinterpret_cast<std::uintptr_t>(x + line) + kAhead);
-    FASTREG_PREFETCH(reinterpret_cast<std::uintptr_t>(y + line) + kAhead);
+    prefetch_line(reinterpret_cast<std::uintptr_t>(x + line) + kAhead);
+    prefetch_line(reinterpret_cast<std::uintptr_t>(y + line) + kAhead);
     FASTREG_UNROLL
     for (int row = 0; row < kPadding; row += kLanes) {
-      const Vec values[] = {splat(1.0), load(x + line + row) - x_shift,
-                            load(y + line + row) - y_shift};
+      Vec values[] = {splat(1.0), load(x + line + row), load(y + line + row)};
+      if constexpr (kShifted) values[1] = values[1] - x_shift, values[2] = values[2] - y_shift;
       FASTREG_UNROLL
       for (int n = 1; n < kCount; ++n) {
         add_compensated(values[kLeft[n]], values[kRight[n]], sums[n], lost[n]);
@@ -181,6 +166,17 @@ void multiply_simple(const double* x, const double* y, const double* shifts, con
   FASTREG_UNROLL
   for (int n = 1; n < kCount; ++n) sums[n] = sums[n] - anchors[n];
   add_to_totals<kCount, true>(sums, lost, totals);
+}
+
+void multiply_simple(const double* x, const double* y, const double* shifts, const double* bounds,
+                     DDSpan totals) {
+  for (int row = 0; row < kSimpleRows; row += kBlockRows) {
+    if (shifts[1] != 0 || shifts[2] != 0) {
+      multiply_simple_block<true>(x + row, y + row, shifts, bounds, totals);
+    } else {
+      multiply_simple_block<false>(x + row, y + row, shifts, bounds, totals);
+    }
+  }
 }
 
 double weigh(const double* x, const double* w, int padded_rows, double* high, double* low) {
@@ -213,10 +209,12 @@ FASTREG_INLINE void combine_rows(const double* panel, const double* coefficients
 }
 
 void combine(const double* panel, const double* coefficients, int columns, int padded_rows,
-             double bound, double* out) {
+             double bound, double* out, Ahead ahead) {
   const Vec anchor = anchor_for(splat(bound));
+  Fetcher fetcher(ahead, padded_rows / (4 * kLanes));
   int i = 0;
   for (; i + 4 * kLanes <= padded_rows; i += 4 * kLanes) {
+    fetcher.turn();
     combine_rows<4>(panel + i, coefficients, columns, anchor, out + i);
   }
   for (; i < padded_rows; i += kLanes) {

@@ -4,20 +4,12 @@
 #include <cstdint>
 
 #include "core/double_double.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace fastreg {
 
 // Row counts are multiples of this: four of the widest vectors, to hide their latency.
 constexpr int kRowGroup = 32;
-
-struct Prefetch;
-
-// Input to fetch meanwhile, for the block that starts at `row`.
-struct Ahead {
-  const Prefetch* pieces = nullptr;
-  int count = 0;
-  std::int64_t row = 0;
-};
 
 struct RowKernels {
   // out = (x + offset) * power_of_two * factor

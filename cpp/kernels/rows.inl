@@ -18,11 +18,11 @@ void place_column(const double* x, DD offset, double power_of_two, DD factor, in
 
 void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out,
                      Ahead ahead) {
-  Fetcher fetcher{ahead.pieces, ahead.row, ahead.count, rows / (kRowChains * kLanes) * columns, 0};
+  Fetcher fetcher(ahead, rows / (kRowChains * kLanes) * columns);
   for (int r = 0; r < rows; r += kRowChains * kLanes) {
     Twofold sums[kRowChains] = {};
     for (int j = 0; j < columns; ++j) {
-      fetch_some(fetcher);
+      fetcher.turn();
       const Twofold factor = splat(coefficients[j]);
       FASTREG_UNROLL
       for (int chain = 0; chain < kRowChains; ++chain) {

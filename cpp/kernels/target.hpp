@@ -42,16 +42,6 @@
 #define FASTREG_UNROLL
 #endif
 
-// Into the second-level cache: the first is full of the panel.
-#if defined(__GNUC__)
-#define FASTREG_PREFETCH(address) __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2)
-#elif FASTREG_X86
-#include <xmmintrin.h>
-#define FASTREG_PREFETCH(address) _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T1)
-#else
-#define FASTREG_PREFETCH(address) static_cast<void>(address)
-#endif
-
 namespace fastreg {
 extern const Kernel kAvx512Kernel, kAvx2Kernel, kNeonKernel, kPortableKernel;
 }

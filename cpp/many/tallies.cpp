@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "core/precision.hpp"
-#include "kernels/target.hpp"
 #include "sums/block.hpp"
 #include "sums/frame.hpp"
 #include "sums/summer.hpp"
@@ -128,7 +127,7 @@ class Tallies {
     int places[kBlockRows];
     for (int r = 0; r < count; ++r) {
       const int bucket = codes[r] >> bits, place = bucket * capacity + filled[bucket]++;
-      FASTREG_PREFETCH(rows + place * padded), FASTREG_PREFETCH(kept_codes + place);
+      prefetch_line(rows + place * padded), prefetch_line(kept_codes + place);
       places[r] = place;
     }
     for (int r = 0; r < count; ++r) kept_codes[places[r]] = codes[r];

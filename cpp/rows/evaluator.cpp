@@ -85,7 +85,8 @@ Evaluator::Evaluator(const ModelRows& rows)
 }
 
 void Evaluator::load(RowSpan rows) {
-  block_.load(rows);
+  Ahead next{prefetches_, rows.first + kBlockRows};
+  block_.load(rows, next.take(0.3));
   padded_ = (block_.rows() + kRowGroup - 1) / kRowGroup * kRowGroup;
   std::fill_n(high_[0], block_.rows(), 1.0), std::fill_n(low_[0], padded_, 0.0);
   std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
@@ -94,8 +95,6 @@ void Evaluator::load(RowSpan rows) {
   for (int term = 0; term < model_.terms(); ++term) place_cells(term, rows);
 
   const int last = model_.predictors();
-  const Ahead next{prefetches_.data(), static_cast<int>(prefetches_.size()),
-                   rows.first + kBlockRows};
   const ConstDDSpan negated = combine(model_.solution.factors.inverse.row(last), last, next);
   const DDSpan fitted = scratch(kFitted);
   for (int r = 0; r < padded_; ++r) fitted.set(r, -negated[r]);

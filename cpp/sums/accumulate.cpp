@@ -12,7 +12,7 @@ namespace fastreg {
 namespace {
 
 // Up to here compensated products cost little more than reading the rows.
-constexpr int kWidestAlwaysCompensated = 12;
+constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 
 // Depends on the shape alone, never on the number of threads.
@@ -24,7 +24,7 @@ std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
   const std::int64_t least = std::max(2'000'000 / cost_per_row, 4 * merge_rows);
   const std::int64_t ample = std::max(least, 64 * merge_rows);
   std::int64_t chunks =
-      std::clamp<std::int64_t>(rows / ample, std::min<std::int64_t>(rows / least, 8), 1024);
+      std::clamp<std::int64_t>(rows / ample, std::min<std::int64_t>(rows / least, 8), 256);
   for (const int even : {2, 8}) chunks = chunks > even ? chunks / even * even : chunks;
   const std::int64_t blocks = (rows + kBlockRows - 1) / kBlockRows;
   return (chunks > 1 ? (blocks + chunks - 1) / chunks : std::max<std::int64_t>(blocks, 1)) *
@@ -65,9 +65,11 @@ class MergeTree {
 Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
   const std::int64_t width = matrix.width();
   const std::int64_t sample_rows = std::max<std::int64_t>(1024, 3 * width);
-  std::vector<double> guess;
-  if (width > kWidestAlwaysCompensated && matrix.cells.empty() && rows.count >= 16 * sample_rows) {
-    guess = guess_residual(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
+  std::vector<Residual> guess;
+  const bool is_wide =
+      width > (matrix.weights || matrix.counts ? kWidestWeighted : kWidestAlwaysCompensated);
+  if (is_wide && matrix.cells.empty() && rows.count >= 16 * sample_rows) {
+    guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
   }
 
   const auto sum = [&](Summer& summer, RowSpan chunk) {

@@ -52,22 +52,22 @@ void Block::restart() {
   for (Slot& slot : slots_) slot.origin = 0;
 }
 
-void Block::load(RowSpan rows) {
+void Block::load(RowSpan rows, Ahead ahead) {
   const bool constant_is_whole = rows_ == kBlockRows && unused_count_ == 0;
   rows_ = static_cast<int>(rows.count);
   if (!constant_is_whole) std::fill_n(panel_[0], padded_rows(), 1.0);
   unused_count_ = 0;
   dropped_ = 0;
-  load_slots(rows);
+  load_slots(rows, ahead);
 
   bool all_count = true;
   for (int j = 1; j < std::ssize(slots_); ++j) {
     if (rows_ < padded_rows()) fill_unused(panel_[j], kNaN);
-    if (looks_bad(j)) refuse(rows);
     const Range& range = slots_[j].range;
-    all_count =
-        all_count && range.finite &&
-        (j < summed_slots_ || range.min > 0 || (range.min == 0 && slots_[j].reported_as >= 0));
+    if (range.finite && j < summed_slots_) continue;
+    if (looks_bad(j)) refuse(rows);
+    const bool is_weight = slots_[j].reported_as < 0;
+    all_count = all_count && range.finite && (is_weight ? range.min > 0 : range.min >= 0);
   }
   if (!all_count) find_unused_rows(rows);
   count_observations();
@@ -78,14 +78,17 @@ void Block::load(RowSpan rows) {
   }
 }
 
-void Block::load_slots(RowSpan rows) {
+void Block::load_slots(RowSpan rows, Ahead ahead) {
+  Fetcher fetcher(ahead, static_cast<int>(slots_.size()) - 1);
   for (int j = 1; j < std::ssize(slots_); ++j) {
     Slot& slot = slots_[j];
+    fetcher.turn();
     if (slot.pairs_with_next && !rows.index) {
       Range ranges[2];
       kernels_.load_pair(slot.view, rows, panel_[j], ranges);
       slot.range = ranges[0];
       slots_[++j].range = ranges[1];
+      fetcher.turn();
     } else {
       slot.range = kernels_.load(slot.view, rows, slot.origin, panel_[j]);
     }
@@ -115,7 +118,7 @@ const char* Block::problem_with(int slot, double value) const {
 // The range tells all but whether counts are whole. NaN is looked at later.
 bool Block::looks_bad(int slot) const {
   const Range& range = slots_[slot].range;
-  if (range.min > range.max || (range.finite && slot < summed_slots_)) return false;
+  if (range.min > range.max) return false;
   return problem_with(slot, range.min) || problem_with(slot, range.max) ||
          (slot == count_slot_ && !kernels_.all_whole(panel_[slot], padded_rows()));
 }

@@ -46,7 +46,7 @@ class Block {
 
   // Loads up to kBlockRows rows, or throws BadValue. A row that does not count (one with a missing
   // value or a weight of 0) then holds NaN in every slot but the constant, as does the padding.
-  void load(RowSpan rows);
+  void load(RowSpan rows, Ahead ahead = {});
 
   // Overwrites those rows and the padding in one column.
   void fill_unused(double* column, double value) const;
@@ -70,7 +70,7 @@ class Block {
 
  private:
   int add_slot(const ColumnView& view, int reported_as);
-  void load_slots(RowSpan rows);
+  void load_slots(RowSpan rows, Ahead ahead);
   const char* problem_with(int slot, double value) const;
   bool looks_bad(int slot) const;
   [[noreturn]] void refuse(RowSpan rows) const;

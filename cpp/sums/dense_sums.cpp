@@ -41,8 +41,8 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
   totals_ = DDArray(offset);
 }
 
-void DenseSums::add(const Block& block, const double* weights, double* bounds,
-                    std::span<const Prefetch> fetch, std::int64_t next_row, Team& team) {
+void DenseSums::add(const Block& block, const double* weights, double* bounds, Ahead ahead,
+                    Team& team) {
   const int rows = block.padded_rows();
   for (int j = 0; weights && j < width_; ++j) {
     double* const low = plain_ ? nullptr : weighted_low_[j];
@@ -50,11 +50,9 @@ void DenseSums::add(const Block& block, const double* weights, double* bounds,
   }
   for (int first = 0; first < rows; first += stretch_rows_) {
     const int count = std::min(stretch_rows_, rows - first);
-    const std::size_t fetched = fetch.size() * first / rows;
     multiply({block[0] + first, (weights ? weighted_[0] : block[0]) + first,
               weights && !plain_ ? weighted_low_[0] + first : nullptr, bounds, count, tiles_,
-              totals_.data(),
-              fetch.subspan(fetched, fetch.size() * (first + count) / rows - fetched), next_row},
+              totals_.data(), ahead.take(double(count) / (rows - first))},
              team);
   }
 }
@@ -62,7 +60,7 @@ void DenseSums::add(const Block& block, const double* weights, double* bounds,
 // One block of thousands of columns is long enough to keep Ctrl-C waiting, so it goes in parts.
 void DenseSums::multiply(Products job, Team& team) {
   constexpr std::size_t kTilesBetweenChecks = 1 << 14;
-  for (std::span<const Tile> rest = job.tiles; !rest.empty(); job.prefetches = {}) {
+  for (std::span<const Tile> rest = job.tiles; !rest.empty(); job.ahead = {}) {
     job.tiles = rest.first(std::min(rest.size(), kTilesBetweenChecks));
     plain_ ? kernels_.plain(job) : kernels_.compensated(job);
     rest = rest.subspan(job.tiles.size());

@@ -14,13 +14,11 @@ class DenseSums {
   void expect_rows(std::int64_t rows);
 
   // `bounds` holds the size of each column. It comes back as what bounds the weighted products.
-  // `fetch` is read early for the block that starts at `next_row`.
-  void add(const Block& block, const double* weights, double* bounds,
-           std::span<const Prefetch> fetch, std::int64_t next_row, Team& team);
+  void add(const Block& block, const double* weights, double* bounds, Ahead ahead, Team& team);
 
   int stretch_rows() const { return stretch_rows_; }
 
-  // One full block of [1, x, y], in place.
+  // kSimpleRows rows of [1, x, y], in place.
   void add_simple(const double* x, const double* y, const double* shifts, const double* bounds);
 
   // Writes the sums to the first rows of `sums` and starts again from zero.

@@ -4,10 +4,10 @@
 // own sums and redone compensated if it fails. Adding rows only grows X'X, so an error that is
 // small against a chunk's sums stays small against the total.
 //
-// A response is ill conditioned whenever the fit is good. So the last column is replaced by its
-// residual under coefficients guessed from a sample, computed compensated, and the sums of the
-// response are rebuilt from those of the residual in double-double. As in iterative refinement,
-// rounding then touches only the small correction to the guess.
+// The response is ill conditioned whenever the fit is good, and so is a predictor that earlier
+// ones nearly explain. Each such column is replaced by its residual under coefficients guessed
+// from a sample, computed compensated, and its sums are rebuilt from the residual's in
+// double-double. As in iterative refinement, rounding then touches only a small correction.
 #pragma once
 
 #include <vector>
@@ -17,9 +17,15 @@
 
 namespace fastreg {
 
-// The combination of all the columns that gives that residual: minus the coefficients, then 1.
-// Empty if the sample shows that chunks would fail their check.
-std::vector<double> guess_residual(Moments sample, Team& team);
+struct Residual {
+  // Of the columns up to the one replaced: minus the guessed coefficients, then 1.
+  std::vector<double> combination;
+
+  int column() const { return static_cast<int>(combination.size()) - 1; }
+};
+
+// In column order, ending with the response. Empty if the sample shows that chunks would fail.
+std::vector<Residual> guess_residuals(Moments sample, Team& team);
 
 // Near the mean if there is an offset, else 0. It has few digits, so whole numbers stay exact.
 double rough_centre(const double* values, int count);
@@ -27,7 +33,7 @@ double rough_centre(const double* values, int count);
 // Of the first `width` columns, scaled. Columns of zeros are exact and do no harm.
 bool is_well_conditioned(const Triangle& sums, int width);
 
-// Turns the last column from the residual under `guess` back into the response, about `centre`.
-void restore_response(Moments& moments, std::span<const double> guess, double centre);
+// Turns a residual back into its column, about `centre`. Earlier ones must have been restored.
+void restore_column(Moments& moments, const Residual& residual, double centre);
 
 }  // namespace fastreg

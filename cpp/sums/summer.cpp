@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/precision.hpp"
-#include "sums/plain_products.hpp"
 
 namespace fastreg {
 namespace {
@@ -40,56 +39,66 @@ Moments Summer::sum(RowSpan rows) {
     return std::move(*earlier);
   };
   for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    const RowSpan part = rows.part(done, kBlockRows);
-    pace();
-    if (add_simple_block(part) || !load_block(part)) continue;
+    while (done % kSimpleRows == 0 && add_simple_rows(rows.part(done, kSimpleRows)))
+      done += kSimpleRows;
+    if (done == rows.count || !load_block(rows.part(done, kBlockRows))) continue;
     if (!frames_suit_block()) {
       if (has_frames_) earlier = with_earlier();
       choose_frames();
     }
     note_block();
-    multiply_block(*compensated_, part);
+    multiply_block(*compensated_);
     note_noise(block_.padded_rows(), compensated_->stretch_rows());
   }
   return with_earlier();
 }
 
-std::optional<Moments> Summer::sum_plain(RowSpan rows, std::span<const double> guess) {
-  const int width = matrix_.dense_width(), last = width - 1;
+std::optional<Moments> Summer::sum_plain(RowSpan rows, std::span<const Residual> residuals) {
+  const int width = matrix_.dense_width();
   if (!plain_) plain_.emplace(width, true, weighted_);
   plain_->expect_rows(rows.count);
   start();
-  double response_centre = 0;
+  std::vector<double> centres(width);
   for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    const RowSpan part = rows.part(done, kBlockRows);
-    pace();
-    if (!load_block(part)) continue;
-    if (!has_frames_) {
-      for (int j = 1; j < last; ++j)
-        columns_[j].frame.shift = rough_centre(block_[j], block_.rows());
-      response_centre = rough_centre(block_[last], block_.rows());
-      has_frames_ = true;
-    }
-    bool ordinary = Frame::is_ordinary(largest_weight());
-    double bound = 0;
-    for (int j = 0; j < width; ++j) {
-      const Block::Slot& slot = block_.slot(j);
-      ordinary = ordinary && slot.origin == 0 && Frame::is_ordinary(magnitude(slot.range));
-      bound += std::abs(guess[j]) * magnitude(slot.range);
-    }
-    if (!ordinary) {
+    if (!load_block(rows.part(done, kBlockRows))) continue;
+    if (!is_ordinary_block()) {
       flush(*plain_);
       return std::nullopt;
     }
+    if (!std::exchange(has_frames_, true)) {
+      for (int j = 1; j < width; ++j) {
+        columns_[j].frame.shift = centres[j] = rough_centre(block_[j], block_.rows());
+      }
+      for (const Residual& residual : residuals) columns_[residual.column()].frame.shift = 0;
+    }
     note_block();
-    kernel_.products.combine(block_[0], guess.data(), width, block_.padded_rows(), bound,
-                             block_[last]);
-    multiply_block(*plain_, part);
+    // From the last, since each needs the columns before it as they were loaded.
+    std::for_each(residuals.rbegin(), residuals.rend(),
+                  [&](const Residual& each) { replace_column(each); });
+    multiply_block(*plain_);
   }
   Moments moments = flush(*plain_);
   if (!is_well_conditioned(moments.sums, width)) return std::nullopt;
-  restore_response(moments, guess, response_centre);
+  for (const Residual& each : residuals) restore_column(moments, each, centres[each.column()]);
   return moments;
+}
+
+bool Summer::is_ordinary_block() const {
+  for (int j = 1; j < matrix_.dense_width(); ++j) {
+    const Block::Slot& slot = block_.slot(j);
+    if (slot.origin != 0 || !Frame::is_ordinary(magnitude(slot.range))) return false;
+  }
+  return Frame::is_ordinary(largest_weight());
+}
+
+void Summer::replace_column(const Residual& residual) {
+  const int column = residual.column();
+  double bound = 0;
+  for (int j = 0; j <= column; ++j) {
+    bound += std::abs(residual.combination[j]) * magnitude(block_.slot(j).range);
+  }
+  kernel_.products.combine(block_[0], residual.combination.data(), column + 1, block_.padded_rows(),
+                           bound, block_[column], ahead_.take(4.0 / (4 + matrix_.dense_width())));
 }
 
 void Summer::start() {
@@ -110,8 +119,8 @@ void Summer::pace() {
   team_.checkpoint();
 }
 
-bool Summer::add_simple_block(RowSpan rows) {
-  const bool is_long = rows.count == kBlockRows && compensated_->stretch_rows() > 64;
+bool Summer::add_simple_rows(RowSpan rows) {
+  const bool is_long = rows.count == kSimpleRows && compensated_->stretch_rows() > 64;
   if (!simple_ || !has_frames_ || rows.index || !is_long) return false;
   const double* values[3] = {};
   Range ranges[3];
@@ -120,21 +129,25 @@ bool Summer::add_simple_block(RowSpan rows) {
   for (const int j : {1, 2}) {
     const Frame& frame = columns_[j].frame;
     values[j] = reinterpret_cast<const double*>(matrix_.dense[j - 1].data) + rows.first;
-    ranges[j] = kernel_.load.scan(values[j], kBlockRows);
+    ranges[j] = kernel_.load.scan(values[j], kSimpleRows);
     if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return false;
     shifts[j] = frame.shift;
     bounds_[j] = frame.size_of(ranges[j]);
   }
-  for (const int j : {1, 2}) note_values(j, ranges[j], values[j], kBlockRows);
+  for (const int j : {1, 2}) note_values(j, ranges[j], values[j], kSimpleRows);
   compensated_->add_simple(values[1], values[2], shifts, bounds_.data());
-  count_ += kBlockRows, rows_ += kBlockRows;
-  note_noise(kBlockRows, kBlockRows);
+  count_ += kSimpleRows, rows_ += kSimpleRows;
+  pace();
+  note_noise(kSimpleRows, kBlockRows);
   return true;
 }
 
 // Whether any row of it counts.
 bool Summer::load_block(RowSpan rows) {
-  block_.load(rows);
+  pace();
+  // Each stage fetches a share of the next block, roughly by the time that it takes.
+  ahead_ = {prefetches_, rows.first + kBlockRows};
+  block_.load(rows, ahead_.take(6.0 / (10 + matrix_.dense_width())));
   dropped_ = add_counts(dropped_, block_.dropped());
   return block_.observations() > 0;
 }
@@ -210,7 +223,7 @@ const double* Summer::prepare_weights() {
   return weights;
 }
 
-void Summer::multiply_block(DenseSums& sums, RowSpan rows) {
+void Summer::multiply_block(DenseSums& sums) {
   const int padded_rows = block_.padded_rows();
   block_.fill_unused(block_[0], 0);
   bounds_[0] = 1;
@@ -223,7 +236,7 @@ void Summer::multiply_block(DenseSums& sums, RowSpan rows) {
     if (j < matrix_.dense_width()) bounds_[j] = frame.size_of(block_.slot(j).range);
   }
   const double* const weights = prepare_weights();
-  sums.add(block_, weights, bounds_.data(), prefetches_, rows.first + kBlockRows, team_);
+  sums.add(block_, weights, bounds_.data(), ahead_, team_);
   if (cells_) cells_->add(weights);
   count_ = add_counts(count_, block_.observations());
   rows_ += block_.rows();

@@ -7,6 +7,7 @@
 #include "sums/dense_sums.hpp"
 #include "sums/frame.hpp"
 #include "sums/moments.hpp"
+#include "sums/plain_products.hpp"
 
 namespace fastreg {
 
@@ -20,7 +21,7 @@ class Summer {
   Moments sum(RowSpan rows);
 
   // With plain products, or nothing where they would not keep the digits. See plain_products.hpp.
-  std::optional<Moments> sum_plain(RowSpan rows, std::span<const double> guess);
+  std::optional<Moments> sum_plain(RowSpan rows, std::span<const Residual> residuals);
 
  private:
   // One per summed slot of the block.
@@ -33,15 +34,17 @@ class Summer {
 
   void start();
   void pace();
-  bool add_simple_block(RowSpan rows);
+  bool add_simple_rows(RowSpan rows);
   bool load_block(RowSpan rows);
+  bool is_ordinary_block() const;
+  void replace_column(const Residual& residual);
   void note_values(int slot, const Range& range, const double* values, int padded_rows);
   void note_block();
   void choose_frames();
   bool frames_suit_block() const;
   double largest_weight() const;
   const double* prepare_weights();
-  void multiply_block(DenseSums& sums, RowSpan rows);
+  void multiply_block(DenseSums& sums);
   void note_noise(int padded_rows, int stretch_rows);
   Moments flush(DenseSums& sums);
 
@@ -51,6 +54,7 @@ class Summer {
   Block block_;
   const bool weighted_, simple_;
   std::vector<Prefetch> prefetches_;
+  Ahead ahead_;
   std::optional<DenseSums> compensated_, plain_;
   std::optional<CellSums> cells_;
   std::vector<Column> columns_;

@@ -93,6 +93,13 @@ def wide_collinear_after_the_sample(rng, n):
     return X
 
 
+def wide_nearly_equal(rng, n):
+    X = rng.normal(5, 1, size=(n, 14))
+    X[:, 3] = X[:, 1] + 1e-7 * X[:, 3]
+    X[:, 9] = X[:, 3] - X[:, 5] + 1e-5 * X[:, 9]
+    return X
+
+
 def wide_with_sorted_dummy(rng, n):
     return np.column_stack([np.arange(n) > 0.7 * n, rng.normal(size=(n, 13))])
 
@@ -115,6 +122,8 @@ def wide_problem(kind, noise, weighted):
         (wide_repeated_values, 0.01, False),
         (wide_trending, 1, True),
         (wide_collinear_after_the_sample, 1, False),
+        (wide_nearly_equal, 1, False),
+        (wide_nearly_equal, 1e-3, True),
         (wide_with_sorted_dummy, 1, False),
     ],
 )
