@@ -92,6 +92,7 @@ void bind_solution(py::module_& module) {
       .def_property_readonly("params", [](const Solution& s) { return read_only(s.params); })
       .def_property_readonly("standard_errors",
                              [](const Solution& s) { return read_only(s.standard_errors); })
+      .def_property_readonly("t_values", [](const Solution& s) { return read_only(s.t_values()); })
       .def_readonly("rank", &Solution::rank)
       .def_readonly("df_residual", &Solution::df_residual)
       .def_readonly("exact", &Solution::exact)

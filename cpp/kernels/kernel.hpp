@@ -77,12 +77,13 @@ struct ProductKernels {
   // at least the sum of the terms' sizes. `out` may be one of the columns.
   void (*combine)(const double* panel, const double* coefficients, int columns, int padded_rows,
                   double bound, double* out, Ahead ahead);
-  // table[code_r] += factor_r * rows[r], for rows of `padded_width` values. No factors means 1.
-  void (*scatter)(const double* rows, int padded_width, const int* codes, ConstDDSpan factors,
-                  int count, DDSpan table);
+  // table[code_r] += factor_r * row r of the panel's first `padded_width` columns, unless the code
+  // is negative. No factors means 1.
+  void (*scatter)(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+                  int padded_rows, DDSpan table);
 };
 
-// Counts are multiples of kPadding; linear_algebra.hpp takes any.
+// Counts are at least kPadding; linear_algebra.hpp takes any.
 struct AlgebraKernels {
   DD (*dot)(ConstDDSpan a, ConstDDSpan b, int count);
   void (*add_multiple)(DD factor, ConstDDSpan x, DDSpan y, int count);

@@ -222,14 +222,25 @@ void combine(const double* panel, const double* coefficients, int columns, int p
   }
 }
 
-void scatter(const double* rows, int padded_width, const int* codes, ConstDDSpan factors, int count,
-             DDSpan table) {
-  for (int r = 0; r < count; ++r, rows += padded_width) {
-    if (codes[r] < 0) continue;
-    const DDSpan sums = table + static_cast<std::size_t>(codes[r]) * padded_width;
+FASTREG_INLINE void add_to_cell(Vec values, int row, int column, int padded_width, const int* codes,
+                                ConstDDSpan factors, DDSpan table) {
+  if (codes[row] < 0) return;
+  const DDSpan at = table + (static_cast<std::size_t>(codes[row]) * padded_width + column);
+  const Twofold sum = load(at);
+  if (factors.hi) return store(at, add_product(sum, splat(factors[row]), {values, splat(0.0)}));
+  const Twofold high = two_sum(sum.hi, values);
+  store(at, renormalise(high.hi, high.lo + sum.lo));
+}
+
+void scatter(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+             int padded_rows, DDSpan table) {
+  for (int r = 0; r < padded_rows; r += 2) {
     for (int j = 0; j < padded_width; j += kLanes) {
-      const Twofold sum = load(sums + j), value{load(rows + j), splat(0.0)};
-      store(sums + j, factors.hi ? add_product(sum, splat(factors[r]), value) : sum + value);
+      Vec row, next_row;  // the panel's columns are the "rows" of this transposing load
+      load_columns(reinterpret_cast<const char*>(panel + j * kPanelStride + r),
+                   kPanelStride * sizeof(double), row, next_row);
+      add_to_cell(row, r, j, padded_width, codes, factors, table);
+      add_to_cell(next_row, r + 1, j, padded_width, codes, factors, table);
     }
   }
 }

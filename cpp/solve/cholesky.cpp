@@ -85,6 +85,14 @@ double RoundingFloor::of(const double* coefficients, int count) const {
   return input + sums * sums;
 }
 
+std::vector<double> Solution::t_values() const {
+  std::vector<double> values(params.size());
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    values[j] = standard_errors[j] > 0 ? params[j] / standard_errors[j] : kNaN;
+  }
+  return values;
+}
+
 DD Solution::unshifted_constant(ConstDDSpan combination, int count) const {
   DD constant = combination[0];
   for (int j = 1; j < count; ++j) {

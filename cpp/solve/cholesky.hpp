@@ -63,6 +63,9 @@ struct Solution {
   int response_exponent() const { return frame.back().exponent; }
   double residual_variance() const { return df_residual > 0 ? ss_residual / df_residual : kNaN; }
 
+  // NaN where there is no standard error, or it is 0.
+  std::vector<double> t_values() const;
+
   // The intercept at x = 0 of a combination of the columns 0 to count - 1 about their shifts.
   DD unshifted_constant(ConstDDSpan combination, int count) const;
 

@@ -18,9 +18,10 @@ constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 // Depends on the shape alone, never on the number of threads.
 std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
   const std::int64_t width = matrix.width(), dense = matrix.dense_width();
-  const std::int64_t cost_per_row = dense * (dense / 2 + 8) + 32 * std::ssize(matrix.cells);
+  const std::int64_t cost_per_row = dense * (dense / 2 + 8) + 64 * std::ssize(matrix.cells);
   // A chunk must repay its merge and, where there are few, the start of a thread.
-  const std::int64_t merge_rows = width * width * 256 / cost_per_row;
+  const std::int64_t merge_cost = 224 * dense * dense + 48 * width * width;
+  const std::int64_t merge_rows = merge_cost / cost_per_row;
   const std::int64_t least = std::max(2'000'000 / cost_per_row, 4 * merge_rows);
   const std::int64_t ample = std::max(least, 64 * merge_rows);
   std::int64_t chunks =
@@ -86,7 +87,7 @@ Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
 
   // A worker holds about four states, of 8 bytes per entry of the square.
   const std::int64_t affordable =
-      std::max<std::int64_t>(kMemoryForStates / (32 * width * width), 1);
+      std::max<std::int64_t>(kMemoryForStates / (48 * width * width), 1);
   const int workers = team.workers(std::min(chunks, affordable));
   std::vector<std::unique_ptr<Summer>> summers(workers);
   MergeTree tree(chunks);

@@ -40,7 +40,10 @@ Block::Block(const MatrixView& matrix) : matrix_(matrix), kernels_(kernel().load
   }
   if (matrix.weights) weight_slot_ = add_slot(*matrix.weights, BadValue::kWeights);
   if (matrix.counts) count_slot_ = add_slot(*matrix.counts, BadValue::kCounts);
-  panel_ = Panel(static_cast<int>(slots_.size()));
+  // Sums by level read whole vectors across the columns, and so some beyond the last.
+  const int columns = static_cast<int>(slots_.size()), spare = matrix.cells.empty() ? 0 : kPadding;
+  panel_ = Panel(columns + spare);
+  std::fill_n(panel_[columns], spare * kPanelStride, 0.0);
 }
 
 int Block::add_slot(const ColumnView& view, int reported_as) {

@@ -9,7 +9,6 @@ CellSums::CellSums(const MatrixView& matrix, const Block& block)
     : block_(block),
       dense_width_(matrix.dense_width()),
       row_width_((block.summed_slots() + kernel().lanes - 1) / kernel().lanes * kernel().lanes),
-      rows_(std::size_t(kBlockRows) * row_width_),
       factors_(3) {
   std::fill_n(factors_[2], kBlockRows, 0.0);
   for (std::size_t t = 0; t < matrix.cells.size(); ++t) {
@@ -24,28 +23,25 @@ CellSums::CellSums(const MatrixView& matrix, const Block& block)
 
 void CellSums::add(const double* weights) {
   const ProductKernels& kernels = kernel().products;
-  const int count = block_.rows();
-  for (int slot = 0; slot < block_.summed_slots(); ++slot) {
-    const double* const values = block_[slot];
-    for (int r = 0; r < count; ++r) rows_[r * row_width_ + slot] = values[r];
-  }
+  const int count = block_.padded_rows();
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     Term& term = terms_[t];
     double* const codes = block_[block_.code_slot(t)];
     block_.fill_unused(codes, -1);
-    for (int r = 0; r < count; ++r) term.codes[r] = static_cast<int>(codes[r]);
-    for (const int code : std::span(term.codes).first(count)) {
-      if (code >= 0) term.seen[code] = true;
+    int* const cells = term.codes.data();
+    char* const seen = term.seen.data();
+    for (int r = 0; r < count; ++r) cells[r] = static_cast<int>(codes[r]);
+    for (int r = 0; r < count; ++r) {
+      if (cells[r] >= 0) seen[cells[r]] = true;
     }
 
     const double* const values = term.value_slot ? block_[term.value_slot] : nullptr;
     ConstDDSpan factors{values ? values : weights, factors_[2]};
     if (values && weights) {
-      kernels.weigh(values, weights, block_.padded_rows(), factors_[0], factors_[1]);
+      kernels.weigh(values, weights, count, factors_[0], factors_[1]);
       factors = {factors_[0], factors_[1]};
     }
-    kernels.scatter(rows_.data(), row_width_, term.codes.data(), factors, count,
-                    term.with_slots.data());
+    kernels.scatter(block_[0], row_width_, cells, factors, count, term.with_slots.data());
     add_pairs(term, factors);
   }
 }

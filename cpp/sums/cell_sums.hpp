@@ -31,8 +31,7 @@ class CellSums {
   const Block& block_;
   int dense_width_, row_width_;
   std::vector<Term> terms_;
-  std::vector<double> rows_;  // the panel, transposed
-  Panel factors_;             // weight times value: high part, low part, and zeros
+  Panel factors_;  // weight times value: high part, low part, and zeros
 };
 
 }  // namespace fastreg

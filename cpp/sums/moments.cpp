@@ -76,14 +76,18 @@ void Moments::rebase(std::span<const DD> shifts, std::span<const int> exponents)
   };
   std::vector<Change> changes(width());
   std::vector<int> moved;
+  bool any_scaled = false;
   for (int i = 0; i < width(); ++i) {
     ColumnState& column = columns[i];
     const DDSpan row = sums.row(i);
     Change& change = changes[i];
-    change.factor = row[i].hi > 0 ? std::ldexp(1.0, column.exponent - exponents[i]) : 0;
+    const int step = column.exponent - exponents[i];
+    change.factor = row[i].hi > 0 || step == 0 ? std::ldexp(1.0, step) : 0;
+    any_scaled = any_scaled || step != 0;
     change.move = times_power_of_two(column.shift - shifts[i], exponents[0] - exponents[i]);
-    for (int j = 0; j <= i; ++j)
+    for (int j = 0; any_scaled && j <= i; ++j) {
       row.set(j, scaled(scaled(row[j], change.factor), changes[j].factor));
+    }
     change.old_sum = row[0];
     column.noise = column.noise * change.factor * change.factor;
     column.shift = shifts[i];
@@ -128,8 +132,10 @@ void Moments::merge(Moments other) {
     column.max = std::max(column.max, other.columns[j].max);
     column.epsilon = std::max(column.epsilon, other.columns[j].epsilon);
     if (column.shift.hi != 0 && shift_suits(column.shift, column)) shifts[j] = column.shift;
-    exponents[j] =
+    const int natural =
         std::max(natural_exponent(*this, j, shifts[j]), natural_exponent(other, j, shifts[j]));
+    // Ordinary data keeps its exponents, which spares both sides a pass over their sums.
+    exponents[j] = std::abs(natural - column.exponent) <= 64 ? column.exponent : natural;
   }
   rebase(shifts, exponents);
   other.rebase(shifts, exponents);

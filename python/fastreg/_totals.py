@@ -70,8 +70,10 @@ class Totals(NamedTuple):
         keys, mine, theirs = self.keys, None, None
         if other.keys != keys:
             keys = tuple(dict.fromkeys(keys + other.keys))
-            design.check_width(keys)
-            mine, theirs = positions(keys, self.keys), positions(keys, other.keys)
+            if len(keys) > len(self.keys):
+                design.check_width(keys)
+                mine = positions(keys, self.keys)
+            theirs = positions(keys, other.keys)
         try:
             return Totals(design, keys, self.moments.merged(other.moments, mine, theirs), weighting)
         except OverflowError as error:

@@ -24,7 +24,7 @@ from fastreg._sources.columns import (
 from fastreg._sources.flow import work_ahead
 from fastreg._sources.series import library_of
 
-CONVERTED_ROWS = 1 << 19
+CONVERTED_ROWS = 1 << 20
 """Rows in a batch whose columns need converting, which bounds the copies."""
 SMALL_CHUNK_ROWS = 1 << 13
 """Chunks shorter than this cost more to visit than to copy together."""
@@ -142,7 +142,11 @@ def _chunk_lengths(vector: Any) -> list[int]:
 def _is_read_in_place(vector: Any) -> bool:
     library = library_of(vector)
     if library == "polars":
-        return bool(vector.dtype.is_float() or vector.dtype.is_integer()) and not vector.has_nulls()
+        dtype = vector.dtype
+        is_plain = dtype.is_float() or dtype.is_integer() or type(dtype).__name__ == "Enum"
+        return bool(is_plain) and not vector.has_nulls()
     if library == "pyarrow":
         return str(vector.type).startswith(("double", "float", "int")) and not vector.null_count
+    if library == "pandas" and vector.dtype.name == "category":
+        return True
     return isinstance(vector.dtype, np.dtype) and vector.dtype.kind in "fiub"

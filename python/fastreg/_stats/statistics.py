@@ -94,17 +94,20 @@ class Statistics:
         """The standard errors."""
         return (self._model.robust or self._model.solution).standard_errors
 
-    @cached_property
+    @property
     def tvalues(self) -> Vector:
         """Each estimate over its standard error."""
-        if self._model.solution.exact or self._model.robust:
+        if self._model.robust:
             return frozen(self.params / np.where(self.bse > 0, self.bse, np.nan))
-        return frozen(self.params / self.bse)
+        return self._model.solution.t_values
 
-    @cached_property
+    @property
     def pvalues(self) -> Vector:
         """Two-sided, for the hypothesis that each coefficient is 0."""
-        return frozen(distributions.t_pvalues(self.tvalues, float(self.df_inference)))
+        if (known := self.__dict__.get("_pvalues")) is None:  # cached_property would take a lock
+            known = distributions.t_pvalues(self.tvalues, float(self.df_inference))
+            self.__dict__["_pvalues"] = frozen(known)
+        return known
 
     @cached_property
     def log10_pvalues(self) -> Vector:
