@@ -40,7 +40,7 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=[1, 10])
+@pytest.fixture(scope="module", params=[1, 10], ids=["small", "large"])
 def file(request, kind, tmp_path_factory):
     path = tmp_path_factory.mktemp("files") / f"data.{kind}"
     yield path, write(path, request.param), f"{request.param} GB {kind}"
