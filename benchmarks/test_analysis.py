@@ -40,6 +40,19 @@ def test_diagnose(measure, who):
     assert leverage.sum() == pytest.approx(11)
 
 
+@pytest.mark.parametrize("who", ["fastreg", "statsmodels"])
+def test_diagnose_after_the_fit(measure, who):
+    X, y = regression(10_000_000, 10)
+    if who == "fastreg":
+        fit = fr.ols(X, y)
+        call = lambda: fit.diagnose(X, y).rows["cooks_distance"]  # noqa: E731
+    else:
+        peer = OLS(y, peers.with_ones(X), hasconst=True).fit()
+        call = lambda: peer.get_influence().cooks_distance[0]  # noqa: E731
+    distances = measure("diagnose, the fit given", who, call, rows=len(y), seconds=4)
+    assert distances.sum() == pytest.approx(1, rel=0.01)
+
+
 @pytest.mark.parametrize("way", ["ols", "stepwise"])
 def test_stepwise(measure, way):
     X, y = regression(1_000_000, 100)

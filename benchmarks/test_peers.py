@@ -68,12 +68,19 @@ def test_fit(measure, work, who, way):
 
 
 @pytest.mark.parametrize(
-    ("who", "way"), [("fastreg", ""), ("lstsq", "adding its ones"), ("lstsq", "ones given")]
+    ("who", "way"),
+    [
+        ("fastreg", "standard errors"),
+        ("fastreg", "p-values too"),
+        ("lstsq", "adding its ones"),
+        ("lstsq", "ones given"),
+    ],
 )
 def test_small_fit(measure, who, way):
     X, y = regression(100, 3)
     calls = {
-        "": peers.fastreg(X, y),
+        "standard errors": lambda: ((fit := fr.ols(X, y)).bse, fit.params)[1],
+        "p-values too": peers.fastreg(X, y),
         "adding its ones": lambda: np.linalg.lstsq(np.column_stack([np.ones(100), X]), y, None)[0],
         "ones given": peers.lstsq(X, y),
     }

@@ -28,9 +28,9 @@ from fastreg._sources.files.records import TextFile
 from fastreg._sources.frames import shifted
 from fastreg._sources.scan import Scan, option
 
-CELLS_BY_HAND = 1 << 16
+CELLS_BY_HAND = 1 << 15
 """The size of a batch that is read cell by cell, and so of a file that needs no DuckDB."""
-_STREAMED_CELLS = 3 << 18
+_STREAMED_CELLS = 3 << 19
 _NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", ".", "-", " ", " NA"]
 _MOST_NOTES = 100
 _MOST_THREADS = 8  # each holds buffers, which must fit in the memory limit

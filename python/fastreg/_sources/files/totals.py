@@ -44,19 +44,22 @@ class TotalsCheck:
     def __init__(self, thorough: bool) -> None:
         self._rows_to_sum = math.inf if thorough else _ALWAYS_SUMMED_ROWS
         self._tail: deque[_Row] = deque()
+        self._latest: deque[tuple[Batch, Any]] = deque(maxlen=2)  # the tail may span both
         self._names: list[str] = []
         self._sums = self._counts = self._peaks = np.zeros(0)
 
     def add(self, batch: Batch, captions: Any) -> None:
+        if self._rows_to_sum >= 0:
+            self._take_in(batch, captions)
+        elif len(_last_rows(list(_numbers(batch).values()), batch.rows)):
+            self._latest.append((batch, captions))
+
+    def _take_in(self, batch: Batch, captions: Any) -> None:
         if not self._names:
             self._names = list(batch.columns)
             self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
         self._rows_to_sum -= batch.rows
-        columns = {
-            at: column
-            for at, column in enumerate(batch.columns.values())
-            if isinstance(column, Numbers) and not column.ticks_per_day
-        }
+        columns = _numbers(batch)
         last = _last_rows(list(columns.values()), batch.rows)
         if not len(last):
             return
@@ -74,6 +77,8 @@ class TotalsCheck:
     def finish(self) -> bool:
         """Refuse a totals row. Return whether the matter is settled."""
         if self._rows_to_sum < 0:
+            for part in self._latest:
+                self._take_in(*part)
             return not any(
                 r.caption or (abs(r.values) / 10 > self._peaks).any() for r in self._tail
             )
@@ -127,6 +132,14 @@ class TotalsCheck:
             at = int(np.argmax(towering if towering.any() else summed))
             return f"{values[at]:.15g} in column {self._names[at]} is the sum of the rows above"
         return None
+
+
+def _numbers(batch: Batch) -> dict[int, Numbers]:
+    return {
+        at: column
+        for at, column in enumerate(batch.columns.values())
+        if isinstance(column, Numbers) and not column.ticks_per_day
+    }
 
 
 def _last_rows(columns: list[Numbers], rows: int) -> NDArray[np.intp]:
