@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+import fastreg as fr
 import limits
 import peers
 import truth

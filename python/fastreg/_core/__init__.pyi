@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import final
+from typing import final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,19 @@ from . import storage as storage
 
 compiler: str
 
+@type_check_only
+class _Bound(type):
+    """The metaclass that pybind11 gives its classes."""
+
 class BadValue(ValueError):
     """Its arguments are the problem, the column (-1: weights, -2: counts) and the row."""
 
 @final
-class Solution:
+class Solution(metaclass=_Bound):
     """The fit of the last column on the others. Sums of squares are over 4^response_exponent."""
 
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        """Raises: only the core makes these."""
     @property
     def params(self) -> NDArray[np.float64]: ...
     @property
@@ -45,7 +51,7 @@ class Solution:
     def covariance_factor(self) -> NDArray[np.float64]: ...
 
 @final
-class Moments:
+class Moments(metaclass=_Bound):
     """Sums of products. Lists of columns start with 0, the constant; -1 is a column of zeros."""
 
     def __init__(self, data: bytes) -> None: ...

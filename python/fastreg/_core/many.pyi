@@ -4,7 +4,7 @@ from typing import TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._core import Moments
+from fastreg._core import Moments, _Bound
 from fastreg._design.matrix import Matrix
 from fastreg._many.coefficients import Coefficients
 
@@ -13,9 +13,11 @@ _Counts: TypeAlias = NDArray[np.int64]
 _Table: TypeAlias = tuple[_Floats, _Floats, _Floats, _Floats, _Counts, _Counts, NDArray[np.uint8]]
 
 @final
-class GroupSums:
+class GroupSums(metaclass=_Bound):
     """A state for each group, all of the same columns."""
 
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        """Raises: only the core makes these."""
     def copy(self) -> GroupSums: ...
     def seen(self) -> list[bool]: ...
     def group(self, place: int) -> Moments: ...

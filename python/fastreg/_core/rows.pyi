@@ -4,7 +4,7 @@ from typing import TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._core import Solution
+from fastreg._core import Solution, _Bound
 from fastreg._design.matrix import Matrix
 
 _Vector: TypeAlias = NDArray[np.float64]
@@ -14,7 +14,7 @@ _Packed: TypeAlias = NDArray[np.float64]
 NEGLIGIBLE_VARIANCE: float
 
 @final
-class ModelRows:
+class ModelRows(metaclass=_Bound):
     """`sources` has the matrix's column, or -1, for each of the solution's."""
 
     def __init__(
@@ -22,7 +22,7 @@ class ModelRows:
     ) -> None: ...
 
 @final
-class Tally:
+class Tally(metaclass=_Bound):
     def __init__(self) -> None: ...
     def __add__(self, other: Tally, /) -> Tally: ...
     @property
@@ -30,7 +30,7 @@ class Tally:
     def matches(self, solution: Solution) -> bool: ...
 
 @final
-class ResidualSums:
+class ResidualSums(metaclass=_Bound):
     def __init__(self) -> None: ...
     def __add__(self, later: ResidualSums, /) -> ResidualSums: ...
     @property
@@ -47,14 +47,14 @@ class ResidualSums:
     def steps(self) -> float: ...
 
 @final
-class ClusterScores:
+class ClusterScores(metaclass=_Bound):
     def __init__(self) -> None: ...
     def add(self, rows: ModelRows, clusters: NDArray[np.int64], count: int) -> None: ...
     def merge(self, other: ClusterScores, numbers: NDArray[np.int64], count: int) -> None: ...
     def finish(self) -> tuple[Tally, _Packed, int]: ...
 
 @final
-class MovingScores:
+class MovingScores(metaclass=_Bound):
     def __init__(self, like: ModelRows, lags: int) -> None: ...
     def add(self, rows: ModelRows) -> None: ...
     def finish(self) -> tuple[Tally, _Packed]: ...

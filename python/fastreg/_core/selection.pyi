@@ -4,12 +4,12 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from . import Moments
+from . import Moments, _Bound
 
 TIE: float
 
 @final
-class Sweep:
+class Sweep(metaclass=_Bound):
     """The fit of the last column on some others. Sums of squares are over 4^response_exponent."""
 
     def __init__(self, moments: Moments, intercept: bool) -> None: ...
