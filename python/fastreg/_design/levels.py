@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum
 from itertools import pairwise
 from typing import Any
 
-from fastreg._design.matrix import MAX_COLUMNS
+from fastreg._design.matrix import MAX_COLUMNS, Key
 from fastreg._sources.batch import Column, Labels, Level
 from fastreg._sources.columns import missing_rows, slice_column
+from fastreg._sources.series import is_padded, spelled_level
 
 
 class Kind(Enum):
@@ -63,24 +64,59 @@ def in_order(levels: Collection[Level], order: Order) -> list[Level]:
     """Sort by the user's order; by value where that is silent, or if batches contradict it."""
     if len(order) == 1 and set(levels).issubset(run := next(iter(order))):
         return [level for level in run if level in levels]
+    has_numbers = not all(isinstance(level, str) for level in levels)
+
+    def by_value(level: Level) -> tuple[bool, Level, str, Level]:
+        value = int(level) if has_numbers and is_padded(level) else level  # 09 comes before 10
+        return isinstance(value, str), value, type(level).__name__, level
+
     followers = defaultdict(list)
     waiting: Counter[Level] = Counter()
     for run in order:
         for earlier, later in pairwise(run):
             followers[earlier].append(later)
             waiting[later] += 1
-    ready = sorted(_by_value(level) for level in {*levels, *followers} if not waiting[level])
+    ready = sorted(by_value(level) for level in {*levels, *followers} if not waiting[level])
     result = []
     while ready:
-        result.append(heapq.heappop(ready)[1])
+        result.append(heapq.heappop(ready)[-1])
         for later in followers[result[-1]]:
             waiting[later] -= 1
             if not waiting[later]:
-                heapq.heappush(ready, _by_value(later))
+                heapq.heappush(ready, by_value(later))
     if any(waiting.values()):
-        return sorted(levels, key=_by_value)
+        return sorted(levels, key=by_value)
     return [level for level in result if level in levels]
 
 
-def _by_value(level: Level) -> tuple[bool, Level]:
-    return isinstance(level, str), level
+class Spellings:
+    """Finds a fit's cells in data that types the levels otherwise, as a CSV file does "10"."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._levels: dict[tuple[Any, int], set[Level]] = defaultdict(set)
+        self._texts: dict[tuple[Any, int], dict[Level, set[str]]] = defaultdict(dict)
+        for key in keys:
+            for at, level in enumerate(key.levels):
+                self._levels[key.variables, at].add(level)
+                if isinstance(level, str):
+                    texts = self._texts[key.variables, at]
+                    texts.setdefault(spelled_level(level), set()).add(level)
+
+    def as_fitted(self, keys: Sequence[Key]) -> tuple[Key, ...]:
+        """The keys with their levels as the fit has them, unless two would then be one."""
+        found = tuple(
+            key._replace(
+                levels=tuple(self._find((key.variables, at), x) for at, x in enumerate(key.levels))
+            )
+            for key in keys
+        )
+        return found if len(set(found)) == len(found) else tuple(keys)
+
+    def _find(self, factor: tuple[Any, int], level: Level) -> Level:
+        levels, texts = self._levels[factor], self._texts[factor]
+        if level in levels:
+            return level
+        if isinstance(level, str):
+            value = int(level) if is_padded(level) and not texts else spelled_level(level)
+            return value if value in levels else level
+        return min(texts[level]) if len(texts.get(level, ())) == 1 else level

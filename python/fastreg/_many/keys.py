@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg import _core
-from fastreg._design.levels import Order, in_order, order_of
+from fastreg._design.levels import Order, in_order, level_text, order_of
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column, Labels, Level, Numbers
 from fastreg._sources.columns import first_seen
+from fastreg._sources.series import is_padded
 
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 """Dates are kept as whole nanoseconds, so that batches in different units agree."""
@@ -55,6 +57,14 @@ class KeyKind(NamedTuple):
         if not any(isinstance(value, str) for value in values):  # numbers that came as labels
             numbers = np.array(values)
             array = numbers if numbers.tolist() == list(values) else array
+        elif not all(isinstance(value, str) for value in values):
+            text, count = Counter(map(level_text, ranks)).most_common(1)[0]
+            if count > 1:
+                raise DataError(
+                    f"{name} has the key {text} both as a number and as text. Give it one type."
+                )
+            if any(map(is_padded, ranks)):  # beside 09, a file's 10 is a code too
+                array = np.array(list(map(level_text, values)), object)
         return array, np.array([ranks[value] for value in values])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import numbers
+import re
 import sys
 from typing import Any
 
@@ -43,6 +44,22 @@ def as_level(value: Any) -> Level:
     if isinstance(value, datetime.date | np.datetime64) and not getattr(value, "tzinfo", None):
         return str(np.datetime_as_string(np.datetime64(value), unit="auto"))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def spelled_level(text: str) -> Level:
+    """The number or boolean that a label spells, else the label. A code such as 007 is text."""
+    if is_padded(text):
+        return text
+    if re.fullmatch(r"[+-]?[0-9]{1,30}", text):
+        return int(text)
+    if re.fullmatch(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
+        return as_level(float(text))
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def is_padded(level: Level) -> bool:
+    """Whether this is digits with a leading zero, which a number would lose."""
+    return isinstance(level, str) and bool(re.fullmatch("0[0-9]{1,29}", level))
 
 
 def arrow_values(array: Any) -> NDArray[Any]:

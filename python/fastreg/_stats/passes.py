@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastreg import _core
+from fastreg._design.levels import Spellings
 from fastreg._design.matrix import CONSTANT, Key, Matrix
 from fastreg._design.rows import Rows
 from fastreg._errors import DataError
@@ -53,12 +54,18 @@ class Pass:
     def over(self, rows: Rows, matrix: Matrix) -> Iterator[_core.rows.ModelRows]:
         """The matrix as the core takes it. What the core then refuses gets its words here."""
         first_cell = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+        if not self._known.issuperset(matrix.keys[first_cell:]):
+            matrix = matrix._replace(keys=self._spellings.as_fitted(matrix.keys))
         cells = enumerate(matrix.keys[first_cell:], first_cell)
         unseen = [j for j, key in cells if key not in self._known]
         try:
             yield _core.rows.ModelRows(self.model.solution, matrix, self.sources(matrix), unseen)
         except _core.BadValue as bad:
             raise self._refusal(rows, matrix, bad) from None
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._known)
 
     def _refusal(self, rows: Rows, matrix: Matrix, bad: _core.BadValue) -> DataError:
         problem, column, row = bad.args

@@ -17,7 +17,7 @@ from fastreg._sources.batch import Column, Labels, Level, Numbers, Request
 from fastreg._sources.columns import as_numbers
 from fastreg._sources.files.totals import is_totals_word
 from fastreg._sources.scan import Scan, option
-from fastreg._sources.series import as_level
+from fastreg._sources.series import spelled_level
 
 _MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _MISSING_NUMBERS = (*_MISSING_LABELS, "n.a.", "nat", "none", "missing", *".?-–—", "..", "--")
@@ -129,13 +129,9 @@ class CellReader:
 
     def _level(self, text: str) -> Level:
         if self._is_factor:
-            if re.fullmatch(r"[+-]?[0-9]{1,30}", text):
-                return int(text)
             number = text.replace(",", ".") if (self._mark or self._file_mark) == "," else text
-            if re.match(_PLAIN, number) and "." in number:
-                return as_level(float(number))
-            if re.match(_BOOLEAN, text):
-                return text.lower() == "true"
+            if not isinstance(level := spelled_level(number), str):
+                return level
         return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00").replace("\r\n", "\n"))
 
     def _numbers(self, values: Any, locate: Callable[[int], str], stored: Any) -> Numbers:
