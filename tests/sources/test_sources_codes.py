@@ -57,3 +57,9 @@ def test_a_group_is_not_split_by_type():
     batches = [{"g": ["1", "2"] * 3, "y": Y}, {"g": [1, 2] * 3, "y": Y}]
     with pytest.raises(fr.DataError, match="both as a number and as text"):
         fr.ols_by("y ~ 1", batches, by="g")
+
+
+@pytest.mark.parametrize("word", ["Na", "Nan", "Null"])
+def test_a_word_that_resembles_missing_is_a_level(file_of, word):
+    path = file_of(["K", word, "NaN"])
+    assert fr.ols("y ~ g", path).coef == pytest.approx({"Intercept": 3, f"g[T.{word}]": 0.5})

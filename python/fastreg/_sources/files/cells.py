@@ -21,6 +21,8 @@ from fastreg._sources.series import spelled_level
 
 _MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _MISSING_NUMBERS = (*_MISSING_LABELS, "n.a.", "nat", "none", "missing", *".?-–—", "..", "--")
+_WORDS = ("Na", "Nan", "Null")
+"""Sodium, and people's names: among labels these are not missing."""
 
 # These patterns serve both Python's re and Arrow's RE2.
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
@@ -117,6 +119,10 @@ class CellReader:
     def _labels(self, cells: Any, locate: Callable[[int], str]) -> Labels:
         encoded = cells.dictionary_encode()
         texts = _without(encoded.dictionary, self._missing_labels)
+        if self._guesses_na:
+            texts = pc.if_else(
+                pc.is_in(encoded.dictionary, pa.array(_WORDS)), encoded.dictionary, texts
+            )
         if not self._is_factor and _any(amounts := _is_amount(texts)):
             self._refuse(cells, amounts.take(encoded.indices), locate)
         places: dict[Level, int] = {}
