@@ -222,3 +222,11 @@ def test_any_table_reads_back_exactly(save, rows, sep, end):
         text += f'{"" if x is None else x}{sep}"{quoted}"{end}{extra}'
     expected = {"x": [row[0] for row in rows], "g": [row[1] for row in rows]}
     assert read(save(text), "x", "g", keep_rows=True) == expected
+
+
+def test_points_that_may_group_thousands_need_a_stated_mark(save):
+    path = save("x;y\n1;950\n2;1.200\n3;2.345\n")
+    with pytest.raises(fr.DataError, match=r"line 3: column y holds '1\.200'.*--decimal"):
+        read(path)
+    assert read(fr.scan(path, decimal=","))["y"] == [950, 1200, 2345]
+    assert read(save("x;y\n1;950.000\n2;1.200\n"))["y"] == [950, 1.2]

@@ -159,6 +159,9 @@ class CellReader:
             doubtful = "[.]" if self._file_mark == "," else ","
             is_unclear = pc.and_(_matches(values, _EITHER_MARK), _matches(values, doubtful))
             self._refuse(values, is_unclear, locate)
+        if self._file_mark is None and _any(_matches(values, r"^[+-]?[1-9]\d{0,2}$")):
+            # A writer of decimals that keeps the zeros of 1.200 would not write a bare 950.
+            self._refuse(values, _matches(values, r"^[+-]?[1-9]\d{0,2}\.\d\d0$"), locate)
         return self._file_mark or "."
 
     def _without_codes(self, floats: Any) -> Any:
