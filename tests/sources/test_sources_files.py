@@ -184,3 +184,8 @@ def test_progress_is_shown_on_request_and_not_in_a_pipe(save, capsys):
         assert capsys.readouterr().err == ""
         read(data, progress=True)
         assert "5.00" in capsys.readouterr().err
+
+
+def test_an_empty_row_of_a_sheet_keeps_its_place_in_predictions(tmp_path):
+    workbook(path := tmp_path / "new.xlsx", new=[["x"], [1], [None], [3]])
+    assert read(path, keep_rows=True) == {"x": [1, None, 3]}

@@ -230,3 +230,11 @@ def test_points_that_may_group_thousands_need_a_stated_mark(save):
         read(path)
     assert read(fr.scan(path, decimal=","))["y"] == [950, 1200, 2345]
     assert read(save("x;y\n1;950.000\n2;1.200\n"))["y"] == [950, 1.2]
+
+
+@pytest.mark.parametrize(
+    "text", ["x,z\n1,0\n2,0\n3,0\n,\n4,0\n\n,\n", 'x\n1\n2\n3\n""\n4\n'], ids=["wide", "lone"]
+)
+def test_predictions_stay_in_step_past_a_row_of_empty_cells(save, text):
+    fit = fr.ols("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]})
+    np.testing.assert_allclose(fit.predict(save(text)), [2.8, 3.4, 4, np.nan, 4.6])

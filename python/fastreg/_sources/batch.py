@@ -56,7 +56,7 @@ class Request(NamedTuple):
     categorical: frozenset[str] = frozenset()
     """Will serve as labels, so numbers and text are both welcome."""
     keep_rows: bool = False
-    """Rows are to be predicted, not fitted, so checks for a totals row do not apply."""
+    """Rows are to be predicted, not fitted, so a row of empty cells or of totals stays."""
 
 
 class Source(ABC):

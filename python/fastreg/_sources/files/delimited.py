@@ -65,7 +65,7 @@ class DelimitedFile(File):
     def read(self, request: Request) -> Iterator[Part]:
         positions, caption = self._positions(request), self._caption_position(request)
         size = max(CELLS_BY_HAND // len(self._header), 2)
-        with closing(self._rows(0)) as rows:
+        with closing(self._rows(0, request.keep_rows)) as rows:
             head = list(islice(rows, size))
         if not head:
             return
@@ -79,12 +79,12 @@ class DelimitedFile(File):
         if start and self._can_stream():
             start = yield from self._stream(used, head, self._options.decimal or mark or ".")
         if start:
-            with closing(self._rows(start)) as rows:
+            with closing(self._rows(start, request.keep_rows)) as rows:
                 while records := list(islice(rows, size)):
                     yield self._by_hand(used, records)
 
-    def _rows(self, start: int) -> Generator[Record]:
-        """The records from `start` on, less empty ones and the notes at the end."""
+    def _rows(self, start: int, keep_gaps: bool) -> Generator[Record]:
+        """The records from `start` on, less the notes at the end and, by default, empty ones."""
         example: list[str] = []
         notes: list[Record] = []
         width = max(at + 1 for at, name in enumerate(self._header) if name)
@@ -94,7 +94,8 @@ class DelimitedFile(File):
                 if position < start:
                     example = cells
                 elif not (cells[0].strip() or "".join(cells).strip()):
-                    continue
+                    if keep_gaps and len(cells) == len(self._header):
+                        notes.append(record)
                 elif example and len(notes) < _MOST_NOTES and _is_note(cells, example):
                     notes.append(record)
                 else:

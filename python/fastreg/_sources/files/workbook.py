@@ -54,6 +54,8 @@ class Workbook(File):
         positions, rows = self._positions(request), self._data_rows()
         if not len(rows):
             return
+        if request.keep_rows:
+            rows = np.arange(rows[0], rows[-1] + 1)
 
         def locate(row: int) -> str:
             return f"{self.label}, line {rows[row] + 1}"
