@@ -186,3 +186,13 @@ fr.ols("y ~ g", "data.csv")
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "[2. 6.]\n" * 3
     assert "Reading files needs pyarrow" in done.stderr
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_of_one_column_serves_as_a_vector(frame):
+    x, y = [1, 2, 3, 4, 5], frame({"price": [2, 4, 5, 4, 5]})
+    fit = fr.ols(x, y, weights=frame({"w": [1, 1, 1, 1, 4]}))
+    assert fit.params == pytest.approx([2.285714, 0.557143], abs=1e-6)
+    assert fr.ols(x, y).diagnose(x, y).rows["resid"][0] == pytest.approx(-0.8)
+    with pytest.raises(fr.DataError, match="single column, not a table of 2"):
+        fr.ols(x, frame({"a": x, "b": x}))

@@ -28,7 +28,7 @@ from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
-from fastreg._sources.series import library_of
+from fastreg._sources.series import library_of, only_column
 
 
 def model_rows(
@@ -63,6 +63,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
             raise DataError(f'y must be a column of values; to name one, write "{y} ~ ." first.')
         if engine_of(X):
             return PartitionedRows(partial(array_rows, intercept=intercept), X, y, extras)
+        y = only_column(y, "y") if is_frame(y) else y
         check_same_index({"X": X, "y": y, **extras.given()})
     if is_table(X):
         return _frame_rows(X, y, extras, intercept)

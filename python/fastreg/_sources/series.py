@@ -24,10 +24,19 @@ def library_of(obj: object) -> str | None:
     return None
 
 
+def only_column(table: Any, name: str) -> Any:
+    """The vector in a frame of one column."""
+    if (width := table.shape[1] if hasattr(table, "shape") else 0) != 1:
+        raise DataError(f"{name} must be a single column, not a table of {width or 'several'}.")
+    if library_of(table) == "pandas":
+        return table.iloc[:, 0]
+    return table.to_series() if library_of(table) == "polars" else table.column(0)
+
+
 def library_column(vector: Any, name: str) -> Column | NDArray[Any]:
     """The column, or an array where the library only holds one for NumPy or Python objects."""
     if hasattr(type(vector), "columns"):
-        raise DataError(f"{name} must be a single column, not a table.")
+        vector = only_column(vector, name)
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     return readers[str(library_of(vector))](vector, name)
 
