@@ -196,3 +196,10 @@ def test_a_frame_of_one_column_serves_as_a_vector(frame):
     assert fr.ols(x, y).diagnose(x, y).rows["resid"][0] == pytest.approx(-0.8)
     with pytest.raises(fr.DataError, match="single column, not a table of 2"):
         fr.ols(x, frame({"a": x, "b": x}))
+
+
+def test_a_list_of_records_is_a_table():
+    records = [{"x": x, "y": y} for x, y in enumerate([2, 4, 5, 4, 5], 1)]
+    fit = fr.ols("y ~ x", [*records, {"x": 6}])
+    assert (fit.nobs, fit.nobs_dropped) == (5, 1)
+    assert fit.predict([{"x": 0}, {"x": 1}]) == pytest.approx([2.2, 2.8])

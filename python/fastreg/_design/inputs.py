@@ -25,7 +25,7 @@ from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
+from fastreg._sources.columns import as_numbers, check_same_index, has_rows, is_frame, row_place
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of, only_column
@@ -249,10 +249,6 @@ def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) 
 
 def _as_one_row(X: Any) -> dict[str, Any]:
     """{"a": 5} means a row, and beside columns a single value stands for all their rows."""
-    single = {name for name, each in X.items() if isinstance(each, str) or not _has_rows(each)}
+    single = {name for name, each in X.items() if not has_rows(each)}
     rows = next((len(each) for name, each in X.items() if name not in single), 1)
     return {name: [each] * rows if name in single else each for name, each in X.items()}
-
-
-def _has_rows(values: Any) -> bool:
-    return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0

@@ -145,6 +145,12 @@ def is_frame(obj: object) -> bool:
     return bool(library_of(obj)) and hasattr(type(obj), "columns") and hasattr(obj, "__len__")
 
 
+def has_rows(values: Any) -> bool:
+    """Whether this is a vector, as opposed to a single value."""
+    is_sized = hasattr(values, "__len__") and not isinstance(values, str)
+    return is_sized and getattr(values, "ndim", 1) > 0
+
+
 def check_same_index(named: Mapping[str, object]) -> None:
     """Refuse pandas objects whose rows would pair differently by position and by index."""
     if (pandas := sys.modules.get("pandas")) is None:

@@ -12,7 +12,7 @@ import numpy as np
 from fastreg._errors import DataError
 from fastreg._sources.batch import Source
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import is_frame
+from fastreg._sources.columns import has_rows, is_frame
 from fastreg._sources.dask import DaskFrame
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan, scan
@@ -28,6 +28,9 @@ def open_source(data: Any) -> Source:
     is_structured = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or is_frame(data) or is_structured:
         return TableSource(data)
+    if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
+        names = dict.fromkeys(name for record in data for name in record)
+        return TableSource({name: [record.get(name) for record in data] for name in names})
     if engine := engine_of(data):
         return DaskFrame(data) if engine == "Dask" else SparkFrame(data)
     if scans := _scans(data):
@@ -47,6 +50,11 @@ def open_source(data: Any) -> Source:
         f"The data must have named columns, which {type(data).__name__} has not. Pass a dict of "
         "columns, a frame, a file's path, or an iterable of these."
     )
+
+
+def _is_record(part: Any) -> bool:
+    """Whether this is one row by name, as JSON gives it, and not a batch of columns."""
+    return isinstance(part, Mapping) and not any(map(has_rows, part.values()))
 
 
 def _scans(data: Any) -> list[Scan]:
