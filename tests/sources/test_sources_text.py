@@ -238,3 +238,9 @@ def test_points_that_may_group_thousands_need_a_stated_mark(save):
 def test_predictions_stay_in_step_past_a_row_of_empty_cells(save, text):
     fit = fr.ols("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]})
     np.testing.assert_allclose(fit.predict(save(text)), [2.8, 3.4, 4, np.nan, 4.6])
+
+
+@pytest.mark.parametrize("cell", ["39.1 mm", "$12", "12%"])
+def test_a_unit_is_not_taken_for_a_spelling_of_missing(save, cell):
+    with pytest.raises(fr.DataError, match="Remove the unit"):
+        read(save(f"x,y\n1,{cell}\n"))

@@ -193,6 +193,8 @@ class CellReader:
                 "whose decimal mark is unclear or differs from that of other cells. Correct it, "
                 f"or state the mark: {option('decimal', ',')}, or the same with a point."
             )
+        elif self._kind == "number" and re.fullmatch(r"[$€£¥][\d.,]+|[\d.,]+( [^\d ]+|%)", value):
+            cause = f"which is not a number. Remove the unit from the column's cells.{factor}"
         else:
             expected = {"date": "a date in the form 2024-01-31", "boolean": "TRUE or FALSE"}
             cause = (
