@@ -4,6 +4,8 @@
 #if FASTREG_EMULATE_AVX512
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+#undef _mm512_shuffle_f64x2  // SIMDe 0.7 has this one under its own name alone
+#define _mm512_shuffle_f64x2 simde_mm512_shuffle_f64x2
 FASTREG_BEGIN_TARGET("avx2,fma")
 #else
 // GCC 12 warns about the undefined vectors inside its own AVX-512 header.
