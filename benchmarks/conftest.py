@@ -52,7 +52,8 @@ def measure(benchmark):
 
 
 def pytest_benchmark_update_machine_info(machine_info):
-    installed = {each.name: each.version for each in importlib.metadata.distributions()}
+    found = importlib.metadata.distributions()
+    installed = {each.name.replace("_", "-"): each.version for each in found}
     pools = threadpoolctl.threadpool_info()
     machine_info["setup"] = {
         "kernel": _core.kernel(),
