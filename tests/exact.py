@@ -1,8 +1,6 @@
 """Least squares in exact arithmetic, on the very float64 values that fastreg gets."""
 
 import math
-import operator
-from fractions import Fraction
 from typing import NamedTuple
 
 import mpmath
@@ -16,23 +14,43 @@ class Exact(NamedTuple):
     resid_sd: float
 
 
-def as_integers(column):
-    """Whole numbers, and the one denominator that they share."""
-    ratios = [value.as_integer_ratio() for value in np.asarray(column).tolist()]
-    denominator = max(bottom for _, bottom in ratios)
-    return [top * (denominator // bottom) for top, bottom in ratios], denominator
+def sliced(column, bits):
+    """Pairs of whole numbers of so many bits and a power of two, which add up to the column."""
+    column = np.asarray(column)
+    if column.dtype.kind in "iu" and column.itemsize == 8:  # too long for a float
+        parts = [column >> 32 << 32, column & 0xFFFFFFFF]
+    else:
+        parts = [column]
+    for part in parts:
+        rest = part.astype(np.promote_types(part.dtype, float))
+        assert np.isfinite(rest).all()
+        while largest := np.abs(rest).max():
+            power = int(np.frexp(largest)[1]) - bits
+            whole = np.trunc(np.ldexp(rest, -power))
+            rest -= np.ldexp(whole, power)
+            yield whole.astype(float), power
 
 
 def cross_products(columns, weights):
-    whole = [as_integers(column) for column in columns]
-    w, w_scale = as_integers(weights)
-    sums = [[None] * len(columns) for _ in columns]
-    for i, (left, left_scale) in enumerate(whole):
-        weighted = list(map(operator.mul, left, w))
-        for j, (right, right_scale) in enumerate(whole[: i + 1]):
-            total = sum(map(operator.mul, weighted, right))
-            sums[i][j] = sums[j][i] = Fraction(total, left_scale * right_scale * w_scale)
-    return sums
+    """Whole numbers, and the power of two that they share.
+
+    The slices are so short that floats hold every product and every sum (Ozaki's scheme).
+    """
+    room = 53 - len(weights).bit_length()
+    weight_bits = 1 if (weights == 1).all() else room // 3
+    bits = (room - weight_bits) // 2
+    slices = [(j, *each) for j, column in enumerate(columns) for each in sliced(column, bits)]
+    owners, wholes, powers = map(np.array, zip(*slices, strict=True))
+    least, weighings = int(powers.min()), list(sliced(weights, weight_bits))
+    least_weight = min(power for _, power in weighings)
+    products = sum(
+        ((wholes * weight) @ wholes.T).astype(np.int64).astype(object) << power - least_weight
+        for weight, power in weighings
+    )
+    sizes = 1 << (powers - least).astype(object)
+    sums = np.zeros((len(columns), len(columns)), object)
+    np.add.at(sums, np.ix_(owners, owners), products * np.outer(sizes, sizes))
+    return sums, 2 * least + least_weight
 
 
 def solve(X, y, weights=None, intercept=True):
@@ -43,8 +61,8 @@ def solve(X, y, weights=None, intercept=True):
     weights = np.ones(n, int) if weights is None else np.asarray(weights)
     k = len(columns) - 1
     with mpmath.workdps(200):
-        sums = cross_products(columns, weights)
-        a = np.array([[mpmath.mpf(v.numerator) / v.denominator for v in row] for row in sums])
+        sums, power = cross_products(columns, weights)
+        a = np.array([[mpmath.ldexp(value, power) for value in row] for row in sums])
         total = a[k, k]
         for j in range(k):  # Gauss-Jordan sweeps leave the inverse, the solution and the RSS
             pivot, row, column = a[j, j], a[j].copy(), a[:, j].copy()
