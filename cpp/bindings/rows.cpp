@@ -127,7 +127,7 @@ void bind_residuals(py::module_& module) {
       .def_readonly("tally", &ResidualSums::tally)
       .def_readonly("powers", &ResidualSums::powers)
       .def_readonly("within_two", &ResidualSums::within_two)
-      .def_readonly("pinned", &ResidualSums::pinned)
+      .def("matches", &ResidualSums::matches, "solution"_a)
       .def_readonly("largest_deleted", &ResidualSums::largest_deleted)
       .def_readonly("steps", &ResidualSums::steps);
   module.def(

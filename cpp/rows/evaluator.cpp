@@ -64,6 +64,8 @@ bool Tally::matches(const Solution& solution) const {
   if (count != solution.df_residual + solution.rank) return false;
   const int last = solution.width() - 1;
   if (solution.exact) return std::sqrt(squares) <= 4 * slack_of(solution, last);
+  // The solver found the residual above its rounding, so noise cannot excuse another magnitude.
+  if (!(std::abs(std::log2(squares / solution.ss_residual)) < 20)) return false;
   double noise = 0;
   for (int j = 0; j <= last; ++j) noise += std::abs(solution.factors.inverse.row(last).hi[j]);
   return std::abs(squares - solution.ss_residual) <=

@@ -59,7 +59,7 @@ ResidualSums sum_block(const Evaluator& block, const Outputs& measures) {
     sums.powers[0] += count * z, sums.powers[1] += count * square;
     sums.powers[2] += count * square * z, sums.powers[3] += count * square * square;
     sums.within_two += count * (square <= 4);
-    sums.pinned += measures[kLeverage][r] == 1;
+    sums.leverage += count * measures[kLeverage][r];
     sums.largest_deleted =
         std::max(sums.largest_deleted, std::abs(measures[kExternallyStudentized][r]));
     if (std::isnan(sums.first)) sums.first = sums.last = z;
@@ -90,12 +90,17 @@ std::vector<std::int64_t> most_influential_rows(const Outputs& measures, std::in
 void ResidualSums::merge(const ResidualSums& later) {
   tally.merge(later.tally);
   for (std::size_t p = 0; p < powers.size(); ++p) powers[p] += later.powers[p];
-  within_two += later.within_two, pinned += later.pinned;
+  within_two += later.within_two, leverage += later.leverage;
   largest_deleted = std::max(largest_deleted, later.largest_deleted);
   if (std::isnan(later.first)) return;
   if (std::isnan(first)) first = last = later.first;
   steps += later.steps + (later.first - last) * (later.first - last);
   last = later.last;
+}
+
+// Leverages add up to the rank, though a barely independent column gives its share only roughly.
+bool ResidualSums::matches(const Solution& solution) const {
+  return tally.matches(solution) && std::abs(leverage - solution.rank) <= solution.rank / 4.0;
 }
 
 ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,

@@ -28,13 +28,14 @@ struct ResidualSums {
   Tally tally;
   std::array<double, 4> powers{};
   double within_two = 0;
-  double pinned = 0;           // rows of leverage 1
+  double leverage = 0;
   double largest_deleted = 0;  // the largest size of an externally studentised residual
   double steps = 0;            // the squared differences between neighbours
   double first = kNaN, last = kNaN;
 
   // `later` follows these rows.
   void merge(const ResidualSums& later);
+  bool matches(const Solution& solution) const;
 };
 
 struct ResidualAnalysis {

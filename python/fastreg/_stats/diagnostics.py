@@ -102,16 +102,16 @@ class Diagnostics:
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS
         self._measures = np.empty((len(MEASURES), rows.count or 0)) if is_eager else None
         self._survey = survey(self._pass, rows, _KEPT_LEADERS, self._measures)
-        tally = self._survey.sums.tally
-        if tally.count != fit.nobs:
+        if (count := self._survey.sums.tally.count) != fit.nobs:
             raise DataError(
-                f"The data has {tally.count:,} observations, but the model was fitted to "
+                f"The data has {count:,} observations, but the model was fitted to "
                 f"{fit.nobs:,}. diagnose needs the same rows and weights; for others, use predict."
             )
-        if not tally.matches(fit._model.solution):
+        if not self._survey.sums.matches(self._solution):
             raise DataError(
-                "These are not the rows that were fitted: their residual sum of squares differs. "
-                "diagnose needs the same rows, columns and weights; for others, use predict."
+                "These are not the rows that were fitted: their residual sum of squares differs, "
+                "or their leverages do. diagnose needs the same rows, columns and weights; for "
+                "others, use predict."
             )
 
     @cached_property
@@ -150,7 +150,7 @@ class Diagnostics:
     def _require_same(self, length: int, sums: _core.rows.ResidualSums) -> None:
         before = self._survey
         in_order = self._input.engine or np.isclose(sums.steps, before.sums.steps, 1e-10, 0, True)
-        if not (length == before.length and in_order and sums.tally.matches(self._solution)):
+        if not (length == before.length and in_order and sums.matches(self._solution)):
             raise _changed()
 
     def influential(self, k: int = 10) -> Table:
@@ -232,7 +232,7 @@ class Diagnostics:
         solution = self._survey.curvature.solve(self.fit.intercept, threads)
         [(gain, _, df)] = _core.rows.wald_tests(solution, None, [((k, k + 1), ())], False, threads)
         left, df_left = solution.ss_residual, solution.df_residual
-        if df == 0 or df_left == 0:
+        if df == 0 or df_left == 0 or gain + left == 0:
             return ResidualTest()
         statistic = gain / df / (left / df_left) if left else math.inf
         pvalue = distributions.f_pvalue(statistic, df, df_left)
