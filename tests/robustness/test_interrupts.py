@@ -138,6 +138,17 @@ def test_a_second_pass(monkeypatch, owner, name, options):
     interrupt(owner, name, lambda: fr.ols("y ~ x1", DATA, **options))
 
 
+def test_the_second_pass_of_clusters(monkeypatch):
+    def shortened(matrix, *others):
+        dense = [each._replace(values=each.values[:400]) for each in matrix.dense]
+        return accumulate(matrix._replace(dense=dense), *others)
+
+    accumulate, options = _core.accumulate, {"cluster": np.arange(5 * 10**6) % 7}
+    monkeypatch.setattr(_core, "accumulate", shortened)
+    X, y = noise(5 * 10**6, 300)
+    interrupt(_core.rows.ClusterScores, "add", lambda: fr.ols(X, y, cov_type="cluster", **options))
+
+
 def test_an_interrupted_update_adds_nothing():
     acc = fr.accumulate("y ~ x1", DATA)
     interrupt(_core, "accumulate", lambda: acc.update(endless()))

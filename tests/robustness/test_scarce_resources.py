@@ -124,3 +124,30 @@ def test_a_forked_child_repeats_threaded_work():
     expected = all_jobs()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(all_jobs).get(timeout=120) == expected
+
+
+def fitted_values():
+    data = sample(30)
+    return fr.ols(MODEL, data).diagnose(data).rows["fitted"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_another_thread_is_in_the_middle_of_a_result():
+    class Slow(list):
+        def __iter__(self):
+            if threading.current_thread() is not threading.main_thread():
+                started.set()
+                forked.wait()
+            return super().__iter__()
+
+    started, forked, data = threading.Event(), threading.Event(), sample(30)
+    expected, result = fitted_values(), fr.ols(MODEL, data).diagnose(Slow([data]))
+    thread = threading.Thread(target=lambda: result.rows)
+    thread.start()
+    try:
+        assert started.wait(60)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply_async(fitted_values).get(timeout=20) == expected
+    finally:
+        forked.set()
+        thread.join()

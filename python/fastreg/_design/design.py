@@ -6,9 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
+from fastreg._cached import cached_property
 from fastreg._design import stored
 from fastreg._design.blocks import Block, Part, blocks_of, levels_in, numeric_part, parts_of
 from fastreg._design.cells import cells_of, check_summed

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._cached import cached_property
 from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve

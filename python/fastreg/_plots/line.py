@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastreg._cached import cached_property
 from fastreg._design.blocks import parts_of
 from fastreg._design.design import Design
 from fastreg._display.numbers import format_number, format_percent

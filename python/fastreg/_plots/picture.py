@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from fastreg._cached import cached_property
 from fastreg._plots.look import BLUE, DENSITY, GREY, entitle, frame, remark
 from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._plots.sample import Sample

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastreg._cached import cached_property
 from fastreg._display.numbers import counted
 from fastreg._errors import DataError
 from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, remark

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastreg._cached import cached_property
 from fastreg._stats import distributions
 from fastreg._stats.fit import plain
 from fastreg._stats.statistics import Vector, frozen

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastreg import _core
+from fastreg._cached import cached_property
 from fastreg._design.inputs import fitted_rows
 from fastreg._design.rows import Extras, TableRows
 from fastreg._display.table import Table

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastreg import _core
+from fastreg._cached import cached_property
 from fastreg._design.levels import Spellings
 from fastreg._design.matrix import CONSTANT, Key, Matrix
 from fastreg._design.rows import Rows

@@ -6,12 +6,12 @@ import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastreg import _core
+from fastreg._cached import cached_property
 from fastreg._design.rows import Rows
 from fastreg._display.numbers import counted
 from fastreg._errors import DataError, some_of

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._cached import cached_property
 from fastreg._stats import distributions
 from fastreg._stats.model import Model
 
@@ -101,13 +101,10 @@ class Statistics:
             return frozen(self.params / np.where(self.bse > 0, self.bse, np.nan))
         return self._model.solution.t_values
 
-    @property
+    @cached_property
     def pvalues(self) -> Vector:
         """Two-sided, for the hypothesis that each coefficient is 0."""
-        if (known := self.__dict__.get("_pvalues")) is None:  # cached_property would take a lock
-            known = distributions.t_pvalues(self.tvalues, float(self.df_inference))
-            self.__dict__["_pvalues"] = frozen(known)
-        return known
+        return frozen(distributions.t_pvalues(self.tvalues, float(self.df_inference)))
 
     @cached_property
     def log10_pvalues(self) -> Vector:

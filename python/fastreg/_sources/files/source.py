@@ -11,9 +11,9 @@ import tempfile
 import weakref
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
-from functools import cached_property
 from typing import NamedTuple
 
+from fastreg._cached import cached_property
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Request, Source
 from fastreg._sources.files.delimited import DelimitedFile
