@@ -118,20 +118,21 @@ GroupSums unpickled(const Pickled& state) {
 py::tuple fit_multi(const py::tuple& states, const std::vector<std::vector<std::int64_t>>& rows,
                     const py::object& coefficients, int threads) {
   require(states.size() == rows.size(), "expected rows for each state");
-  std::vector<const Moments*> sums;
+  std::vector<ResponseSet> sets;
   std::vector<std::int64_t> all_rows;
-  for (const py::handle state : states) sums.push_back(&state.cast<const Moments&>());
-  for (const auto& some : rows) all_rows.insert(all_rows.end(), some.begin(), some.end());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    sets.push_back({states[i].cast<const Moments&>(), rows[i]});
+    all_rows.insert(all_rows.end(), rows[i].begin(), rows[i].end());
+  }
   require(distinct_below(all_rows, all_rows.size()), "each row needs one response");
   return filled_table(std::ssize(all_rows), coefficients, threads,
                       [&](FitTable& table, Team& team) {
                         const int predictors = table.arrays().coefficients + !table.intercept();
-                        team.run(std::ssize(sums), [&](std::int64_t i, int) {
-                          require(sums[i]->width() == predictors + std::ssize(rows[i]),
+                        for (const ResponseSet& set : sets) {
+                          require(set.sums.width() == predictors + std::ssize(set.rows),
                                   "a state has the wrong width");
-                          Team alone(1, [&] { team.checkpoint(); });
-                          fit_responses(*sums[i], rows[i], table, sums.size() == 1 ? team : alone);
-                        });
+                        }
+                        fit_responses(sets, table, team);
                       });
 }
 

@@ -12,10 +12,7 @@ namespace {
 
 constexpr double kClearOfRounding = 64;
 
-}  // namespace
-
-void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable& table,
-                   Team& team) {
+void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& table, Team& team) {
   const int predictors = moments.width() - static_cast<int>(rows.size());
   const bool intercept = table.intercept();
   moments.normalise(intercept);
@@ -56,6 +53,15 @@ void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable
     out.residual_sd[row] = std::ldexp(deviation, exponent);
     out.df_residual[row] = df_residual;
   }
+}
+
+}  // namespace
+
+void fit_responses(std::span<const ResponseSet> sets, FitTable& table, Team& team) {
+  team.run(std::ssize(sets), [&](std::int64_t i, int) {
+    Team alone(1, [&] { team.checkpoint(); });
+    fit_set(sets[i].sums, sets[i].rows, table, sets.size() == 1 ? team : alone);
+  });
 }
 
 }  // namespace fastreg

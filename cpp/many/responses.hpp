@@ -7,8 +7,12 @@
 
 namespace fastreg {
 
-// The last columns of `moments` are responses, one for each of these `rows` of the table.
-void fit_responses(Moments moments, std::span<const std::int64_t> rows, FitTable& table,
-                   Team& team);
+// The last columns of `sums` are responses, one for each of these `rows` of the table.
+struct ResponseSet {
+  const Moments& sums;
+  std::span<const std::int64_t> rows;
+};
+
+void fit_responses(std::span<const ResponseSet> sets, FitTable& table, Team& team);
 
 }  // namespace fastreg

@@ -19,6 +19,8 @@ namespace {
 constexpr int kMostColumns = 8, kMostThreads = 16, kFewestGroups = 256;
 constexpr std::size_t kMostDoubles = 1 << 23;
 constexpr int kMostBucketBits = 9, kRowsPerGroupInBucket = 8;
+// Keeps the buckets' ends from falling into the same sets of the cache.
+constexpr int kStagger = 18;
 
 // Wider vectors than four would be mostly padding, and the tallies twice the size.
 const Kernel& narrow_kernel() { return kernel().lanes <= 4 ? kernel() : *available_kernels()[1]; }
@@ -31,8 +33,7 @@ class Tallies {
         memory_(static_cast<int>(groups * shape_.size() / kPanelStride + 1)),
         counts_(groups),
         bucket_bits_(std::min(static_cast<int>(std::bit_width(groups)) - 6, kMostBucketBits)),
-        capacity_((kRowsPerGroupInBucket << bucket_bits_) + kBlockRows +
-                  18),  // not round, for the cache's sake
+        capacity_((kRowsPerGroupInBucket << bucket_bits_) + kBlockRows + kStagger),
         buckets_(static_cast<int>((groups - 1) >> bucket_bits_) + 1),
         rows_(new double[buckets_ * capacity_ * shape_.padded]),
         codes_(buckets_ * capacity_) {}
@@ -164,18 +165,21 @@ class Tallies {
   std::vector<std::int32_t> codes_;
 };
 
-bool suits_tallies(const MatrixView& matrix, std::size_t rows, std::size_t groups) {
+// Rows that already lie group by group are read faster in place.
+bool suits_tallies(const MatrixView& matrix, std::span<const std::int32_t> codes,
+                   std::size_t groups) {
   const int columns = static_cast<int>(matrix.dense.size());
   return matrix.cells.empty() && !matrix.weights && !matrix.counts && columns > 0 &&
          columns <= kMostColumns && groups >= kFewestGroups &&
-         groups * TallyShape(columns).size() <= std::min(kMostDoubles, 64 * rows);
+         groups * TallyShape(columns).size() <= std::min(kMostDoubles, 64 * codes.size()) &&
+         !std::ranges::is_sorted(codes);
 }
 
 }  // namespace
 
 void tally_groups(const MatrixView& matrix, std::int64_t first, std::span<const std::int32_t> codes,
                   std::span<Moments> groups, Team& team) {
-  if (!suits_tallies(matrix, codes.size(), groups.size())) return;
+  if (!suits_tallies(matrix, codes, groups.size())) return;
   Tallies tallies(matrix, groups.size());
   const int workers = team.workers(std::min<std::int64_t>(std::ssize(codes) >> 14, kMostThreads));
   const int parts = static_cast<int>(std::bit_floor(static_cast<unsigned>(workers)));
