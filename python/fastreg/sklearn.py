@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fastreg import _core
 from fastreg._config import checked_threads
 from fastreg._design.design import Design
 from fastreg._design.matrix import CONSTANT, Key, Matrix
+from fastreg._design.rows import ArrayRows, Extras
 from fastreg._errors import DataError
 from fastreg._many.fits import unused_name
+from fastreg._many.responses import ResponseSums
 from fastreg._optional import require
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
@@ -21,7 +22,7 @@ from fastreg._sources.columns import row_place
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
 from fastreg._stats.statistics import Vector
-from fastreg._totals import Options, Totals, Weighting, require_rows
+from fastreg._totals import Options, Totals, require_rows
 
 if TYPE_CHECKING:
     from sklearn import base
@@ -143,27 +144,17 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if earlier and len(earlier) != count:
             raise DataError(f"y has {count} targets, but the earlier rows had {len(earlier)}.")
 
-        models = list(self._models(count))
         options = Options(True, checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None)
-        weighting = Weighting(None if weights is None else "")
+        numbered = (f"x{j + 1}" for j in range(self.n_features_in_))
+        names = tuple(getattr(self, "feature_names_in_", numbered))
+        design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier
         for rows, dense in _dense_slices(X):
-            sums = _sums(dense, targets[rows], None if weights is None else weights[rows], options)
-            more = [
-                Totals(*model, each, weighting) for model, each in zip(models, sums, strict=True)
-            ]
+            some_weights = None if weights is None else weights[rows]
+            more = _sum_targets(design, dense, targets[rows], some_weights, options)
             totals = list(map(Totals.merged, totals, more)) if totals else more
         self._publish([Fit(solve(require_rows(each), options)) for each in totals], y.ndim == 1)
         return self
-
-    def _models(self, count: int) -> Iterator[tuple[Design, tuple[Key, ...]]]:
-        numbered = (f"x{j + 1}" for j in range(self.n_features_in_))
-        names = tuple(getattr(self, "feature_names_in_", numbered))
-        shared = (CONSTANT, *(Key((name,)) for name in names))
-        for j in range(count):
-            response = unused_name("y" if count == 1 else f"y{j + 1}", names)
-            design = Design.from_columns(names, response, bool(self.fit_intercept))
-            yield design, (*shared, Key((response,)))
 
     def _publish(self, fits: list[Fit], is_vector: bool) -> None:
         params = np.array([fit.params for fit in fits])
@@ -197,19 +188,17 @@ def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
         yield rows, X[rows].toarray()
 
 
-def _sums(X: Any, targets: Any, weights: Any, options: Options) -> Iterator[_core.Moments]:
-    """For each target. Several share the products of X, but those of two targets are wasted."""
-    features, predictors = X.shape[1], array_numbers(X, "X")
-    together = min(max(features, 8), 2048)
-    for start in range(0, targets.shape[1], together):
-        some = targets[:, start : start + together]
-        weighting = None if weights is None else Numbers(weights)
-        matrix = Matrix((predictors, Numbers(some)), (), (), row_place, weighting)
-        threads = options.threads_for(len(X), features + some.shape[1])
-        try:
-            sums = _core.accumulate(matrix, options.refuse_missing, threads)
-        except _core.BadValue:
-            validation.assert_all_finite(X, input_name="X")  # in the words that its users know
-            raise DataError("X or y contains NaN or infinity.") from None
-        for column in range(features + 1, sums.width):
-            yield sums.select([*range(features + 1), column])
+def _sum_targets(design: Design, X: Any, Y: Any, weights: Any, options: Options) -> list[Totals]:
+    names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
+    targets = {name: Numbers(column) for name, column in zip(names, Y.T, strict=True)}
+    columns = (*design.required_columns(response=False), design.response)
+    keys = (CONSTANT, *(Key((name,)) for name in columns))
+    dense = (array_numbers(X, "X"), targets[names[0]])
+    matrix = Matrix(dense, (), keys, row_place, None if weights is None else Numbers(weights))
+    rows = ArrayRows(design, matrix, Extras(weights))
+    try:
+        sums = ResponseSums(rows, targets, [False] * len(names), options)
+    except DataError:
+        validation.assert_all_finite(X, input_name="X")  # in the words that its users know
+        raise
+    return [sums.totals(j) for j in range(len(names))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -47,23 +46,3 @@ class Coefficients:
         with suppress(DataError):
             return self._laid_out(seen)
         return self._overall, self._used
-
-
-def state_bytes(width: int) -> int:
-    """About what the sums of so many columns take."""
-    return 8 * width * (width + 10) + 100
-
-
-def result_bytes(coefficients: int) -> int:
-    return 16 * coefficients + 41
-
-
-def require_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse what could never fit. Where memory is not overcommitted, allocating fails as fast."""
-    if hasattr(os, "sysconf") and size > (
-        memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    ):
-        raise DataError(
-            f"{what} would take {size / 1e9:,.0f} GB, but this machine has {memory / 1e9:,.0f} GB "
-            f"of memory. {remedy}"
-        )

@@ -13,7 +13,7 @@ from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
 from fastreg._stats.statistics import Vector, frozen
-from fastreg._totals import Options, Totals
+from fastreg._totals import Options, Totals, require_rows
 
 if TYPE_CHECKING:
     from fastreg._display.table import Table
@@ -93,12 +93,17 @@ class Fits:
     @cached_property
     def tvalues(self) -> Vector:
         """Each estimate over its standard error."""
-        return frozen(self.params / np.where(self.bse > 0, self.bse, np.nan))
+        return _in_slices(lambda b, se: b / np.where(se > 0, se, np.nan), self.params, self.bse)
 
     @cached_property
     def pvalues(self) -> Vector:
         """Two-sided, for the hypothesis that each coefficient is 0."""
-        return frozen(distributions.t_pvalues(self.tvalues, self.df_resid[:, None]))
+        return _in_slices(distributions.t_pvalues, self.tvalues, self.df_resid[:, None])
+
+    @cached_property
+    def log10_pvalues(self) -> Vector:
+        """Finite even where a p-value underflows to 0."""
+        return _in_slices(distributions.log10_t_pvalues, self.tvalues, self.df_resid[:, None])
 
     @property
     def rsquared(self) -> Vector:
@@ -152,7 +157,7 @@ class Fits:
             )
         if (position := self._position(key)) is None:
             raise KeyError(f"There is no fit for {key!r}; the keys start with {self.keys[:5]}.")
-        return Fit(solve(self._totals_of(position), Options()))
+        return Fit(solve(require_rows(self._totals_of(position)), Options()))
 
     def __repr__(self) -> str:
         return repr(self._table({"": self.params}))
@@ -187,6 +192,15 @@ class Fits:
             return self._positions.get(tuple(_as_key(*pair) for pair in pairs))
         except ValueError:
             return None
+
+
+def _in_slices(function: Callable[[Vector, Any], Vector], first: Vector, second: Any) -> Vector:
+    """One call on all the rows would keep Ctrl-C waiting, and need large temporaries."""
+    result, step = np.empty_like(first), 1 + 100_000 // first.shape[1]
+    for start in range(0, len(result), step):
+        rows = slice(start, start + step)
+        result[rows] = function(first[rows], second[rows])
+    return frozen(result)
 
 
 def unused_name(name: str, *taken: Container[str]) -> str:

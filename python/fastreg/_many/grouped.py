@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -15,9 +15,10 @@ from fastreg._design.inputs import columns_by_name, is_table, model_rows
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
-from fastreg._many.coefficients import Coefficients, require_memory, state_bytes
+from fastreg._many.coefficients import Coefficients
 from fastreg._many.fits import Estimates, Fits
 from fastreg._many.keys import KeyKind, encode
+from fastreg._many.memory import require_memory, state_bytes
 from fastreg._sources.columns import slice_column
 from fastreg._totals import Options, Totals, Weighting, positions, require_rows
 
@@ -67,7 +68,7 @@ def ols_by(
     estimates = Estimates._make(
         each.take(order, 0) for each in state.sums.fit(coefficients, threads)
     )
-    whole = partial(_totals_of, replace(state, places={}), coefficients, order)
+    whole = partial(_totals_of, replace(state, groups=[], places={}), coefficients, order)
     return Fits(columns, coefficients.names, estimates, whole)
 
 
@@ -109,9 +110,11 @@ class _Groups:
     keys: tuple[Key, ...]
     weighting: Weighting
     kinds: list[KeyKind]
-    places: dict[Any, int]
-    """In `sums`, by the group's key."""
+    groups: list[Any]
+    """Each one's key, in the order of `sums`."""
     sums: _core.many.GroupSums
+    places: dict[Any, int] = field(default_factory=dict)
+    """The inverse of `groups`, once a merge has needed it."""
 
     def absorb(self, other: _Groups, options: Options) -> None:
         if other.design is not self.design:
@@ -120,14 +123,16 @@ class _Groups:
             self.keys = tuple(dict.fromkeys(self.keys + other.keys))
             self.design.check_width(self.keys)
         self.kinds = list(map(KeyKind.merged, self.kinds, other.kinds))
-        places = [self.places.setdefault(key, len(self.places)) for key in other.places]
+        self.places = self.places or {key: place for place, key in enumerate(self.groups)}
+        self.groups += [key for key in other.groups if key not in self.places]
+        places = [self.places.setdefault(key, len(self.places)) for key in other.groups]
         _require_room(len(self.places), len(self.keys))
         threads = options.threads_for(100 * len(places), len(self.keys))
         self.sums.absorb(other.sums, places, positions(self.keys, other.keys), threads)
 
     def sorted_keys(self, names: list[str]) -> tuple[dict[str, NDArray[Any]], NDArray[np.int64]]:
         """The key columns in order, and the place of each of their rows."""
-        values = [list(self.places)] if len(names) == 1 else zip(*self.places, strict=True)
+        values = [self.groups] if len(names) == 1 else zip(*self.groups, strict=True)
         arrays, ranks = zip(*map(KeyKind.as_array, self.kinds, names, values), strict=True)
         order = np.lexsort(ranks[::-1]).astype(np.int64)
         return {name: array[order] for name, array in zip(names, arrays, strict=True)}, order
@@ -162,15 +167,15 @@ def _sum_slab(rows: Rows, matrix: Matrix, first: int, options: Options) -> _Grou
         sums = _core.many.sum_by(matrix, first, codes, len(found), options.refuse_missing, threads)
     except _core.BadValue as bad:
         raise rows.refusal(bad, matrix) from None
-    kinds, places = list(map(KeyKind.of, columns)), dict(zip(found, range(len(found)), strict=True))
-    return _Groups(rows.design, matrix.keys, Weighting.of(rows.extras), kinds, places, sums)
+    kinds = list(map(KeyKind.of, columns))
+    return _Groups(rows.design, matrix.keys, Weighting.of(rows.extras), kinds, found, sums)
 
 
 def _merged(options: Options, first: _Groups | None, second: _Groups | None) -> _Groups | None:
     """Leaves both as they were, since a cluster may run a merge again."""
     if first is None or second is None:
         return first or second
-    total = replace(first, places=dict(first.places), sums=first.sums.copy())
+    total = replace(first, groups=list(first.groups), places={}, sums=first.sums.copy())
     total.absorb(second, options)
     return total
 

@@ -58,15 +58,27 @@ def log10_f_pvalue(f: float, df1: int, df2: int) -> float:
     p = f_pvalue(f, df1, df2)
     if not p < _SMALLEST_SURE_P:
         return math.log10(p)
-    if math.isinf(f):
-        return -math.inf
+    return -math.inf if math.isinf(f) else float(_log10_far_tail(f, df1, df2))
+
+
+def log10_t_pvalues(t: NDArray[np.float64], df: ArrayLike) -> NDArray[np.float64]:
+    """Two-sided, and finite where the p-value itself underflows."""
+    p = t_pvalues(t, df)
+    far, logs = p < _SMALLEST_SURE_P, np.log10(np.maximum(p, _SMALLEST_SURE_P))
+    if far.any():
+        logs[far] = _log10_far_tail(t[far] ** 2, 1, np.broadcast_to(df, t.shape)[far])
+    return logs
+
+
+def _log10_far_tail(f: Any, df1: int, df2: Any) -> Any:
+    """Of numbers or arrays."""
     a, b, odds = df2 / 2, df1 / 2, f * df1 / df2
-    log_x, log_rest = -math.log1p(odds), -math.log1p(1 / odds)
-    leading = a * log_x + b * log_rest - math.log(a) - float(special().betaln(a, b))
-    return (leading + math.log(_beta_fraction(a, b, 1 / (1 + odds)))) / math.log(10)
+    log_x, log_rest = -np.log1p(odds), -np.log1p(1 / odds)
+    leading = a * log_x + b * log_rest - np.log(a) - special().betaln(a, b)
+    return (leading + np.log(_beta_fraction(a, b, 1 / (1 + odds)))) / math.log(10)
 
 
-def _beta_fraction(a: float, b: float, x: float) -> float:
+def _beta_fraction(a: Any, b: float, x: Any) -> Any:
     """The incomplete beta function's continued fraction, which is short so far in the tail."""
     tail = 1.0
     for m in range(40, -1, -1):

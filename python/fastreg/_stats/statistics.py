@@ -109,8 +109,7 @@ class Statistics:
     @cached_property
     def log10_pvalues(self) -> Vector:
         """Finite even where a p-value underflows to 0."""
-        df, tvalues = self.df_inference, self.tvalues.tolist()
-        return frozen(np.array([distributions.log10_f_pvalue(t * t, 1, df) for t in tvalues]))
+        return frozen(distributions.log10_t_pvalues(self.tvalues, float(self.df_inference)))
 
     def conf_int(self, alpha: float = 0.05) -> Vector:
         """The lower and upper confidence limit of each coefficient, in shape (k, 2)."""
