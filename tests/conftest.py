@@ -15,3 +15,8 @@ def kernel(request):
     assert _core.kernel() == request.param
     yield request.param
     _core.use_kernel(before)
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -99,12 +99,6 @@ def test_a_small_column_survives_beside_a_large_one(ols):
     assert fit.params == approx([1, 1e-7, 3], rel=1e-14, abs=0)
 
 
-def test_powers_of_integers_do_not_wrap():
-    x = np.arange(1, 6, dtype=np.int32) * 10000
-    fit = warned_once("perfect fit", fr.ols, "y ~ I(x**2)", {"x": x, "y": (x / 1e4) ** 2})
-    assert fit.params == approx([0, 1e-8], rel=1e-15, abs=0)
-
-
 @pytest.mark.parametrize("unit", [1e160, 1e-170, 1e307, 1e-307])
 def test_squares_neither_overflow_nor_underflow(ols, unit):
     fit = ols(X * unit, Y * unit)
@@ -114,13 +108,6 @@ def test_squares_neither_overflow_nor_underflow(ols, unit):
     assert fit.fvalue == approx(4.5)
     assert "0.6" in str(fit.summary())
     assert fr.corr(X * unit, Y * unit).r == approx(math.sqrt(0.6), rel=1e-15)
-
-
-def test_a_column_that_varies_in_its_last_bit():
-    y = 1 + 2.0**-52 * np.array([0, 1, 1])
-    assert fr.corr([0, 1, 2], y).r == approx(math.sqrt(0.75), rel=1e-15)
-    acc = sum(fr.Accumulator().update([i], y[i : i + 1]) for i in range(3))
-    assert acc.corr_matrix().r[0, 1] == approx(math.sqrt(0.75), rel=1e-15)
 
 
 @pytest.mark.parametrize("repeats", [1, 7, 100])

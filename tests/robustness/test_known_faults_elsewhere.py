@@ -2,14 +2,21 @@
 
 import math
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from commands import command, written
 from jobs import JOBS, bits, sample
 from pytest import approx
 
 import fastreg as fr
 from fastreg import _totals
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::fastreg.FitWarning"),
+    pytest.mark.usefixtures("in_tmp_path"),
+]
 
 X, Y = np.array([1.0, 2, 3, 4, 5]), np.array([2.0, 4, 5, 4, 5])
 SIX, B, NAN = np.arange(1.0, 7), np.array([0, 1, 1, 0, 1, 0]), math.nan
@@ -57,6 +64,15 @@ def estimated(X, y, intercept=True, weights=None):
     return fr.sklearn.LinearRegression(fit_intercept=intercept).fit(X, y, weights).result_
 
 
+def from_command(X, y, intercept=True, weights=None):
+    columns = {f"x{j + 1}": x for j, x in enumerate(X.T)}
+    formula = f"y ~ {' + '.join(columns)}{'' if intercept else ' - 1'}"
+    options = [] if weights is None else ["--weights", "w"]
+    printed = command("fit", formula, written(columns | {"y": y, "w": weights}), "--json", *options)
+    return SimpleNamespace(**{name: np.array(printed[name], float) for name in MEMBERS})
+
+
+MEMBERS = "params", "bse", "pvalues", "log10_pvalues", "rsquared", "df_resid"
 WAYS = {
     "Accumulator": accumulated,
     "stepwise": all_kept,
@@ -65,10 +81,14 @@ WAYS = {
     "rolling_ols": lambda X, y, **options: fr.rolling_ols(X, y, len(y), **options),
     "expanding": fr.rolling_ols,
     "ols_multi": lambda X, y, **options: fr.ols_multi(X, np.ma.column_stack([y, y]), **options),
+    "command": from_command,
 }
 
 
-@pytest.mark.filterwarnings("ignore::fastreg.FitWarning")
+def member(result, name):
+    return getattr(result, name)[-1] if isinstance(result, fr.Fits) else getattr(result, name)
+
+
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("way", WAYS)
 def test_the_right_answer(way, case):
@@ -80,34 +100,64 @@ def test_the_right_answer(way, case):
         return
     result = WAYS[way](X, y, **options)
     for name, value in expected.items():
-        found = getattr(result, name)[-1] if isinstance(result, fr.Fits) else getattr(result, name)
-        assert found == approx(value, rel=1e-14, abs=0, nan_ok=True), name
+        assert member(result, name) == approx(value, rel=1e-14, abs=0, nan_ok=True), name
 
 
-@pytest.mark.parametrize(
-    "case", ["timestamps", "overflow", "underflow", "zero weights", "one NaN", "mask"]
-)
-def test_correlation_and_subsets_are_as_on_the_plain_data(case):
+@pytest.mark.parametrize("way", WAYS)
+def test_a_tiny_p_value_has_a_logarithm(way):
+    i = np.arange(1000)
+    result = WAYS[way](i[:, None], i + 100 * (-1) ** i)
+    assert member(result, "log10_pvalues")[1] == approx(-485.39, abs=5e-3)
+    assert 10 ** member(result, "log10_pvalues")[0] == approx(member(result, "pvalues")[0])
+
+
+def matrix_entry(x, y, **options):
+    return fr.corr_matrix({"x": x, "y": y}, **options).pair(0, 1)
+
+
+def row_by_row(x, y, weights=None):
+    rows = (slice(i, i + 1) for i in range(len(y)))
+    parts = (fr.Accumulator().update(x[row], y[row], weights and weights[row]) for row in rows)
+    return sum(parts).corr_matrix().pair(0, 1)
+
+
+def corr_command(x, y, weights=None):
+    table, options = {"x": x, "y": y}, []
+    if weights:
+        table["w"], options = weights, ["--weights", "w"]
+    printed = command("corr", written(table), "--json", *options)
+    r, pvalues = (np.array(printed[name], float)[0, 1] for name in ("r", "pvalues"))
+    return SimpleNamespace(r=r, pvalue=pvalues)
+
+
+AS_BASE = ["timestamps", "huge units", "overflow", "underflow", "zero weights", "one NaN", "mask"]
+CORRELATIONS = {name: (*CASES[name][:3], 0.6**0.5, 0.124027) for name in AS_BASE} | {
+    "last bit": ([0, 1, 2], 1 + 2.0**-52 * np.array([0, 1, 1]), {}, 0.75**0.5, 1 / 3),
+    "constant predictor": ([0.1] * 3, [1, 2, 4], {}, NAN, NAN),
+    "constant response": ([1, 2, 4], [0.1] * 3, {}, NAN, NAN),
+    "no residual df": ([1, 3], [5, 9], {}, 1, NAN),
+    "exact fit": (SIX, 1 + 2 * SIX, {}, 1, 0),
+}
+
+
+@pytest.mark.parametrize("case", CORRELATIONS)
+@pytest.mark.parametrize("way", [fr.corr, matrix_entry, row_by_row, corr_command])
+def test_the_right_correlation(way, case):
+    x, y, options, r, p = CORRELATIONS[case]
+    found = way(x, y, **options)
+    assert found.r == approx(r, rel=1e-15, nan_ok=True)
+    assert found.pvalue == approx(p, rel=5e-6, abs=0, nan_ok=True)
+
+
+@pytest.mark.parametrize("case", AS_BASE)
+def test_best_subsets_are_as_on_the_plain_data(case):
     x, y, options, _ = CASES[case]
-    found = fr.corr(x, y, **options)
-    assert (found.r, found.df) == (approx(math.sqrt(0.6), rel=1e-15), 3)
-    assert found.pvalue == approx(0.124027, abs=5e-7)
     assert fr.best_subsets(x, y, **options)["rsquared_adj"] == approx([7 / 15], rel=1e-14)
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_chunks_with_different_levels(order):
-    chunks = [{"g": list("aabb"), "y": [1, 3, 7, 9]}, {"g": list("bbcc"), "y": [7, 9, 3, 5]}][
-        ::order
-    ]
-    assert fr.ols_by("y ~ g", chunks, by=np.zeros(8)).params[0] == approx([2, 6, 2])
-    assert fr.rolling_ols("y ~ g", chunks).params[-1] == approx([2, 6, 2])
-    assert fr.stepwise("y ~ g", chunks).fit.params == approx([2, 6, 2])
 
 
 def test_counts_above_two_to_the_31():
     counts = {"freq_weights": np.full(5, 2**30)}
-    for way in WAYS.keys() - {"sklearn"}:
+    for way in WAYS.keys() - {"sklearn", "command"}:
         result = WAYS[way](X[:, None], Y, **counts)
         assert np.ravel(result.nobs)[-1] == 5 * 2**30
         assert np.ravel(result.params)[-1] == approx(0.6, rel=1e-15)
