@@ -58,6 +58,7 @@ PYBIND11_MODULE(_core, module) {
   bind_errors(module);
   bind_kernels(module);
   bind_sums(module);
+  bind_labels(module.def_submodule("labels"));
   bind_storage(module.def_submodule("storage"));
   bind_rows(module.def_submodule("rows"));
   bind_selection(module.def_submodule("selection"));

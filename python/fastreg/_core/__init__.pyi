@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from fastreg._design.matrix import Matrix
 
+from . import labels as labels
 from . import many as many
 from . import rows as rows
 from . import selection as selection
