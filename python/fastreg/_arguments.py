@@ -87,7 +87,7 @@ def _pass(add: Any) -> None:
     add("--weights", metavar="COL", help="the column of precision weights")
     add("--freq-weights", metavar="COL", help="the column of counts")
     add("--missing", choices=["drop", "raise"], default="drop", help="for incomplete rows (drop)")
-    add("--threads", metavar="N", type=int, help="for the sums (the CPUs at hand)")
+    add("--threads", metavar="N", type=int, help="for reading and summing (the CPUs at hand)")
 
 
 def _files(command: argparse.ArgumentParser) -> None:
@@ -103,10 +103,11 @@ def _files(command: argparse.ArgumentParser) -> None:
     add("--skip", metavar="N", type=int, help="the number of lines above the header")
     add("--encoding", metavar="NAME", help="such as gbk or cp1252 (UTF-8)")
     add("--na", metavar="TEXT", action="append", help="a spelling of a missing value; repeatable")
+    add("--text", metavar="COL", action="append", help="labels just as written; repeatable")
     add("--sheet", metavar="NAME", help="a worksheet's name, or its position from 0")
     add(
         "--no-check-totals",
         dest="check_totals",
         action="store_false",
-        help="accept a last row that looks like the totals of the others",
+        help="accept rows that look like the totals of others",
     )

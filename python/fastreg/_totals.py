@@ -11,6 +11,7 @@ from fastreg._design.design import Design
 from fastreg._design.matrix import Key, Layout, Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
+from fastreg._sources.flow import limited_threads
 
 _SMALL_WORK = 100_000
 """Under so many products, looking up the thread count would cost more than it could save."""
@@ -110,8 +111,9 @@ def sum_rows(rows: Rows, options: Options) -> Totals | None:
 
 def _sum_part(options: Options, rows: Rows) -> Totals | None:
     totals = None
-    for matrix in rows.matrices():
-        totals = merge_totals(totals, sum_matrix(rows, matrix, options))
+    with limited_threads(options.threads):
+        for matrix in rows.matrices(keep_gaps=False):
+            totals = merge_totals(totals, sum_matrix(rows, matrix, options))
     return totals
 
 

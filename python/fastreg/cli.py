@@ -51,6 +51,10 @@ def _fit(arguments: argparse.Namespace) -> None:
         from fastreg._display.report import check_report_path
 
         check_report_path(arguments.report)
+        if arguments.save and os.path.realpath(arguments.save) == os.path.realpath(
+            arguments.report
+        ):
+            raise fr.DataError("The report would replace the saved model; give each its own name.")
     data = _data(arguments, outputs=[arguments.save, arguments.report])
     fit = fr.ols(
         arguments.formula,
@@ -107,18 +111,15 @@ def _data(
     arguments: argparse.Namespace, outputs: Sequence[str | None] = (), also_read: Sequence[str] = ()
 ) -> Source:
     """The files as one source. A long read should not end in an output that cannot be written."""
-    from fastreg._sources.files.source import FileSource
-
-    names = ("sep", "decimal", "skip", "encoding", "na", "sheet", "check_totals")
+    names = ("sep", "decimal", "skip", "encoding", "na", "text", "sheet", "check_totals")
     source = open_source(
         fr.scan(arguments.files, **{name: getattr(arguments, name) for name in names})
     )
-    assert isinstance(source, FileSource)
-    inputs = [path for path in (*source.paths, *also_read) if os.path.isfile(path)]
-    for output in filter(None, outputs):
-        if not os.path.isdir(folder := os.path.dirname(os.path.expanduser(output)) or "."):
+    inputs = list(filter(os.path.isfile, [*source.paths, *map(os.path.expanduser, also_read)]))
+    for output in map(os.path.expanduser, filter(None, outputs)):
+        if not os.path.isdir(folder := os.path.dirname(output) or "."):
             raise FileNotFoundError(errno.ENOENT, "there is no such folder", folder)
-        if os.path.exists(output) and any(os.path.samefile(output, path) for path in inputs):
+        if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
             raise fr.DataError(f"{output} is also read, and would be lost; choose another name.")
     return source
 

@@ -32,13 +32,13 @@ def test_bare_columns_and_codes_are_not_copied():
     assert all(cells.codes is g.codes for cells in matrix.cells)
     assert matrix.cells[1].values is x
     assert matrix.keys[:4] == (CONSTANT, Key(("x",)), Key(("day",)), Key(("y",)))
-    assert not design.copies
+    assert not design.bytes_per_row
     assert design.layout(matrix.keys).dates == ("day",)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x:y", "log(y) ~ x", "y ~ C(x)", "y ~ g:h"])
 def test_copies(formula):
-    assert observed(formula, {"y": [1], "x": [1], "g": ["a"], "h": ["a"]})[0].copies
+    assert observed(formula, {"y": [1], "x": [1], "g": ["a"], "h": ["a"]})[0].bytes_per_row
 
 
 @pytest.mark.parametrize(
@@ -146,8 +146,8 @@ def test_unused_levels_take_no_cells():
     h = Labels(np.array([0, 1, 1, 0, -2]), range(3000))
     _, matrix = observed("y ~ g * h", {"y": np.ones(5), "g": g, "h": h})
     codes = [cells.codes.tolist() for cells in matrix.cells]
-    assert codes == [[2, 0, -1, 0, 1], [0, 1, 1, 0, -1], [2, 1, -1, 0, -1]]
-    assert [key.levels for key in matrix.keys[-3:]] == [(5, 0), (5, 1), (1_100_000, 0)]
+    assert codes == [[0, 1, -1, 1, 2], [0, 1, 1, 0, -1], [0, 1, -1, 2, -1]]
+    assert [key.levels for key in matrix.keys[-3:]] == [(1_100_000, 0), (5, 1), (5, 0)]
 
 
 def test_unused_levels_do_not_count_towards_the_limit():

@@ -21,10 +21,10 @@ def values(column):
     ]
 
 
-def batches(data, *names, numeric=(), categorical=(), keep_rows=False, progress=None):
+def batches(data, *names, numeric=(), categorical=(), keep_gaps=False, fitted=False, progress=None):
     source = open_source(data)
     columns = names or tuple(source.names())
-    request = Request(columns, frozenset(numeric), frozenset(categorical), keep_rows)
+    request = Request(columns, frozenset(numeric), frozenset(categorical), keep_gaps, fitted)
     return source.batches(request, progress)
 
 

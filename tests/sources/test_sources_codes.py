@@ -63,3 +63,27 @@ def test_a_group_is_not_split_by_type():
 def test_a_word_that_resembles_missing_is_a_level(file_of, word):
     path = file_of(["K", word, "NaN"])
     assert fr.ols("y ~ g", path).coef == pytest.approx({"Intercept": 3, f"g[T.{word}]": 0.5})
+
+
+def test_fractions_that_differ_only_in_spelling_are_not_merged(file_of, tmp_path):
+    path = file_of(["1.1", "1.10", "1.2"])
+    for call in lambda: fr.ols("y ~ C(g)", path), lambda: fr.ols_by("y ~ 1", path, by="g"):
+        with pytest.raises(fr.DataError, match=r"line 3: .*'1\.10', and earlier '1\.1'.*--text g"):
+            call()
+    fit = fr.ols("y ~ g", data := fr.scan(path, text="g"))
+    assert fit.coef == pytest.approx({"Intercept": 3, "g[T.1.10]": 0.5, "g[T.1.2]": 2})
+    np.testing.assert_allclose(fit.predict(data), MEANS * 2)
+    with pytest.raises(fr.DataError, match="no column 'gg'"):
+        fr.ols("y ~ g", fr.scan(path, text="gg"))
+    (other := tmp_path / "other.csv").write_text("g,y\n1.10,4\n")
+    with pytest.raises(fr.DataError, match=r"other\.csv, line 2"):
+        fr.ols("y ~ C(g)", [file_of(["1.1", "1.2", "1.3"]), other])
+
+
+@pytest.mark.parametrize("form", ["{} {}:00", "{}T{}", "{}T{}:00Z", "{} {}:00+00:00"])
+def test_times_as_levels_predict_between_frames_and_files(file_of, form):
+    times = [("2024-01-31", "00:00"), ("2024-01-31", "08:30"), ("2024-02-01", "09:00")]
+    path = file_of([form.format(*time) for time in times])
+    frame = {"g": np.array(["T".join(time) for time in times] * 2, "M8[ns]"), "y": Y}
+    for fitted, new in (frame, path), (path, frame):
+        np.testing.assert_allclose(fr.ols("y ~ C(g)", fitted).predict(new), MEANS * 2)

@@ -128,7 +128,7 @@ def test_totals_rows_are_refused(save, kind):
     path = save(ROWS + TOTALS[kind])
     with pytest.raises(fr.DataError, match=r"(line 7|row 5) looks like a totals row"):
         read(path, "name", "x", "y")
-    for allowed in read(path, keep_rows=True), read(fr.scan(path, check_totals=False)):
+    for allowed in read(path, fitted=True), read(fr.scan(path, check_totals=False)):
         assert allowed["y"][5] == TOTALS[kind][0][2]
 
 
@@ -188,4 +188,55 @@ def test_progress_is_shown_on_request_and_not_in_a_pipe(save, capsys):
 
 def test_an_empty_row_of_a_sheet_keeps_its_place_in_predictions(tmp_path):
     workbook(path := tmp_path / "new.xlsx", new=[["x"], [1], [None], [3]])
-    assert read(path, keep_rows=True) == {"x": [1, None, 3]}
+    assert read(path, keep_gaps=True) == {"x": [1, None, 3]}
+
+
+NORTH, SOUTH = ROWS[:3], ROWS[3:]
+SUBTOTALS = {
+    "labelled": (5, [*NORTH, ["North total", 6.9, 63], *SOUTH, ["f", 1, 2], ["g", 3, 2], *SOUTH]),
+    "chinese": (5, [*NORTH, ["小计", 6.9, 63], *SOUTH, ["小计", 6.9, 72], *NORTH, *SOUTH]),
+    "one column": (5, [*NORTH, ["Total", 2.3, 63], *SOUTH, *NORTH]),
+    "unlabelled": (5, [*NORTH, ["n", 6.9, 63], *SOUTH, ["s", 6.9, 72], *NORTH, *SOUTH]),
+    "on top": (2, [["Total", 13.8, 135], *ROWS]),
+    "above each group": (2, [["Total", 6.9, 63], *NORTH, ["Total", 13.8, 135], *ROWS]),
+}
+
+
+@pytest.mark.parametrize("kind", SUBTOTALS)
+def test_subtotal_rows_are_refused(save, kind):
+    line, rows = SUBTOTALS[kind]
+    with pytest.raises(fr.DataError, match=f"(line {line}|row {line - 2}) looks like a totals"):
+        fr.ols("y ~ x + name", path := save(rows))
+    assert fr.ols("y ~ x", fr.scan(path, check_totals=False)).nobs == len(rows)
+
+
+def test_counts_and_ratings_are_not_taken_for_subtotals(tmp_path):
+    random = np.random.default_rng(4)
+    for rows in [15, 30, 300] * 20:
+        frame = pd.DataFrame(random.poisson(1.5, (rows, 2)), columns=["x", "y"])
+        frame["rating"] = [*random.choice(["poor", "average", "good"], rows - 4), *["good"] * 4]
+        frame.to_csv(tmp_path / "a.csv", index=False)
+        assert len(read(tmp_path / "a.csv")["x"]) == rows
+
+
+def test_results_by_row_stay_in_step_past_empty_rows(save):
+    rows = [[None] * 3, *NORTH, [None] * 3, *SOUTH]
+    path, frame = save(rows), pd.DataFrame(rows, columns=["name", "x", "y"])
+    for weights in None, np.arange(1, 8):
+        found, expected = (
+            fr.ols("y ~ x", data, weights=weights).diagnose(data, weights=weights).rows["resid"]
+            for data in (path, frame)
+        )
+        assert np.isnan(found).nonzero()[0].tolist() == [0, 4]
+        np.testing.assert_allclose(found, expected)
+    found, expected = (fr.rolling_ols("y ~ x", data, 3).params for data in (path, frame))
+    np.testing.assert_allclose(found, expected)
+    for options in {"cov_type": "HAC", "maxlags": 1}, {"cov_type": "cluster", "cluster": "name"}:
+        found, expected = (fr.ols("y ~ x", data, **options).bse for data in (path, frame.dropna()))
+        np.testing.assert_allclose(found, expected)
+
+
+def test_one_thread_reads_on_the_callers(save, monkeypatch):
+    path = save(ROWS)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread started."))
+    assert fr.ols("y ~ x", path, threads=1).nobs == 5

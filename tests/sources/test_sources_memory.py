@@ -85,6 +85,7 @@ def test_long_chunks_are_walked_and_tiny_ones_joined(make):
 @pytest.mark.parametrize("make", [dict, pa.table, pl.DataFrame, pd.DataFrame])
 def test_converted_columns_come_in_slices_that_know_their_rows(make, monkeypatch):
     monkeypatch.setattr(frames, "CONVERTED_ROWS", 4000)
+    monkeypatch.setattr(frames, "CODED_CELLS", 4000)
     text = [None] * 9000 + ["a", "b"] * 500
     assert [batch.rows for batch in batches(make({"g": text}))] == [4000, 4000, 2000]
     assert read(make({"g": text})) == {"g": text}

@@ -221,7 +221,7 @@ def test_any_table_reads_back_exactly(save, rows, sep, end):
         quoted = g.replace('"', '""')
         text += f'{"" if x is None else x}{sep}"{quoted}"{end}{extra}'
     expected = {"x": [row[0] for row in rows], "g": [row[1] for row in rows]}
-    assert read(save(text), "x", "g", keep_rows=True) == expected
+    assert read(save(text), "x", "g", keep_gaps=True) == expected
 
 
 def test_points_that_may_group_thousands_need_a_stated_mark(save):
@@ -233,7 +233,9 @@ def test_points_that_may_group_thousands_need_a_stated_mark(save):
 
 
 @pytest.mark.parametrize(
-    "text", ["x,z\n1,0\n2,0\n3,0\n,\n4,0\n\n,\n", 'x\n1\n2\n3\n""\n4\n'], ids=["wide", "lone"]
+    "text",
+    ["x,z\n1,0\n2,0\n3,0\n,\n4,0\n\n,\n", 'x\n1\n2\n3\n""\n4\n', "x\n1\n2\n3\n\n4\n\n"],
+    ids=["wide", "lone", "lone and blank"],
 )
 def test_predictions_stay_in_step_past_a_row_of_empty_cells(save, text):
     fit = fr.ols("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]})

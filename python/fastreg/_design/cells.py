@@ -16,12 +16,11 @@ from fastreg._design.expressions import refuse_infinity
 from fastreg._design.matrix import MAX_COLUMNS, Cells, Key
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Level, Numbers
-from fastreg._sources.columns import as_labels
+from fastreg._sources.columns import as_labels, first_seen
 
 MAX_SUMMED = 2 * MAX_COLUMNS
 """Predictor columns summed, base levels included: many crossed factors have far more of these."""
 _FEW_CELLS = 1024
-_LARGEST_TABLE = 1 << 20
 
 Codes = NDArray[np.signedinteger[Any]]
 
@@ -76,10 +75,9 @@ class _Coder:
 
     def _single(self, name: str, term: str) -> Combinations:
         column = self._batch.columns[name]
-        if isinstance(column, Numbers) and column.values.dtype.kind == "f":
-            present = True if column.missing is None else ~column.missing
-            refuse_infinity(np.where(present, column.values, 0), name, self._batch)
         labels = as_labels(column)
+        if isinstance(column, Numbers) and not {math.inf, -math.inf}.isdisjoint(labels.levels):
+            refuse_infinity(np.where(labels.codes < 0, 0, column.values), name, self._batch)
         codes, used = self._compact(labels.codes, len(labels.levels))
         if len(used) > MAX_COLUMNS + 1:
             raise too_wide(f"Column {name!r} in the term {term} has at least {len(used):,} levels")
@@ -100,19 +98,8 @@ class _Coder:
         """New codes, and the old code that each stands for."""
         if size <= self._few:
             return codes, np.arange(size)
-        if size > max(_LARGEST_TABLE, len(codes)):
-            used = np.unique(codes[codes >= 0])
-            return np.where(codes < 0, -1, np.searchsorted(used, codes)), used
-        if codes.min(initial=0) < -1:
-            codes = np.maximum(codes, -1)
-        seen = np.zeros(size + 1, bool)  # the last entry takes the code -1
-        seen[codes] = True
-        used = np.flatnonzero(seen[:-1])
-        if len(used) == size:
-            return codes, used
-        renumbered = np.full(size + 1, -1, np.int32)
-        renumbered[used] = np.arange(len(used))
-        return renumbered[codes], used
+        compacted, first_rows = first_seen(Numbers(codes, codes < 0))
+        return compacted, codes[first_rows]
 
 
 def check_summed(count: int) -> None:

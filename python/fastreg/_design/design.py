@@ -95,15 +95,16 @@ class Design:
         return f"{self.outcome.text} ~ {right}{'' if self.intercept else ' - 1'}"
 
     @property
-    def copies(self) -> bool:
-        """Whether `matrix` allocates per row."""
-        return not all(
-            all(expression.is_column for expression in block.numeric)
-            and len(block.numeric) <= 1
-            and len(block.factors) <= 1
-            and all(self._holds_labels(part.column) for part in block.factors)
-            for block in [*self._blocks.values(), self._response_block]
-        )
+    def bytes_per_row(self) -> int:
+        """About what `matrix` allocates: floats for arithmetic, and codes for factors."""
+        blocks = [*self._blocks.values(), self._response_block]
+        if not all(
+            len(block.factors) <= 1 and sum(len(each.steps) for each in block.numeric) <= 1
+            for block in blocks
+        ):
+            return 8 * len(blocks)
+        factors = {part.column for block in blocks for part in block.factors}
+        return 4 * sum(not self._holds_labels(name) for name in factors)
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
         return tuple(self._columns if response else columns_of(self._variables))

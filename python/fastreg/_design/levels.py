@@ -116,7 +116,11 @@ class Spellings:
         levels, texts = self._levels[factor], self._texts[factor]
         if level in levels:
             return level
+        value: Level = level
         if isinstance(level, str):
             value = int(level) if is_padded(level) and not texts else spelled_level(level)
-            return value if value in levels else level
-        return min(texts[level]) if len(texts.get(level, ())) == 1 else level
+            if value in levels:
+                return value
+            if not isinstance(value, str):  # text such as 1.10 is not the fit's text 1.1
+                return level
+        return min(texts[value]) if len(texts.get(value, ())) == 1 else level

@@ -9,7 +9,7 @@ from typing import Any
 from fastreg._design.matrix import Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
-from fastreg._sources.batch import Result
+from fastreg._sources.batch import Batch, Result
 from fastreg._sources.cluster import engine_of, rows_needed
 from fastreg._sources.dask import aligned_partitions, reduce_partitions, specimen_of
 
@@ -38,7 +38,7 @@ class PartitionedRows(Rows):
         specimens = [specimen_of(each) for each in self._values.values()]
         self.design = self._read(*specimens).design
 
-    def matrices(self) -> Iterator[Matrix]:
+    def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
         raise rows_needed(self.engine)
 
     def reduce(

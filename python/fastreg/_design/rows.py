@@ -20,8 +20,8 @@ from fastreg._sources.columns import (
     slice_column,
 )
 
-_COMPUTED_CELLS = 1 << 23
-"""Bounds the rows of a batch whose terms must be computed: 64 MB of them."""
+_SCRATCH_BYTES = 1 << 26
+"""Bounds the rows of a batch whose terms must be computed."""
 
 
 class Extras(NamedTuple):
@@ -70,7 +70,11 @@ class Rows(ABC):
     engine: str | None = None
 
     @abstractmethod
-    def matrices(self) -> Iterator[Matrix]: ...
+    def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
+        """Each matrix, with the columns that it was made from. For `keep_gaps`, see `Request`."""
+
+    def matrices(self, keep_gaps: bool = True) -> Iterator[Matrix]:
+        return (matrix for _, matrix in self.with_batches(keep_gaps))
 
     def reduce(
         self, work: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]
@@ -109,8 +113,11 @@ class ArrayRows(Rows):
         self.design, self.extras, self._matrix = design, extras, matrix
         self.count = matrix.rows
 
-    def matrices(self) -> Iterator[Matrix]:
-        return iter((self._matrix,))
+    def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
+        yield Batch({}, self._matrix.rows, self._matrix.locate), self._matrix
+
+    def matrices(self, keep_gaps: bool = True) -> Iterator[Matrix]:
+        return iter((self._matrix,))  # a small fit would feel the generators
 
 
 class TableRows(Rows):
@@ -140,13 +147,9 @@ class TableRows(Rows):
         if self.count is not None:
             check_lengths("The data", self.count, self._vectors)
 
-    def matrices(self) -> Iterator[Matrix]:
-        return (matrix for _, matrix in self.with_batches())
-
-    def with_batches(self) -> Iterator[tuple[Batch, Matrix]]:
-        """Each matrix, with the columns that it was made from."""
+    def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
         start = 0
-        for batch in self._batches():
+        for batch in self._batches(keep_gaps or bool(self._vectors)):
             stop = start + batch.rows
             found = {role: batch.columns[name] for role, name in self._named.items()}
             found |= {role: slice_column(each, start, stop) for role, each in self._vectors.items()}
@@ -163,15 +166,15 @@ class TableRows(Rows):
             start = stop
         check_lengths("The data", start, self._vectors)
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self, keep_gaps: bool) -> Iterator[Batch]:
         """The columns as they were read, in the pieces that become matrices."""
-        for batch in self.source.batches(self._request(), self._progress):
+        for batch in self.source.batches(self._request(keep_gaps), self._progress):
             if not self._fitted:
                 self.design = self.design.observe(batch)
-            most = _COMPUTED_CELLS // (len(self.design.terms) + 1)
-            if batch.rows <= most or not self.design.copies:
+            if batch.rows * (size := self.design.bytes_per_row) <= _SCRATCH_BYTES:
                 yield batch
                 continue
+            most = _SCRATCH_BYTES // size
             for start in range(0, batch.rows, most):
                 stop = min(start + most, batch.rows)
                 columns = {n: slice_column(each, start, stop) for n, each in batch.columns.items()}
@@ -189,7 +192,7 @@ class TableRows(Rows):
             partial(_on_part, bind, work), merge
         )
 
-    def _request(self) -> Request:
+    def _request(self, keep_gaps: bool = False) -> Request:
         model = self.design.request(self._response)
         labels = {self._named[role] for role in self.extras.groups or () if role in self._named}
         weights = {self._named.get("weights"), self._named.get("freq_weights")}
@@ -198,7 +201,8 @@ class TableRows(Rows):
             tuple(dict.fromkeys([*model.columns, *self._named.values(), *self._complete_in])),
             numeric,
             model.categorical | labels.difference(model.columns, numeric),
-            keep_rows=not self._response,
+            keep_gaps,
+            self._fitted,
         )
 
 

@@ -55,8 +55,10 @@ class Request(NamedTuple):
     """Must come as `Numbers`; text in one is a `DataError`."""
     categorical: frozenset[str] = frozenset()
     """Will serve as labels, so numbers and text are both welcome."""
-    keep_rows: bool = False
-    """Rows are to be predicted, not fitted, so a row of empty cells or of totals stays."""
+    keep_gaps: bool = False
+    """Results go with the rows one for one, so a file's row of empty cells stays."""
+    fitted: bool = False
+    """The rows are not for a new fit, so what would only spoil one, such as totals, may stay."""
 
 
 class Source(ABC):
@@ -68,6 +70,8 @@ class Source(ABC):
     """The row count of data that is held in memory, else None."""
     engine: str | None = None
     """The engine's name where the rows lie on a cluster, and only `reduce` can reach them."""
+    paths: Sequence[str] = ()
+    """The files that it reads."""
 
     @abstractmethod
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:

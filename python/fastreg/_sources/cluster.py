@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from fastreg._config import task_threads
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Request, Source
 from fastreg._sources.columns import find_column
+from fastreg._sources.flow import limited_threads
 
 
 def engine_of(data: object) -> str | None:
@@ -51,13 +51,11 @@ def rows_needed(engine: str) -> DataError:
 
 def run_partition(work: Callable[..., Any], number: int, threads: int, *parts: Any) -> bytes:
     """`threads` is the share of the machine that the engine gave this task."""
-    token = task_threads.set(threads)
     try:
-        return pickle.dumps(work(*parts))
+        with limited_threads(threads):
+            return pickle.dumps(work(*parts))
     except DataError as error:
         raise DataError(f"Partition {number}: {error}") from None
-    finally:
-        task_threads.reset(token)
 
 
 def merge_results(merge: Callable[[Any, Any], Any], results: Iterable[bytes]) -> bytes:

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg import _core
+from fastreg._config import thread_count
 from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers
-from fastreg._sources.series import as_level, library_column, library_of
-
-_WIDEST_CODED_RANGE = 1 << 16
+from fastreg._sources.series import as_level, as_utc, library_column, library_of
 
 
 def row_place(row: int) -> str:
@@ -99,21 +98,12 @@ def as_labels(column: Column) -> Labels:
     """Levels by value: whole floats become integers, dates become ISO text, NaN is missing."""
     if isinstance(column, Labels):
         return column
-    values, missing, ticks_per_day = column
-    if values.dtype.kind == "f" and (absent := np.isnan(values)).any():
-        missing = absent if missing is None else missing | absent
-    if missing is not None:
-        present = as_labels(Numbers(values[~missing], None, ticks_per_day))
-        codes = np.full(len(values), -1, np.int32)
-        codes[~missing] = present.codes
-        return Labels(codes, present.levels)
-    if values.dtype.kind == "b":
-        return Labels(values.astype(np.int8), [False, True])
-    distinct, codes = _factorize(values)
-    if ticks_per_day:
-        return Labels(codes, [_iso(int(ticks), ticks_per_day) for ticks in distinct])
+    codes, first_rows = first_seen(column)
+    distinct = column.values[first_rows]
+    if column.ticks_per_day:
+        return Labels(codes, [_iso(ticks, column.ticks_per_day) for ticks in distinct.tolist()])
     # Through text, so that a float32 0.1 is the level 0.1.
-    exact = distinct.astype(str).astype(float) if values.dtype == np.float32 else distinct
+    exact = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
     return Labels(codes, [as_level(value) for value in exact.tolist()])
 
 
@@ -126,11 +116,10 @@ def missing_rows(column: Column) -> NDArray[np.bool_]:
 
 def first_seen(column: Numbers) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Codes in the order that values turn up, -1 where missing; and each code's first row."""
-    values, missing, _ = column
-    if values.dtype.kind == "f":
-        missing = missing_rows(column)
-        values = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # so that -0.0 is 0.0
-    return _core.many.encode(np.ascontiguousarray(values, np.int64), missing)
+    dtype = column.values.dtype
+    readable = np.float64 if dtype.char in "eg" else dtype.newbyteorder("=")
+    values = column.values.astype(readable, copy=False)
+    return _core.labels.of_numbers(column._replace(values=values), thread_count(None))
 
 
 def slice_column(column: Column, start: int, stop: int) -> Column:
@@ -188,22 +177,6 @@ def find_column(name: str, available: Sequence[str], where: str = "The data") ->
     return available.index(name)
 
 
-def _factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Sorted distinct values and codes; whole numbers in a small range need no hashing."""
-    low, high = (values.min().item(), values.max().item()) if len(values) else (0, np.inf)
-    if high - low < _WIDEST_CODED_RANGE and max(-low, high) < 2**53:
-        whole = values.astype(np.int64, copy=False)
-        if values.dtype.kind != "f" or (whole == values).all():
-            offsets = whole - int(low) if low else whole
-            used = np.zeros(int(high - low) + 1, bool)
-            used[offsets] = True
-            codes = offsets if used.all() else (used.cumsum(dtype=np.int32) - 1)[offsets]
-            return np.flatnonzero(used) + int(low), codes
-    codes, first_rows = first_seen(Numbers(values))
-    distinct, ranks = np.unique(values[first_rows], return_inverse=True)
-    return distinct, ranks.astype(np.int32)[codes]
-
-
 def _iso(ticks: int, ticks_per_day: float) -> str:
     if ticks_per_day < 86400:
         moment = np.datetime64(round(ticks * 86400 / ticks_per_day), "s")
@@ -225,7 +198,7 @@ def _object_column(
     if all(numeric):
         values = _python_numbers(present, name)
     elif all(isinstance(cell, datetime.date | np.datetime64) for cell in present):
-        values = np.array([_as_utc(cell) for cell in present], dtype="M8")
+        values = np.array([as_utc(cell) for cell in present], dtype="M8")
     elif all(isinstance(cell, datetime.timedelta | np.timedelta64) for cell in present):
         values = np.array(present, dtype="m8[us]")
     elif any(numeric) and not categorical:
@@ -252,12 +225,6 @@ def _python_numbers(cells: list[Any], name: str) -> NDArray[Any]:
         return values.astype(np.float64) if values.dtype == object else values
     except (OverflowError, TypeError) as error:
         raise DataError(f"{name} holds a number that is not a float64: {error}.") from error
-
-
-def _as_utc(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None) is None:
-        return moment
-    return moment.astimezone(datetime.timezone.utc).replace(tzinfo=None)
 
 
 def _is_missing(cell: Any) -> bool:

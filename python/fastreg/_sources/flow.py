@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from contextvars import copy_context
 from importlib.util import find_spec
 from itertools import islice
 from typing import TypeVar
 
+from fastreg._config import task_threads, thread_count
 from fastreg._optional import require
 from fastreg._sources.batch import Batch
 
@@ -18,12 +20,26 @@ T = TypeVar("T")
 _SECONDS_BEFORE_BAR = 1.5
 
 
-def work_ahead(jobs: Iterable[Callable[[], T]], workers: int) -> Generator[T]:
+@contextmanager
+def limited_threads(threads: int | None) -> Iterator[None]:
+    """Within this, reading and converting use at most so many threads."""
+    token = task_threads.set(threads or task_threads.get())
+    try:
+        yield
+    finally:
+        task_threads.reset(token)
+
+
+def work_ahead(jobs: Iterable[Callable[[], T]], most_workers: int) -> Generator[T]:
     """The results of `jobs` in order, each worker being one job ahead of the caller."""
     from concurrent.futures import ThreadPoolExecutor
 
+    if (threads := thread_count(None)) == 1:
+        yield from (job() for job in jobs)
+        return
+    workers = min(threads, most_workers)
     with ThreadPoolExecutor(workers, "fastreg-read") as pool:
-        futures = map(pool.submit, jobs)
+        futures = (pool.submit(copy_context().run, job) for job in jobs)
         pending = deque(islice(futures, workers))
         while pending:
             result = pending.popleft().result()

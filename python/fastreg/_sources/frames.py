@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, Labels, Request, Source
 from fastreg._sources.columns import (
@@ -22,12 +21,15 @@ from fastreg._sources.columns import (
     row_place,
 )
 from fastreg._sources.flow import work_ahead
-from fastreg._sources.series import library_of
+from fastreg._sources.series import is_arrow_text, library_of, unwrapped
 
 CONVERTED_ROWS = 1 << 20
 """Rows in a batch whose columns need converting, which bounds the copies."""
+CODED_CELLS = 1 << 24
+"""Text in a batch, whose codes take 4 bytes each."""
 SMALL_CHUNK_ROWS = 1 << 13
 """Chunks shorter than this cost more to visit than to copy together."""
+_MOST_CONVERTERS = 4
 
 
 class TableSource(Source):
@@ -61,6 +63,7 @@ class TableSource(Source):
         """The batches of a table that starts at `first_row` of a longer source."""
         vectors = {name: self._vector(name) for name in request.columns}
         rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
+        vectors = {name: unwrapped(vector, name) for name, vector in vectors.items()}
 
         def convert(start: int, stop: int) -> Batch:
             locate, columns = shifted(place, first_row + start), {}
@@ -69,10 +72,13 @@ class TableSource(Source):
                 columns[name] = _convert(part, name, request, locate)
             return Batch(columns, stop - start, locate)
 
-        is_quick = rows <= CONVERTED_ROWS or all(map(_is_read_in_place, vectors.values()))
-        cuts = _cuts(vectors.values(), rows, rows if is_quick else CONVERTED_ROWS)
+        # The core encodes text on all threads and across chunks.
+        others = [vector for vector in vectors.values() if not is_arrow_text(vector)]
+        longest = CODED_CELLS // texts if (texts := len(vectors) - len(others)) else rows
+        is_quick = rows <= CONVERTED_ROWS or all(map(_is_read_in_place, others))
+        cuts = _cuts(others, rows, longest if is_quick else min(longest, CONVERTED_ROWS))
         jobs = (partial(convert, start, stop) for start, stop in pairwise(cuts))
-        return (job() for job in jobs) if is_quick else work_ahead(jobs, min(thread_count(None), 4))
+        return (job() for job in jobs) if is_quick else work_ahead(jobs, _MOST_CONVERTERS)
 
     def _vector(self, name: str) -> Any:
         position = find_column(name, self._names, self._where)
@@ -89,7 +95,7 @@ def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], s
     column = as_column(vector, name, categorical=categorical, locate=locate)
     if name in request.numeric:
         return require_numbers(column, name, locate)
-    if isinstance(column, Labels) and not (categorical or request.keep_rows):
+    if isinstance(column, Labels) and not (categorical or request.fitted):
         refuse_stray_words(column, name, locate)
     return column
 
@@ -134,8 +140,6 @@ def _cuts(vectors: Iterable[Any], rows: int, longest: int) -> list[int]:
 def _chunk_lengths(vector: Any) -> list[int]:
     if hasattr(type(vector), "chunk_lengths"):
         return list(vector.chunk_lengths())
-    if library_of(vector) == "pandas" and getattr(vector.dtype, "storage", None) == "pyarrow":
-        vector = getattr(vector, "array", vector).__arrow_array__()
     return [len(chunk) for chunk in vector.chunks] if hasattr(type(vector), "chunks") else []
 
 

@@ -20,6 +20,7 @@ class Scan:
     skip: int | None
     encoding: str | None
     na: tuple[str, ...] | None
+    text: tuple[str, ...]
     sheet: str | int | None
     check_totals: bool
 
@@ -32,6 +33,7 @@ def scan(
     skip: int | None = None,
     encoding: str | None = None,
     na: str | float | Iterable[str | float] | None = None,
+    text: str | Iterable[str] | None = None,
     sheet: str | int | None = None,
     check_totals: bool = True,
 ) -> Scan:
@@ -40,8 +42,9 @@ def scan(
     `path` is a file, a glob, a list of them, or "-" for standard input. `sep` is the character
     between cells, `decimal` is "." or ",", and `skip` counts the lines above the header; each is
     found from the file by default. `encoding` defaults to UTF-8. `na` gives spellings of a
-    missing value. `sheet` is a worksheet's name, or its position from 0. `check_totals=False`
-    accepts a last row that looks like the totals of the others.
+    missing value. `text` names columns whose cells are labels just as written, such as the
+    versions 1.1 and 1.10. `sheet` is a worksheet's name, or its position from 0.
+    `check_totals=False` accepts rows that look like the totals of others.
 
     >>> data = fr.scan("examples/penguins.csv", na=["NA", "-999"])
     >>> fr.ols("body_mass_g ~ flipper_length_mm", data).nobs
@@ -65,7 +68,8 @@ def scan(
         na = [na]
     spellings = None if na is None else tuple(str(spelling).strip() for spelling in na)
     names = tuple(os.fspath(each) for each in paths)
-    return Scan(names, sep, decimal, skip, encoding, spellings, sheet, check_totals)
+    columns = (text,) if isinstance(text, str) else tuple(text or ())
+    return Scan(names, sep, decimal, skip, encoding, spellings, columns, sheet, check_totals)
 
 
 def option(name: str, value: str | int) -> str:

@@ -1,4 +1,4 @@
-"""The vectors of pandas, Polars and Arrow: numbers through narwhals, text by each one's encoder."""
+"""The vectors of pandas, Polars and Arrow: numbers through narwhals, text by the core."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import datetime
 import numbers
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg import _core
+from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers
+
+_ARROW_TEXT = ("string", "large_string", "string_view")
 
 
 def library_of(obj: object) -> str | None:
@@ -35,10 +40,30 @@ def only_column(table: Any, name: str) -> Any:
 
 def library_column(vector: Any, name: str) -> Column | NDArray[Any]:
     """The column, or an array where the library only holds one for NumPy or Python objects."""
-    if hasattr(type(vector), "columns"):
-        vector = only_column(vector, name)
+    vector = unwrapped(vector, name)
+    if is_arrow_text(vector):
+        return Labels(*_core.labels.of_text(vector, thread_count(None)))
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     return readers[str(library_of(vector))](vector, name)
+
+
+def unwrapped(vector: Any, name: str) -> Any:
+    """The vector itself, out of any frame; a chunked array if it is pyarrow that holds it."""
+    library = library_of(vector)
+    if library and hasattr(type(vector), "columns"):
+        vector = only_column(vector, name)
+    if library == "pandas" and getattr(vector.dtype, "storage", None) == "pyarrow":
+        return getattr(vector, "array", vector).__arrow_array__()
+    if library == "pyarrow" and not hasattr(vector, "chunks"):
+        return sys.modules["pyarrow"].chunked_array([vector])
+    return vector
+
+
+def is_arrow_text(vector: Any) -> bool:
+    """For a vector that is `unwrapped`."""
+    if (library := library_of(vector)) == "polars":
+        return bool(vector.dtype == sys.modules["polars"].String)
+    return library == "pyarrow" and str(vector.type) in _ARROW_TEXT
 
 
 def as_level(value: Any) -> Level:
@@ -50,19 +75,28 @@ def as_level(value: Any) -> Level:
     if isinstance(value, numbers.Number) and not isinstance(value, complex):
         number = float(value)  # type: ignore[arg-type]
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
-    if isinstance(value, datetime.date | np.datetime64) and not getattr(value, "tzinfo", None):
-        return str(np.datetime_as_string(np.datetime64(value), unit="auto"))
+    if isinstance(value, datetime.date | np.datetime64):
+        return str(np.datetime_as_string(np.datetime64(as_utc(value)), unit="auto"))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
+def as_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None) is None:
+        return moment
+    return moment.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+
+
 def spelled_level(text: str) -> Level:
-    """The number or boolean that a label spells, else the label. A code such as 007 is text."""
+    """The number, boolean or time that a label spells, else the label. 007 is a code: text."""
     if is_padded(text):
         return text
     if re.fullmatch(r"[+-]?[0-9]{1,30}", text):
         return int(text)
     if re.fullmatch(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
         return as_level(float(text))
+    if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", text):
+        with suppress(ValueError, OverflowError):
+            return as_level(datetime.datetime.fromisoformat(text.replace("Z", "+00:00")))
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
@@ -90,8 +124,6 @@ def _from_pandas(vector: Any, name: str) -> Column | NDArray[Any]:
     array = getattr(vector, "array", vector)
     if isinstance(dtype, pandas.CategoricalDtype):
         return _labels(array.codes, array.categories.tolist(), ordered=True)
-    if isinstance(array, pandas.arrays.ArrowExtensionArray):
-        return _from_arrow(array.__arrow_array__(), name)
     if isinstance(dtype, pandas.PeriodDtype):
         return np.asarray(array.to_timestamp())
     if dtype.kind in "fiubM":
@@ -104,30 +136,21 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype in (polars.Object, polars.Null, polars.Binary):
         return np.fromiter(series.to_list(), object, len(series))
-    if dtype not in (polars.String, polars.Categorical, polars.Enum):
+    if dtype not in (polars.Categorical, polars.Enum):
         return _numbers(series, name)
-    if dtype == polars.String:
-        series = series.cast(polars.Categorical(polars.Categories.random()))
-    physical = series.to_physical()
-    codes = (
-        physical.cast(polars.Int32).fill_null(-1) if series.has_nulls() else physical
-    ).to_numpy()
+    physical = _numbers(series.to_physical(), name)
     if dtype == polars.Enum:
+        values, missing, _ = physical
+        codes = values if missing is None else np.where(missing, -1, values.astype(np.int32))
         return _labels(codes, dtype.categories.to_list(), ordered=True)
     # Categories are shared with other columns, so each code's text is taken from a row that has it.
-    rows = np.full((physical.max() or 0) + 2, -1, np.int32)
-    rows[codes] = np.arange(len(codes), dtype=np.int32)
-    rows[-1] = -1
-    if not (used := rows >= 0)[:-1].all():
-        codes = np.where(used, used.cumsum(dtype=np.int32) - 1, -1)[codes]
-    return _labels(codes, series.gather(rows[used]).to_list())
+    codes, first_rows = _core.labels.of_numbers(physical, thread_count(None))
+    return Labels(codes, series.gather(first_rows).to_list())
 
 
 def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     arrow = sys.modules["pyarrow"]
     types, kind = arrow.types, array.type
-    if not isinstance(array, arrow.ChunkedArray):
-        array = arrow.chunked_array([array])
     if types.is_null(kind):
         return np.full(len(array), np.nan)
     if types.is_floating(kind) or (types.is_integer(kind) and not array.null_count):
@@ -138,15 +161,15 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
         return _from_intervals(array.combine_chunks(), name)
     if isinstance(kind, arrow.BaseExtensionType):
         return np.fromiter(array.to_pylist(), object, len(array))
-    if not (types.is_dictionary(kind) or "string" in str(kind) or "binary" in str(kind)):
-        return _numbers(array, name)
     if types.is_nested(kind):
         raise _unusable(name, kind)
+    if not (types.is_dictionary(kind) or "binary" in str(kind)):
+        return _numbers(array, name)
     encoded = array.dictionary_encode()
     encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     values, codes = encoded.dictionary, encoded.indices
     if values.null_count or len(values.unique()) < len(values):
-        return _from_arrow(encoded.dictionary_decode(), name)
+        return library_column(encoded.dictionary_decode(), name)
     if codes.null_count:
         codes = codes.cast(arrow.int32()).fill_null(-1)
     return _labels(arrow_values(codes), values.to_pylist(), encoded.type.ordered)

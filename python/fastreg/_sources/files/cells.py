@@ -42,14 +42,22 @@ _WITH_UNIT = r"^([A-Za-z]{1,4} |[<>~≈] ?)?[-+−]?\d[\d.,]*( ?[^\d\s+:.,-][^\s
 _REGION_CODE = r"^([A-MO-Z][A-Z]|N[B-NP-Z]|EMEA|APAC|LATAM|EUR)$"
 _MOST_LEVELS_WITH_UNITS = 12
 
+Spelled = dict[tuple[str, float], str]
+"""How the files so far have written each fraction that is a level, by its column and value."""
+
 
 class CellReader:
     """Reads one column of one file, batch by batch. Its first values settle its kind for good."""
 
-    def __init__(self, name: str, request: Request, options: Scan, file_mark: str | None) -> None:
-        self.name, self._file_mark = name, file_mark
+    def __init__(
+        self, name: str, request: Request, options: Scan, file_mark: str | None, spellings: Spelled
+    ) -> None:
+        self.name, self._file_mark, self._spellings = name, file_mark, spellings
         self._must_be_numeric = name in request.numeric
-        self._is_factor = name in request.categorical and not self._must_be_numeric
+        self._is_verbatim = name in options.text
+        self._is_factor = self._is_verbatim or (
+            name in request.categorical and not self._must_be_numeric
+        )
         self._na = [spelling.lower() for spelling in options.na or ()]
         self._missing_labels = ["", *self._na] if options.na is not None else list(_MISSING_LABELS)
         self._guesses_na = options.na is None
@@ -126,19 +134,32 @@ class CellReader:
         if not self._is_factor and _any(amounts := _is_amount(texts)):
             self._refuse(cells, amounts.take(encoded.indices), locate)
         places: dict[Level, int] = {}
+
+        def code_of(at: int, text: str) -> int:
+            level = self._level(text, lambda: locate(pc.index(encoded.indices, at).as_py()))
+            return places.setdefault(level, len(places))
+
         codes = [
-            -1 if text is None else places.setdefault(self._level(text), len(places))
-            for text in texts.to_pylist()
+            -1 if text is None else code_of(at, text) for at, text in enumerate(texts.to_pylist())
         ]
         rows = encoded.indices.fill_null(-1).to_numpy()
         return Labels(np.array([*codes, -1], np.int32)[rows], list(places))
 
-    def _level(self, text: str) -> Level:
-        if self._is_factor:
-            number = text.replace(",", ".") if (self._mark or self._file_mark) == "," else text
-            if not isinstance(level := spelled_level(number), str):
-                return level
-        return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00").replace("\r\n", "\n"))
+    def _level(self, text: str, place: Callable[[], str]) -> Level:
+        number = text.replace(",", ".") if (self._mark or self._file_mark) == "," else text
+        level = spelled_level(number) if self._is_factor and not self._is_verbatim else text
+        if isinstance(level, str):
+            return unicodedata.normalize(
+                "NFC", text.removesuffix(" 00:00:00").replace("\r\n", "\n")
+            )
+        if isinstance(level, int):
+            return level
+        if (other := self._spellings.setdefault((self.name, level), number)) != number:
+            raise DataError(
+                f"{place()}: column {self.name} holds {text!r}, and earlier {other!r}. If they are "
+                f"different levels, use {option('text', self.name)}; if not, write them alike."
+            )
+        return level
 
     def _numbers(self, values: Any, locate: Callable[[int], str], stored: Any) -> Numbers:
         if stored is not None:

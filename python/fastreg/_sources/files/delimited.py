@@ -22,7 +22,7 @@ from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Batch, Request
-from fastreg._sources.files.cells import CellReader, decimal_mark, is_note
+from fastreg._sources.files.cells import CellReader, Spelled, decimal_mark, is_note
 from fastreg._sources.files.file import File, Part
 from fastreg._sources.files.records import TextFile
 from fastreg._sources.frames import shifted
@@ -51,7 +51,7 @@ _DUCKDB_SETTINGS = {
 }
 
 Record = tuple[int, list[str]]
-"""A record's position among those below the header, empty lines aside, and its cells."""
+"""A record's position among those below the header, and its cells."""
 
 
 class DelimitedFile(File):
@@ -62,16 +62,17 @@ class DelimitedFile(File):
         if not self._text.is_gzip:
             self.expected_rows = int(os.path.getsize(path) / self._layout.line_length)
 
-    def read(self, request: Request) -> Iterator[Part]:
+    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]:
         positions, caption = self._positions(request), self._caption_position(request)
         size = max(CELLS_BY_HAND // len(self._header), 2)
-        with closing(self._rows(0, request.keep_rows)) as rows:
+        with closing(self._rows(0, request.keep_gaps)) as rows:
             head = list(islice(rows, size))
         if not head:
             return
         mark = decimal_mark(pa.array(chain.from_iterable(row for _, row in head), pa.string()))
         readers = {
-            at: CellReader(name, request, self._options, mark) for name, at in positions.items()
+            at: CellReader(name, request, self._options, mark, spellings)
+            for name, at in positions.items()
         }
         used = _UsedColumns(readers, caption)
         yield self._by_hand(used, head)
@@ -79,32 +80,34 @@ class DelimitedFile(File):
         if start and self._can_stream():
             start = yield from self._stream(used, head, self._options.decimal or mark or ".")
         if start:
-            with closing(self._rows(start, request.keep_rows)) as rows:
+            with closing(self._rows(start, request.keep_gaps)) as rows:
                 while records := list(islice(rows, size)):
                     yield self._by_hand(used, records)
 
     def _rows(self, start: int, keep_gaps: bool) -> Generator[Record]:
         """The records from `start` on, less the notes at the end and, by default, empty ones."""
         example: list[str] = []
-        notes: list[Record] = []
+        held: list[Record] = []  # until a row of data follows them
+        notes = 0
         width = max(at + 1 for at, name in enumerate(self._header) if name)
-        with self._text.records(self._layout) as reader:
-            for record in islice(enumerate(filter(None, reader)), start - bool(start), None):
+        with self._text.records(self._layout) as records:
+            for record in islice(enumerate(records), start - bool(start), None):
                 position, cells = record
                 if position < start:
                     example = cells
                 elif not (cells[0].strip() or "".join(cells).strip()):
-                    if keep_gaps and len(cells) == len(self._header):
-                        notes.append(record)
-                elif example and len(notes) < _MOST_NOTES and _is_note(cells, example):
-                    notes.append(record)
+                    if keep_gaps and len(cells) >= width:
+                        held.append(record)
+                elif example and notes < _MOST_NOTES and _is_note(cells, example):
+                    held.append(record)
+                    notes += 1
                 else:
-                    for held in (*notes, record):
-                        if len(held[1]) != len(self._header):
-                            self._check_width(held, width)
-                            held[1].extend([""] * (len(self._header) - len(held[1])))
-                        yield held
-                    notes, example = [], cells
+                    for each in (*held, record):
+                        if len(each[1]) != len(self._header):
+                            self._check_width(each, width)
+                            each[1].extend([""] * (len(self._header) - len(each[1])))
+                        yield each
+                    held, notes, example = [], 0, cells
 
     def _check_width(self, record: Record, width: int) -> None:
         position, cells = record
@@ -123,7 +126,7 @@ class DelimitedFile(File):
         return used.part(cells, len(records), lambda row: self._place(places[row]))
 
     def _can_stream(self) -> bool:
-        # DuckDB takes an empty line in a lone column for a row, and two spaces for two separators.
+        # DuckDB has its own ways with a lone column's empty lines, and with runs of spaces.
         is_regular = len(self._header) > 1 and self._layout.sep != " "
         return is_regular and self._text.is_utf8 and self._layout.is_countable
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Request
 from fastreg._sources.columns import find_column
-from fastreg._sources.files.cells import is_number
+from fastreg._sources.files.cells import Spelled, is_number
 from fastreg._sources.scan import option
 
 Row = Sequence[str]
@@ -39,7 +39,7 @@ class File(ABC):
         return [name for name in self._header if name]
 
     @abstractmethod
-    def read(self, request: Request) -> Iterator[Part]: ...
+    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]: ...
 
     def _positions(self, request: Request) -> dict[str, int]:
         for name in request.columns:

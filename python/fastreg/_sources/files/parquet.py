@@ -9,8 +9,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.batch import Request
+from fastreg._sources.files.cells import Spelled
 from fastreg._sources.files.file import File, Part
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan
@@ -27,13 +29,15 @@ class ParquetFile(File):
         header = ["" if name.startswith("__index_level_") else name for name in self._schema.names]
         super().__init__(label, header, mentioned)
 
-    def read(self, request: Request) -> Iterator[Part]:
+    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]:
         fields = [self._schema.field(at) for at in self._positions(request).values()]
         stored = [field.name for field in fields]
         text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
         size, rows = max(1024, _BATCH_CELLS // max(len(stored), 4)), 0
         with self._open(read_dictionary=text) as file:
-            for records in file.iter_batches(size, columns=stored):
+            for records in file.iter_batches(
+                size, columns=stored, use_threads=thread_count(None) > 1
+            ):
                 if stored:
                     records = records.select(stored).rename_columns(list(request.columns))
                 yield from map(Part, TableSource(records).batches_from(rows, request, self._place))

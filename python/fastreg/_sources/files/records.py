@@ -61,12 +61,11 @@ class TextFile:
         return Layout(best.sep, best.rows[row], len(quotes), is_countable, line_length)
 
     @contextmanager
-    def records(self, layout: Layout) -> Iterator[Any]:
-        """A `csv.reader` of the lines below the header."""
+    def records(self, layout: Layout) -> Iterator[Iterator[list[str]]]:
+        """The records below the header."""
         with self._lines() as file:
-            reader = _reader(islice(file, layout.header_line, None), layout.sep, strict=True)
             try:
-                yield reader
+                yield _records(_reader_below(file, layout), layout)
             except csv.Error as error:
                 raise DataError(
                     f"{self.label}, line {self.line_of(layout, None)}: a quoted cell that starts "
@@ -76,12 +75,13 @@ class TextFile:
 
     def line_of(self, layout: Layout, record: int | None) -> int:
         """The line on which a record starts (else the first broken one). Slow: for errors only."""
-        with self.records(layout) as reader, suppress(csv.Error):
-            count, line = 0, layout.header_line + 1
+        with self._lines() as file, suppress(csv.Error):
+            reader, count, line = _reader_below(file, layout), 0, layout.header_line + 1
             for cells in reader:
-                if cells and count == record:
+                is_record = any(_records([cells], layout))
+                if is_record and count == record:
                     break
-                count, line = count + bool(cells), layout.header_line + reader.line_num + 1
+                count, line = count + is_record, layout.header_line + reader.line_num + 1
         return line
 
     @contextmanager
@@ -136,6 +136,15 @@ class _Reading(NamedTuple):
         ):  # a title has spaces too
             matches = -1
         return matches, is_even and width > 1, width > 1 or (is_even and matches > 0), -at
+
+
+def _reader_below(file: TextIO, layout: Layout) -> Any:
+    return _reader(islice(file, layout.header_line, None), layout.sep, strict=True)
+
+
+def _records(rows: Iterable[list[str]], layout: Layout) -> Iterator[list[str]]:
+    """An empty line is no record, but for a lone column it is how an empty cell is written."""
+    return (cells or [""] for cells in rows) if len(layout.header) == 1 else filter(None, rows)
 
 
 def _reader(lines: Iterable[str], sep: str, strict: bool) -> Any:

@@ -9,16 +9,20 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
 from fastreg._cached import cached_property
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Request, Source
+from fastreg._sources.columns import find_column
+from fastreg._sources.files.cells import Spelled
 from fastreg._sources.files.delimited import DelimitedFile
-from fastreg._sources.files.file import File
+from fastreg._sources.files.file import File, Part
 from fastreg._sources.files.parquet import ParquetFile
+from fastreg._sources.files.subtotals import SubtotalsCheck
 from fastreg._sources.files.totals import TotalsCheck
 from fastreg._sources.files.workbook import Workbook
 from fastreg._sources.flow import read_ahead, with_progress
@@ -36,12 +40,9 @@ class FileSource(Source):
         self._named = [
             (path, scan) for scan in scans for given in scan.paths for path in _expand(given)
         ]
+        self.paths = [path for path, _ in self._named if path != "-"]
         self._mentioned: tuple[str, ...] = ()
         self._first: File | None = None
-
-    @property
-    def paths(self) -> list[str]:
-        return [path for path, _ in self._named]
 
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
         return self._first_file(mentioned).names()
@@ -52,19 +53,16 @@ class FileSource(Source):
 
     def _read(self, request: Request) -> Generator[Batch]:
         first = self._first_file(request.columns)
+        spellings: Spelled = {}
         for position, entry in enumerate(self._entries):
             file = _open(entry, (*self._mentioned, *request.columns)) if position else first
-            is_checked = entry.options.check_totals and not request.keep_rows
-            totals = TotalsCheck(thorough=False)
-            for part in file.read(request):
-                if is_checked:
-                    totals.add(*part)
-                yield part.batch
-            if not totals.finish():
-                totals = TotalsCheck(thorough=True)
-                for part in file.read(request):
-                    totals.add(*part)
-                totals.finish()
+            for name in entry.options.text:
+                find_column(name, file.names(), file.label)
+            read = partial(file.read, request, spellings)
+            if entry.options.check_totals and not request.fitted:
+                yield from _without_totals(read, len(request.columns))
+            else:
+                yield from (part.batch for part in read())
 
     def _first_file(self, mentioned: Sequence[str]) -> File:
         if self._first is None or not set(mentioned) <= set(self._first.names()):
@@ -93,6 +91,21 @@ class FileSource(Source):
             with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
         return copy.name
+
+
+def _without_totals(read: Callable[[], Iterator[Part]], columns: int) -> Iterator[Batch]:
+    """A file's batches, and then a refusal if some of its rows are the sums of others."""
+    totals, subtotals = TotalsCheck(thorough=False), SubtotalsCheck(columns)
+    for part in read():
+        totals.add(*part)
+        subtotals.add(*part)
+        yield part.batch
+    if not totals.finish():
+        totals = TotalsCheck(thorough=True)
+        for part in read():
+            totals.add(*part)
+        totals.finish()
+    subtotals.finish()
 
 
 def _expand(given: str) -> list[str]:

@@ -17,14 +17,23 @@ from fastreg._sources.batch import Batch, Labels, Numbers
 
 _ALWAYS_SUMMED_ROWS = 100_000
 _TAIL_ROWS = 4  # a total may be followed by a mean or a count
-_TOTALS_WORD = re.compile(
-    r"(?i)\W*((grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt\w*|insgesamt|totale|totaal|"
-    r"somme|suma|итого|всего|average|mean|.*([合总總小共]\s*[计計]|总和|汇总|平均值?)|합계)\W*"
+# This serves both Python's re and Arrow's RE2.
+TOTALS_WORD = (
+    r"(?i)^[\s*(\[_=-]*((grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|"
+    r"gesamt\w*|insgesamt|totale|totaal|somme|suma|итого|всего|average|mean|"
+    r".*([合总總小共]\s*[计計]|总和|汇总|平均值?)|합계)[\s*)\]）:：._=-]*$"
 )
 
 
 def is_totals_word(text: object) -> bool:
-    return isinstance(text, str) and len(text) < 60 and bool(_TOTALS_WORD.fullmatch(text))
+    return isinstance(text, str) and len(text) < 60 and bool(re.match(TOTALS_WORD, text))
+
+
+def totals_error(place: str, evidence: str) -> DataError:
+    return DataError(
+        f"{place} looks like a totals row: {evidence}. Delete such rows; if it is data, use "
+        "fr.scan(..., check_totals=False) / --no-check-totals."
+    )
 
 
 class _Row(NamedTuple):
@@ -51,7 +60,7 @@ class TotalsCheck:
     def add(self, batch: Batch, captions: Any) -> None:
         if self._rows_to_sum >= 0:
             self._take_in(batch, captions)
-        elif len(_last_rows(list(_numbers(batch).values()), batch.rows)):
+        elif len(_last_rows(list(numbers_in(batch).values()), batch.rows)):
             self._latest.append((batch, captions))
 
     def _take_in(self, batch: Batch, captions: Any) -> None:
@@ -59,7 +68,7 @@ class TotalsCheck:
             self._names = list(batch.columns)
             self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
         self._rows_to_sum -= batch.rows
-        columns = _numbers(batch)
+        columns = numbers_in(batch)
         last = _last_rows(list(columns.values()), batch.rows)
         if not len(last):
             return
@@ -84,10 +93,7 @@ class TotalsCheck:
             )
         for row in self._tail:
             if evidence := self._evidence(row, is_last=row is self._tail[-1]):
-                raise DataError(
-                    f"{row.locate(row.position)} looks like a totals row: {evidence}. Delete it; "
-                    "if it is data, use fr.scan(..., check_totals=False) / --no-check-totals."
-                )
+                raise totals_error(row.locate(row.position), evidence)
             self._absorb(row.values)
         return True
 
@@ -134,7 +140,7 @@ class TotalsCheck:
         return None
 
 
-def _numbers(batch: Batch) -> dict[int, Numbers]:
+def numbers_in(batch: Batch) -> dict[int, Numbers]:
     return {
         at: column
         for at, column in enumerate(batch.columns.values())

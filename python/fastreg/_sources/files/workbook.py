@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Batch, Request
-from fastreg._sources.files.cells import CellReader, decimal_mark, is_note
+from fastreg._sources.files.cells import CellReader, Spelled, decimal_mark, is_note
 from fastreg._sources.files.file import (
     HEADER_SEARCH_ROWS,
     File,
@@ -50,12 +50,12 @@ class Workbook(File):
         self._first_row = skip + row + 1
         super().__init__(f"{label}, sheet {self._sheet!r}", head[row], mentioned)
 
-    def read(self, request: Request) -> Iterator[Part]:
+    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]:
         positions, rows = self._positions(request), self._data_rows()
         if not len(rows):
             return
-        if request.keep_rows:
-            rows = np.arange(rows[0], rows[-1] + 1)
+        if request.keep_gaps:
+            rows = np.arange(self._first_row, rows[-1] + 1)
 
         def locate(row: int) -> str:
             return f"{self.label}, line {rows[row] + 1}"
@@ -76,7 +76,7 @@ class Workbook(File):
         for name, at in positions.items():
             self._refuse_error_cells(name, at)
             stored = pc.if_else(pc.is_valid(booleans[at]), floats[at], None)
-            reader = CellReader(name, request, self._options, mark)
+            reader = CellReader(name, request, self._options, mark, spellings)
             columns[name] = reader.read(text[at], locate, stored)
         caption = self._caption_position(request)
         yield Part(Batch(columns, len(rows), locate), None if caption is None else text[caption])
