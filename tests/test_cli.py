@@ -129,3 +129,18 @@ def test_standard_input_and_a_warning():
     )
     assert (result.returncode, strict(result.stdout)["params"]) == (0, [1.5, 2])
     assert result.stderr.startswith("fastreg: warning: This is a perfect fit")
+
+
+def test_no_output_replaces_an_input_or_another_output(run, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "a.csv").write_text(text := "x,y\n1,2\n2,5\n3,5\n")
+    fit = "fit", "y ~ x", "a.csv"
+    assert "would be lost" in run(*fit, "--save=~/a.csv", status=2)
+    assert "its own name" in run(*fit, "--save", "b.html", "--report", "./b.html", status=2)
+    assert (tmp_path / "a.csv").read_text() == text
+
+
+def test_text_columns_are_labels_as_written(run, tmp_path):
+    (tmp_path / "a.csv").write_text("v,y\n1.1,2\n1.10,5\n1.10,7\n")
+    assert strict(run("fit", "y ~ v", "a.csv", "--text", "v", "--json"))["params"] == [2, 4]

@@ -62,15 +62,16 @@ class Encoder {
 
   template <class KeyAt>
   Leftovers look_up(std::int64_t row, std::int64_t stop, KeyAt key_at, std::int32_t* codes) const {
-    std::vector<std::int64_t> unknown;
-    while (row < stop && unknown.size() < kMostUnknown) {
-      for (; row < stop; ++row) {
-        const std::optional<Key> key = key_at(row);
-        if ((codes[row] = key ? entries_[place_of(*key)].code : -1) < 0 && key) break;
+    std::vector<std::int64_t> unknown(kMostUnknown);
+    std::size_t count = 0;
+    for (; row < stop && count < kMostUnknown; ++row) {
+      const std::optional<Key> key = key_at(row);
+      codes[row] = key ? entries_[place_of(*key)].code : -1;
+      if (key && codes[row] < 0) [[unlikely]] {
+        unknown[count++] = row;
       }
-      if (row < stop) unknown.push_back(std::int64_t{row++});
     }
-    return {std::move(unknown), row, stop};
+    return {{unknown.begin(), unknown.begin() + count}, row, stop};
   }
 
   // The key's entry, or the empty one where it belongs.
@@ -103,7 +104,7 @@ class Encoder {
     }
   }
 
-  int shift_ = 64 - 8;
+  std::size_t shift_ = 64 - 8;
   std::vector<Entry> entries_ = std::vector<Entry>(1 << 8);
   std::vector<std::int64_t> first_rows_;
   std::int64_t earlier_rows_ = 0;
