@@ -39,8 +39,9 @@ py::tuple trials(const Sweep& sweep, std::vector<std::pair<Columns, Columns>> mo
                         field(&Trial::tolerance), field(&Trial::sign));
 }
 
-std::vector<TermSet> subsets(const Sweep& empty, const std::vector<Columns>& columns,
-                             const std::vector<TermSet>& needs, int max_size) {
+std::optional<std::vector<TermSet>> subsets(const Sweep& empty, const std::vector<Columns>& columns,
+                                            const std::vector<TermSet>& needs, int max_size,
+                                            double most_work) {
   if (columns.size() > kMostTerms || needs.size() != columns.size() || max_size < 0 ||
       max_size > std::ssize(columns)) {
     throw py::value_error("too many terms, or needs and max_size do not suit them");
@@ -52,7 +53,8 @@ std::vector<TermSet> subsets(const Sweep& empty, const std::vector<Columns>& col
     all.insert(all.end(), columns[t].begin(), columns[t].end());
   }
   check_columns(empty, all, false);
-  return without_gil(1, [&](Team& team) { return best_subsets(empty, terms, max_size, team); });
+  return without_gil(
+      1, [&](Team& team) { return best_subsets(empty, terms, max_size, most_work, team); });
 }
 
 }  // namespace
@@ -77,7 +79,7 @@ void bind_selection(py::module_ module) {
           },
           "added"_a, "dropped"_a)
       .def("trials", &trials, "changes"_a)
-      .def("best_subsets", &subsets, "columns"_a, "needs"_a, "max_size"_a);
+      .def("best_subsets", &subsets, "columns"_a, "needs"_a, "max_size"_a, "most_work"_a);
 }
 
 }  // namespace fastreg::bindings

@@ -15,6 +15,7 @@ namespace {
 
 // Eliminations lose about as many digits as the largest variance inflation factor has.
 constexpr double kMostDoubleInflation = 1e3, kMostInflation = 1e18;
+constexpr double kNodeWork = 40;  // what a node costs besides its entries
 
 constexpr TermSet only(int term) { return TermSet{1} << term; }
 constexpr TermSet first_of(TermSet set) { return set & (~set + 1); }
@@ -75,6 +76,23 @@ class Leaders {
   std::vector<Leader> leaders_;
 };
 
+// Counts the work, so as to answer Ctrl-C and to give up at the same place on any machine.
+class Effort {
+ public:
+  struct Exhausted {};
+
+  Effort(double most, Team& team) : left_(most), team_(team) {}
+
+  void spend(double work) {
+    if ((left_ -= work) < 0) throw Exhausted{};
+    if ((unchecked_ += work) > 1 << 16) team_.checkpoint(), unchecked_ = 0;
+  }
+
+ private:
+  double left_, unchecked_ = 0;
+  Team& team_;
+};
+
 double leading(double value) { return value; }
 double leading(DD value) { return value.hi; }
 
@@ -82,8 +100,8 @@ double leading(DD value) { return value.hi; }
 template <class Real>
 class Eliminations {
  public:
-  Eliminations(const std::vector<Candidate>& terms, Leaders& leaders, Team& team)
-      : terms_(terms), leaders_(leaders), team_(team) {}
+  Eliminations(const std::vector<Candidate>& terms, Leaders& leaders, Effort& effort)
+      : terms_(terms), leaders_(leaders), effort_(effort) {}
 
   void search(const Sweep& sweep, TermSet fixed, TermSet free) {
     nodes_.resize(std::popcount(free) + 1);
@@ -139,8 +157,8 @@ class Eliminations {
   // lack the best terms. The small ones come first, since they hold the likely leaders.
   void visit(int depth, TermSet fixed, TermSet free, double ss_residual) {
     Node &node = nodes_[depth], &child = nodes_[depth + 1];
-    work_ += node.width * node.width + 1;
-    if (work_ > 1 << 16) team_.checkpoint(), work_ = 0;
+    const double terms = static_cast<double>(node.terms.size());
+    effort_.spend(terms * terms + node.width + kNodeWork);
     price(node);
     if (!is_promising(node, fixed, free, ss_residual)) return;
 
@@ -241,6 +259,7 @@ class Eliminations {
     take(node.terms[index]);  // last, so that eliminating them leaves the child in place
 
     const int last = static_cast<int>(columns_.size()) - 1;
+    effort_.spend(0.1 * last * last * (last - width) * (std::is_same_v<Real, DD> ? 8 : 1));
     child.resize(last);
     for (int i = 0; i <= last; ++i) {
       for (int j = 0; j <= i; ++j) child.at(i, j) = node.symmetric(columns_[i], columns_[j]);
@@ -267,17 +286,16 @@ class Eliminations {
 
   const std::vector<Candidate>& terms_;
   Leaders& leaders_;
-  Team& team_;
+  Effort& effort_;
   TermSet dependants_ = find_dependants();
   std::vector<Node> nodes_;  // one for each depth
   std::vector<int> columns_;
-  std::int64_t work_ = 0;
 };
 
 class Search {
  public:
-  Search(const std::vector<Candidate>& terms, int max_size, Team& team)
-      : terms_(terms), team_(team), leaders_(terms, max_size) {}
+  Search(const std::vector<Candidate>& terms, int max_size, double most_work, Team& team)
+      : terms_(terms), team_(team), effort_(most_work, team), leaders_(terms, max_size) {}
 
   std::vector<TermSet> run(const Sweep& empty) {
     Change all;
@@ -295,6 +313,7 @@ class Search {
     leaders_.offer(fixed | free, std::popcount(fixed | free), most.ss_residual());
     if (!free || !leaders_.any_could_win(fixed, free, most.ss_residual())) return;
 
+    effort_.spend(4.0 * most.response() * most.response());
     const std::vector<int> terms = members(free);
     std::vector<Change> removals;
     for (const int term : terms) removals.push_back({{}, terms_[term].columns});
@@ -334,16 +353,22 @@ class Search {
 
   const std::vector<Candidate>& terms_;
   Team& team_;
+  Effort effort_;
   Leaders leaders_;
-  Eliminations<double> quick_{terms_, leaders_, team_};
-  Eliminations<DD> careful_{terms_, leaders_, team_};
+  Eliminations<double> quick_{terms_, leaders_, effort_};
+  Eliminations<DD> careful_{terms_, leaders_, effort_};
 };
 
 }  // namespace
 
-std::vector<TermSet> best_subsets(const Sweep& empty, const std::vector<Candidate>& terms,
-                                  int max_size, Team& team) {
-  return Search(terms, max_size, team).run(empty);
+std::optional<std::vector<TermSet>> best_subsets(const Sweep& empty,
+                                                 const std::vector<Candidate>& terms, int max_size,
+                                                 double most_work, Team& team) {
+  try {
+    return Search(terms, max_size, most_work, team).run(empty);
+  } catch (const Effort::Exhausted&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace fastreg

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "solve/sweep.hpp"
@@ -20,7 +21,9 @@ struct Candidate {
 };
 
 // For the sizes from 1 to `max_size`, or to the first that fits exactly. `empty` holds no term.
-std::vector<TermSet> best_subsets(const Sweep& empty, const std::vector<Candidate>& terms,
-                                  int max_size, Team& team);
+// It gives up once its work, in matrix entries visited, passes `most_work`.
+std::optional<std::vector<TermSet>> best_subsets(const Sweep& empty,
+                                                 const std::vector<Candidate>& terms, int max_size,
+                                                 double most_work, Team& team);
 
 }  // namespace fastreg

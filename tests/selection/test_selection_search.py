@@ -210,6 +210,18 @@ def test_the_core_refuses_nonsense():
         with pytest.raises(ValueError, match="distinct"):
             sweep.trials([change])
     with pytest.raises(ValueError, match="max_size"):
-        sweep.best_subsets([[1]], [0], 5)
+        sweep.best_subsets([[1]], [0], 5, 1e9)
     with pytest.raises(ValueError, match="nothing"):
         _core.selection.Sweep(moments.select([0]), True)
+
+
+def test_a_search_of_over_thirty_terms_gives_up_and_says_what_would_do(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 32))
+    y = X.sum(axis=1) + rng.normal(size=2000)
+    bounded = fr.best_subsets(X, y, max_size=2)["terms"].tolist()
+    monkeypatch.setattr("fastreg._selection.subsets._MOST_WORK", 1000)
+    with pytest.raises(fr.DataError, match=r"too alike.*max_size=6"):
+        fr.best_subsets(X, y)
+    assert fr.best_subsets(X, y, max_size=2)["terms"].tolist() == bounded
+    assert len(fr.best_subsets(X[:, :12], y)) == 12

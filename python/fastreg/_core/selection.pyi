@@ -31,5 +31,10 @@ class Sweep(metaclass=_Bound):
         NDArray[np.float64],
     ]: ...
     def best_subsets(
-        self, columns: Sequence[Sequence[int]], needs: Sequence[int], max_size: int
-    ) -> list[int]: ...
+        self,
+        columns: Sequence[Sequence[int]],
+        needs: Sequence[int],
+        max_size: int,
+        most_work: float,
+    ) -> list[int] | None:
+        """None if that takes more than `most_work`."""

@@ -19,6 +19,9 @@ from fastreg._totals import Options
 
 _MOST_TERMS = 40
 """For branch and bound."""
+_MOST_ASSURED_TERMS = 30
+_MOST_WORK = 5e8
+"""With more terms than that: a few seconds' worth. Each further one can double the time."""
 _MOST_SUBSETS = 2_000_000
 """For trying each in turn."""
 _MOST_SLOW_SUBSETS = 20_000
@@ -45,8 +48,8 @@ def best_subsets(
 
     It takes (X, y), (formula, data) or an `Accumulator`, and the one-pass options of `ols`. An
     interaction comes only with the candidates that are marginal to it. The table ends at
-    `max_size`, or at the first exact fit. Over 40 candidates need a `max_size` that leaves at most
-    two million subsets.
+    `max_size`, or at the first exact fit. Up to 30 candidates are always searched, and up to 40
+    if that takes only seconds. Otherwise `max_size` must leave at most two million subsets.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 5))
     >>> table = fr.best_subsets(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4])
@@ -77,8 +80,12 @@ def _search(candidates: Candidates, size: int) -> list[Subset]:
         _check_work(count, size, _MOST_SUBSETS, "fewer rows than columns")
     elif count <= _MOST_TERMS:
         needs = [sum(1 << t for t in terms) for terms in candidates.needs]
-        found = candidates.empty.best_subsets(candidates.columns, needs, size)
-        return [tuple(t for t in range(count) if bits >> t & 1) for bits in found]
+        work = math.inf if count <= _MOST_ASSURED_TERMS else _MOST_WORK
+        found = candidates.empty.best_subsets(candidates.columns, needs, size, work)
+        if found is not None:
+            return [tuple(t for t in range(count) if bits >> t & 1) for bits in found]
+        cause = f"over {_MOST_ASSURED_TERMS} candidates that are too alike to rule out"
+        _check_work(count, size, _MOST_SUBSETS, cause)
     return list(_try_each(candidates, size))
 
 
