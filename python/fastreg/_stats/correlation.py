@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastreg._cached import cached_property
 from fastreg._stats import distributions
 from fastreg._stats.fit import plain
 from fastreg._stats.statistics import Vector, frozen
+from fastreg._stats.two_sided import TwoSided
 from fastreg._totals import Totals
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _STRENGTHS = ((0.8, "high"), (0.5, "moderate"), (0.3, "low"), (0.0, "negligible"
 
 
 @dataclass(frozen=True, repr=False)
-class Correlation:
+class Correlation(TwoSided):
     """The correlation of two variables, with its test.
 
     >>> result = fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5])
@@ -42,16 +43,6 @@ class Correlation:
         return max(self.nobs - 2, 0)
 
     @property
-    def pvalue(self) -> float:
-        """Two-sided, for the hypothesis of no correlation."""
-        return float(distributions.t_pvalues(self.tvalue, float(self.df)))
-
-    @property
-    def log10_pvalue(self) -> float:
-        """Finite even where `pvalue` underflows to 0."""
-        return distributions.log10_f_pvalue(self.tvalue * self.tvalue, 1, self.df)
-
-    @property
     def strength(self) -> str:
         """High from |r| 0.8, moderate from 0.5, low from 0.3, else negligible (or undefined)."""
         return next((word for least, word in _STRENGTHS if abs(self.r) >= least), "undefined")
@@ -66,10 +57,6 @@ class Correlation:
             quantile / math.sqrt(self.nobs - 3),
         )
         return math.tanh(z - margin), math.tanh(z + margin)
-
-    def t_critical(self, alpha: float = 0.05) -> float:
-        """The value that |t| must pass in a two-sided test."""
-        return distributions.t_critical(alpha, self.df)
 
     def __repr__(self) -> str:
         from fastreg._display.summary import correlation_text
@@ -91,7 +78,7 @@ class CorrelationMatrix:
     nobs: int
     nobs_dropped: int
     notes: list[str]
-    _unexplained: Vector = field()
+    _unexplained: Vector
 
     @cached_property
     def tvalues(self) -> Vector:

@@ -18,6 +18,7 @@ from fastreg._errors import DataError
 from fastreg._stats import distributions
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Statistics
+from fastreg._stats.two_sided import TwoSided
 from fastreg._totals import Options
 
 Hypothesis = tuple[Sequence[int], Sequence[int]]
@@ -52,7 +53,7 @@ class FTest:
 
 
 @dataclass(frozen=True, repr=False)
-class TTest:
+class TTest(TwoSided):
     """A two-sided test that one coefficient equals a value.
 
     >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).t_test("x1", 1)
@@ -70,16 +71,6 @@ class TTest:
     def tvalue(self) -> float:
         """How many standard errors the estimate lies above the value."""
         return (self.estimate - self.value) / self.std_error if self.std_error > 0 else math.nan
-
-    @property
-    def pvalue(self) -> float:
-        """The chance of so large a |t| if the coefficient has that value."""
-        return float(distributions.t_pvalues(self.tvalue, float(self.df)))
-
-    @property
-    def log10_pvalue(self) -> float:
-        """Finite even where `pvalue` underflows to 0."""
-        return distributions.log10_f_pvalue(self.tvalue * self.tvalue, 1, self.df)
 
     def __repr__(self) -> str:
         claim = f"{self.name} = {format_number(self.estimate)} against {format_number(self.value)}"
