@@ -39,19 +39,20 @@ def predict(model: Model, X: Any) -> Vector:
 
 def predict_interval(model: Model, X: Any, alpha: float, weights: Any) -> Table:
     pieces = list(interval_tables(model, X, alpha, weights))
-    return Table({name: _joined([piece[name] for piece in pieces]) for name in pieces[0].columns})
+    columns = {name: _joined([piece[name] for piece in pieces]) for name in pieces[0]}
+    return Table(columns, title=pieces[0].title)
 
 
 def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterator[Table]:
     """A table for each batch, and at least one."""
     fit, run = Statistics(model), Pass(model, Options())
     critical = fit.t_critical(alpha)
-    is_one = weights is None or isinstance(weights, numbers.Real)
-    if is_one and weights is not None and not 0 < weights < math.inf:
+    is_one = isinstance(weights, numbers.Real)
+    if is_one and not 0 < weights < math.inf:
         raise DataError(f"weights must be above 0 and finite, not {weights!r}.")
-    rows = fitted_rows(
-        model.totals.design, X, None, Extras(None if is_one else weights), response=False
-    )
+    rows = _weighted_rows(model, X, None if is_one else weights, find_weights=weights is None)
+    is_assumed = fit.weighted and weights is None and rows.extras.weights is None
+    title = "The prediction intervals are for new values of weight 1" if is_assumed else ""
     df = model.solution.df_residual
     covariance = model.robust.matrix if model.robust else run.inverse
     scale = math.nan if df == 0 else 1.0 if model.robust else model.solution.ss_residual / df
@@ -65,19 +66,28 @@ def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterato
             )
         undetermined += count
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            precision = (weights or 1) if is_one else _weights_of(rows, matrix)
+            precision = _weights_of(rows, matrix) if matrix.weights else weights or 1
             narrow = critical * error
             wide = critical * np.hypot(error, fit.resid_sd / np.sqrt(precision))
             limits = mean - narrow, mean + narrow, mean - wide, mean + wide
-        yield _intervals([mean, error, *limits], outside)
+        yield _intervals([mean, error, *limits], outside, title)
     if matrix is None:
-        yield _intervals([np.empty(0)] * 6, np.empty(0, bool))
+        yield _intervals([np.empty(0)] * 6, np.empty(0, bool), title)
     _warn_undetermined(model, undetermined)
 
 
-def _intervals(columns: Sequence[Vector], outside: NDArray[np.bool_]) -> Table:
+def _weighted_rows(model: Model, X: Any, weights: Any, *, find_weights: bool) -> TableRows:
+    """With `find_weights`, the column that weighted the fit weights these rows, if they have it."""
+    design, name = model.totals.design, model.totals.weighting.weights
+    rows = fitted_rows(design, X, None, Extras(weights), response=False)
+    if find_weights and name and name in rows.source.names(design.required_columns(False)):
+        return TableRows(design, rows.source, Extras(name), response=False, fitted=True)
+    return rows
+
+
+def _intervals(columns: Sequence[Vector], outside: NDArray[np.bool_], title: str) -> Table:
     names = ("mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper")
-    return Table(dict(zip(names, columns, strict=True)) | {"extrapolated": outside})
+    return Table(dict(zip(names, columns, strict=True)) | {"extrapolated": outside}, title=title)
 
 
 def _matrices(rows: TableRows) -> Iterator[Matrix]:
