@@ -38,6 +38,19 @@ Triangle congruence(const Triangle& matrix, int size, bool lower, Entry entry, T
   return result;
 }
 
+// With the intercept at x = 0 in place of the constant at the shifts.
+Triangle unshifted(const Solution& solution, Triangle covariance) {
+  const int size = solution.width() - 1;
+  DDArray column(size), first(size);
+  for (int j = 0; j < size; ++j) {
+    for (int i = 0; i < size; ++i) column.data().set(i, covariance.symmetric(i, j));
+    first.data().set(j, solution.unshifted_constant(column.data(), size));
+  }
+  for (int j = 1; j < size; ++j) covariance.row(j).set(0, first.data()[j]);
+  covariance.row(0).set(0, solution.unshifted_constant(first.data(), size));
+  return covariance;
+}
+
 Triangle submatrix(const Triangle& matrix, std::span<const int> columns) {
   Triangle result(static_cast<int>(columns.size()));
   for (int i = 0; i < std::ssize(columns); ++i) {
@@ -191,16 +204,15 @@ Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, 
   return congruence(middle, size, false, back, team);
 }
 
-Triangle unshifted(const Solution& solution, Triangle covariance) {
-  const int size = solution.width() - 1;
-  DDArray column(size), first(size);
-  for (int j = 0; j < size; ++j) {
-    for (int i = 0; i < size; ++i) column.data().set(i, covariance.symmetric(i, j));
-    first.data().set(j, solution.unshifted_constant(column.data(), size));
+ScaledCovariance of_coefficients(const Solution& solution, Triangle covariance) {
+  const Triangle matrix = unshifted(solution, std::move(covariance));
+  const int first = solution.first_column(), last = solution.width() - 1;
+  ScaledCovariance result;
+  for (int i = first; i < last; ++i) {
+    result.exponents.push_back(solution.response_exponent() - solution.frame[i].exponent);
+    for (int j = first; j < last; ++j) result.entries.push_back(matrix.symmetric(i, j).hi);
   }
-  for (int j = 1; j < size; ++j) covariance.row(j).set(0, first.data()[j]);
-  covariance.row(0).set(0, solution.unshifted_constant(first.data(), size));
-  return covariance;
+  return result;
 }
 
 std::vector<WaldTest> wald_tests(const Solution& solution, const Triangle* robust,

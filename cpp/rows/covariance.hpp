@@ -16,8 +16,13 @@ Triangle inverse_products(const Solution& solution, Team& team);
 // scale * inverse * meat * inverse
 Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team);
 
-// With the intercept at x = 0 in place of the constant at the shifts.
-Triangle unshifted(const Solution& solution, Triangle covariance);
+// The covariance of `Solution::params`: each entry times 2^(exponent_i + exponent_j).
+struct ScaledCovariance {
+  std::vector<double> entries;  // by rows
+  std::vector<int> exponents;
+};
+
+ScaledCovariance of_coefficients(const Solution& solution, Triangle covariance);
 
 // That the coefficients of `columns` are 0, given that those of `given` are.
 struct Hypothesis {

@@ -60,6 +60,18 @@ double slack_of(const Solution& solution, int column) {
   return slack;
 }
 
+std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state) {
+  const RowSpan all{0, model.matrix.rows};
+  const std::int64_t least_rows = 4 * kTaskRows + 16 * state / std::ssize(model.dense);
+  const std::int64_t affordable = std::min<std::int64_t>((1 << 22) / (state + 1), 256);
+  const std::int64_t count =
+      std::max<std::int64_t>(std::min(all.count / least_rows, affordable), 1);
+  const std::int64_t size = (task_count(all) + count - 1) / count * kTaskRows;
+  std::vector<RowSpan> parts{all.part(0, size)};
+  for (std::int64_t row = size; row < all.count; row += size) parts.push_back(all.part(row, size));
+  return parts;
+}
+
 bool Tally::matches(const Solution& solution) const {
   if (count != solution.df_residual + solution.rank) return false;
   const int last = solution.width() - 1;

@@ -40,8 +40,8 @@ struct ModelRows {
   const MatrixView& matrix;
   std::vector<int> sources;
   std::vector<int> dense;  // the predictors that every row has, the constant first
-  std::vector<int>
-      column_of_cell;  // by the matrix's column: the solution's, 0 for none, or kUnseen
+  // By the matrix's column: the solution's, 0 for none, or kUnseen.
+  std::vector<int> column_of_cell;
 };
 
 // A symmetric matrix over the predictors, laid out for v'Av.
@@ -125,6 +125,10 @@ class Evaluator {
 // Rows are cut into tasks by number alone, so sums by task do not depend on the threads.
 constexpr std::int64_t kTaskRows = 16 * kBlockRows;
 inline std::int64_t task_count(RowSpan rows) { return (rows.count + kTaskRows - 1) / kTaskRows; }
+
+// Cuts the rows, by their shape alone, into parts that each keep `state` numbers of their own:
+// few enough that merging those costs little beside the rows, and that all fit in memory.
+std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state);
 
 // Calls visit(evaluator, first_row, task) on each loaded block; without `threaded`, in row order.
 template <class Visit>

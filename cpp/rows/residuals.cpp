@@ -1,87 +1,98 @@
 #include "rows/residuals.hpp"
 
+#include <functional>
+
+#include "rows/influence.hpp"
 #include "rows/prediction.hpp"
 
 namespace fastreg {
 namespace {
 
-using Outputs = std::array<double*, kMeasures>;
-
-void measure(const Solution& solution, Evaluator& block, const Form& inverse, const Outputs& out) {
+// A loop for each column, which compilers can vectorise.
+void measure(const Solution& solution, const Evaluator& block, const double* h, const double* rest,
+             Outputs out) {
   const int rows = block.rows();
   const ResponseUnits units(solution);
-  const auto [h, rest] = block.leverages(inverse);
   const double *const e = block.residuals(), *const w = block.weights();
-  const double df = static_cast<double>(solution.df_residual),
-               per_rank = 1.0 / std::max(solution.rank, 1);
+  const ConstDDSpan fitted = block.fitted();
   const double precision = solution.exact ? kNaN : 1 / solution.residual_variance();
-  const bool exact = solution.exact;
-  const double df_deleted = df > 1 ? df - 1 : kNaN;
+  double* const z = out[kStandardized];
 
-  // Into local columns, which the compiler knows to be distinct and so vectorises.
-  double columns[kMeasures][kBlockRows];
+  for (int r = 0; r < rows; ++r) out[kFittedValue][r] = units.level(fitted[r]);
+  for (int r = 0; r < rows; ++r) out[kRawResidual][r] = units.difference(e[r]);
+  for (int r = 0; r < rows; ++r) z[r] = e[r] * std::sqrt(w[r] * precision);
+  for (int r = 0; r < rows; ++r) out[kLeverageOdds][r] = h[r] / rest[r];
   for (int r = 0; r < rows; ++r) {
-    const double square = w[r] * e[r] * e[r] * precision;
-    const bool is_noise = (exact | ((rest[r] == 0) & (square < 1e-24))) & (e[r] == e[r]);
-    const double residual = is_noise ? 0 : e[r];
-    const double standardized = residual * std::sqrt(w[r] * precision);
-    const double inflation = 1 / (rest[r] == 0 ? kNaN : rest[r]), odds = h[r] * inflation;
-    const double internal = standardized * std::sqrt(inflation);
-    const double left = df - internal * internal;  // 0 if the other rows fit exactly
-    const double external = internal * std::sqrt(df_deleted / (left < 1e-14 * df ? 0 : left));
-    columns[kRawResidual][r] = units.difference(residual);
-    columns[kStandardized][r] = standardized;
-    columns[kInternallyStudentized][r] = internal;
-    columns[kExternallyStudentized][r] = external;
-    columns[kLeverage][r] = h[r];
-    columns[kCooksDistance][r] = internal * internal * odds * per_rank;
-    columns[kDffits][r] = external * std::sqrt(odds);
-    columns[kSquaredResidual][r] = standardized * standardized;
+    const bool is_noise = solution.exact ? !std::isnan(e[r]) : rest[r] == 0 && z[r] * z[r] < 1e-24;
+    if (is_noise) out[kRawResidual][r] = 0, z[r] = solution.exact ? kNaN : 0;
   }
+}
+
+void add_auxiliary(const Solution& solution, const Evaluator& block, Outputs out) {
+  const int rows = block.rows();
+  const double* const z = out[kStandardized];
+  for (int r = 0; r < rows; ++r) out[kSquaredResidual][r] = z[r] * z[r];
   const ConstDDSpan fitted = block.fitted();
   const DD centre = solution.factors.last_row[0];
   const double scale = solution.ss_regression > 0 ? 1 / std::sqrt(solution.ss_regression) : 0;
   for (int r = 0; r < rows; ++r) {
     const double level = ((fitted.hi[r] - centre.hi) + (fitted.lo[r] - centre.lo)) * scale;
-    columns[kFittedValue][r] = units.level(fitted[r]);
-    columns[kFittedSquared][r] = level * level;
-    columns[kFittedCubed][r] = level * level * level;
+    out[kFittedSquared][r] = level * level, out[kFittedCubed][r] = level * level * level;
   }
-  for (int m = 0; m < kMeasures; ++m) std::copy_n(columns[m], rows, out[m]);
 }
 
-ResidualSums sum_block(const Evaluator& block, const Outputs& measures) {
-  ResidualSums sums{block.tally()};
+// Adds a block to `total`, and returns the largest influence in it.
+double sum_block(const Evaluator& block, const double* h, const Outputs& out, double df,
+                 ResidualSums& total) {
   const double* const counts = block.counts();
-  for (int r = 0; r < block.rows(); ++r) {
-    const double count = counts[r], z = measures[kStandardized][r], square = z * z;
+  const double *const residuals = out[kStandardized], *const odds = out[kLeverageOdds];
+  int r = 0;
+  while (r < block.rows() && !(counts[r] > 0)) ++r;
+  const double first = r < block.rows() ? residuals[r] : kNaN;
+  double sum = 0, squares = 0, cubes = 0, fourths = 0, within_two = 0, leverage = 0, steps = 0;
+  double last = first, largest = 0, strongest = -kInfinity;
+  for (; r < block.rows(); ++r) {
+    const double count = counts[r], z = residuals[r], square = z * z, counted = count * square;
     if (!(count > 0)) continue;
-    sums.powers[0] += count * z, sums.powers[1] += count * square;
-    sums.powers[2] += count * square * z, sums.powers[3] += count * square * square;
-    sums.within_two += count * (square <= 4);
-    sums.leverage += count * measures[kLeverage][r];
-    sums.largest_deleted =
-        std::max(sums.largest_deleted, std::abs(measures[kExternallyStudentized][r]));
-    if (std::isnan(sums.first)) sums.first = sums.last = z;
-    sums.steps += (z - sums.last) * (z - sums.last);
-    sums.last = z;
+    sum += count * z, squares += counted, cubes += counted * z, fourths += counted * square;
+    within_two += count * (square <= 4), leverage += count * h[r];
+    steps += (z - last) * (z - last), last = z;
+    largest = std::max(largest, squared_rstandard(z, odds[r]));
+    strongest = std::max(strongest, influence(z, odds[r]));
   }
-  return sums;
+  total.merge({.tally = block.tally(),
+               .powers = {sum, squares, cubes, fourths},
+               .within_two = within_two,
+               .leverage = leverage,
+               .largest_deleted = rstudent_size(largest, df),
+               .steps = steps,
+               .first = first,
+               .last = last});
+  return strongest;
 }
 
-std::vector<std::int64_t> most_influential_rows(const Outputs& measures, std::int64_t rows,
-                                                std::size_t most) {
-  using Entry = std::pair<double, std::int64_t>;  // minus the influence, so that less is more
-  std::vector<Entry> heap;
-  for (std::int64_t r = 0; most > 0 && r < rows; ++r) {
-    const double rank = measures[kLeverage][r] == 1 ? -kInfinity : -measures[kCooksDistance][r];
-    if (!(rank < (heap.size() < most ? kInfinity : heap.front().first))) continue;
-    heap.emplace_back(rank, r), std::push_heap(heap.begin(), heap.end());
-    if (heap.size() > most) std::pop_heap(heap.begin(), heap.end()), heap.pop_back();
+// The `most` leading rows lie in the `most` leading blocks, so only those are searched.
+std::vector<Leader> leaders(const Outputs& out, std::int64_t rows,
+                            const std::vector<double>& strongest, std::size_t most) {
+  if (most == 0) return {};
+  double least = -kInfinity;
+  if (std::vector<double> ranked = strongest; most < ranked.size()) {
+    std::nth_element(ranked.begin(), ranked.begin() + most - 1, ranked.end(), std::greater());
+    least = ranked[most - 1];
   }
-  std::sort_heap(heap.begin(), heap.end());
-  std::vector<std::int64_t> found;
-  for (const Entry& entry : heap) found.push_back(entry.second);
+  std::vector<Leader> found;
+  for (std::int64_t block = 0; block < std::ssize(strongest); ++block) {
+    if (strongest[block] < least) continue;
+    for (auto r = block * kBlockRows; r < std::min(rows, (block + 1) * kBlockRows); ++r) {
+      const double size = influence(out[kStandardized][r], out[kLeverageOdds][r]);
+      if (size >= least) found.push_back({r, size});
+    }
+  }
+  most = std::min(most, found.size());
+  std::partial_sort(found.begin(), found.begin() + most, found.end(), [](Leader a, Leader b) {
+    return a.influence > b.influence || (a.influence == b.influence && a.row < b.row);
+  });
+  found.resize(most);
   return found;
 }
 
@@ -104,18 +115,28 @@ bool ResidualSums::matches(const Solution& solution) const {
 }
 
 ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,
-                                   const Outputs& out, std::size_t most_influential, Team& team) {
+                                   std::span<double* const> columns, std::size_t most_leaders,
+                                   Team& team) {
   const RowSpan rows{0, model.matrix.rows};
+  const Solution& solution = model.solution;
   const Form form(model, inverse);
+  const auto from_row = [&](std::int64_t row) {
+    Outputs out{};
+    for (std::size_t m = 0; m < columns.size(); ++m) out[m] = columns[m] + row;
+    return out;
+  };
   std::vector<ResidualSums> by_task(task_count(rows));
+  std::vector<double> strongest((rows.count + kBlockRows - 1) / kBlockRows);
   const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t task) {
-    Outputs here = out;
-    for (double*& column : here) column += first;
-    measure(model.solution, block, form, here);
-    by_task[task].merge(sum_block(block, here));
+    const Outputs out = from_row(first);
+    const auto [h, rest] = block.leverages(form);
+    measure(solution, block, h, rest, out);
+    if (columns.size() == kMeasures) add_auxiliary(solution, block, out);
+    const double df = static_cast<double>(solution.df_residual);
+    strongest[first / kBlockRows] = sum_block(block, h, out, df, by_task[task]);
   };
   for_each_block(model, rows, team, true, visit);
-  ResidualAnalysis result{{}, most_influential_rows(out, rows.count, most_influential)};
+  ResidualAnalysis result{{}, leaders(from_row(0), rows.count, strongest, most_leaders)};
   for (const ResidualSums& sums : by_task) result.sums.merge(sums);
   return result;
 }

@@ -1,4 +1,4 @@
-// Residuals, influence measures, and the sums that the tests on them need.
+// Residuals, leverages, and the sums that the tests on them need.
 #pragma once
 
 #include <array>
@@ -11,17 +11,16 @@ enum Measure {
   kFittedValue,
   kRawResidual,
   kStandardized,
-  kInternallyStudentized,
-  kExternallyStudentized,
-  kLeverage,
-  kCooksDistance,
-  kDffits,
+  kLeverageOdds,  // see influence.hpp
+  kKeptMeasures,
   // The columns of the auxiliary regressions. The fitted value is standardised for them.
-  kSquaredResidual,
+  kSquaredResidual = kKeptMeasures,
   kFittedSquared,
   kFittedCubed,
   kMeasures,
 };
+
+using Outputs = std::array<double*, kMeasures>;
 
 // Of the standardised residuals of consecutive rows, each as often as its count says.
 struct ResidualSums {
@@ -38,13 +37,19 @@ struct ResidualSums {
   bool matches(const Solution& solution) const;
 };
 
-struct ResidualAnalysis {
-  ResidualSums sums;
-  std::vector<std::int64_t> influential;  // rows of leverage 1, then by Cook's distance
+struct Leader {
+  std::int64_t row;
+  double influence;
 };
 
+struct ResidualAnalysis {
+  ResidualSums sums;
+  std::vector<Leader> leaders;  // the most influential first
+};
+
+// `columns` take the kept measures, or all of them.
 ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,
-                                   const std::array<double*, kMeasures>& out,
-                                   std::size_t most_influential, Team& team);
+                                   std::span<double* const> columns, std::size_t most_leaders,
+                                   Team& team);
 
 }  // namespace fastreg

@@ -82,6 +82,22 @@ def test_extrapolation_is_judged_by_the_predictors():
     assert fr.ols(days, Y).predict_interval(moments)["extrapolated"].tolist() == [0, 0, 1]
 
 
+def test_new_rows_take_their_weights_from_the_column_that_the_fit_named():
+    fit = fr.ols("y ~ x", BASE | {"w": [1, 1, 1, 1, 4]}, weights="w")
+    new = {"x": [6, 6], "w": [1, 4]}
+
+    def noise(table):
+        half = (table["obs_ci_upper"] - table["mean"]) / fit.t_critical()
+        return (half**2 - table["mean_se"] ** 2) / fit.resid_sd**2
+
+    for data in (new, iter([new])):
+        assert_allclose(noise(table := fit.predict_interval(data)), [1, 1 / 4])
+        assert not table.title
+    assert_allclose(noise(fit.predict_interval(new, weights=2)), [1 / 2, 1 / 2])
+    assert_allclose(noise(table := fit.predict_interval({"x": [6]})), [1])
+    assert "of weight 1" in repr(table)
+
+
 def test_weighted_leverage_and_rows_that_do_not_count():
     x, y, w = [*X, 6, 7], [*Y, 50, None], [1, 1, 1, 1, 4, 0, 1]
     leverage = fr.ols(x, y, weights=w).diagnose(x, y, weights=w).rows["leverage"]
@@ -276,9 +292,10 @@ def test_the_core_checks_its_arguments():
         lambda: core.ModelRows(solution, matrix, [], []),
         lambda: core.ModelRows(solution, matrix, [0, 1, 2], [7]),
         lambda: core.predict_with_errors(rows, inverse, 1, [True], 1),
-        lambda: core.analyse_residuals(rows, inverse, [np.zeros(4)] * 11, 0, 1),
+        lambda: core.analyse_residuals(rows, inverse, [np.zeros(4)] * 7, 0, 1),
+        lambda: core.derive(0, np.zeros(4), np.zeros(5), 3, 2, 1),
         lambda: core.heteroskedastic_meat(rows, None, 2, 1),
-        lambda: core.ClusterScores().add(rows, np.arange(5), 2),
+        lambda: core.ClusterScores().add(rows, np.arange(5, dtype=np.int32), 2, 1),
         lambda: core.sandwich(solution, np.zeros((2, 2)), 1, 1),
         lambda: core.wald_tests(solution, None, [([2], [])], False, 1),
     ):

@@ -61,7 +61,7 @@ def real_calls():
             if arguments and "__getstate__" in vars(type(arguments[0])):
                 copy.copy(arguments[0])
         scores = calls[_core.rows.ClusterScores, "finish"]["cluster", rows][0]
-        _core.rows.ClusterScores().merge(scores, np.arange(3), 3)
+        _core.rows.ClusterScores().merge(scores, np.arange(3, dtype=np.int32), 3)
     return {key: list(some.values()) for key, some in calls.items()}
 
 

@@ -16,9 +16,8 @@ from fastreg._design.rows import NO_EXTRAS, Rows, TableRows
 from fastreg._errors import DataError
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
-from fastreg._stats.passes import as_floats, require_order, require_rereadable
+from fastreg._stats.passes import as_floats, require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
-from fastreg._stats.survey import slices
 
 
 def column_of(design: Design, name: str) -> Quantity:

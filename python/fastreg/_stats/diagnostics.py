@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,9 +18,10 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Column
 from fastreg._sources.columns import require_numbers, slice_column, unknown_column
 from fastreg._stats import distributions
-from fastreg._stats.passes import Pass, as_floats, require_order, require_rereadable
+from fastreg._stats.measures import KEPT, Measures
+from fastreg._stats.passes import Pass, as_floats, require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
-from fastreg._stats.survey import MEASURES, measure, slices, survey
+from fastreg._stats.survey import measure, survey
 from fastreg._totals import Options
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from fastreg._stats.fit import Fit
 
 _KEPT_LEADERS = 100
-_MOST_EAGER_ROWS = 1 << 24
+_MOST_EAGER_ROWS = 1 << 25
 """Up to here (1 GB of measures), rows in memory get theirs at once, before the input can change."""
 
 
@@ -100,8 +101,8 @@ class Diagnostics:
         self.fit = fit
         self._input, self._pass = rows, Pass(fit._model, Options())
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS
-        self._measures = np.empty((len(MEASURES), rows.count or 0)) if is_eager else None
-        self._survey = survey(self._pass, rows, _KEPT_LEADERS, self._measures)
+        self._kept = np.empty((KEPT, rows.count or 0)) if is_eager else None
+        self._survey = survey(self._pass, rows, _KEPT_LEADERS, self._kept)
         if (count := self._survey.sums.tally.count) != fit.nobs:
             raise DataError(
                 f"The data has {count:,} observations, but the model was fitted to "
@@ -117,34 +118,36 @@ class Diagnostics:
     @cached_property
     def rows(self) -> Table:
         """The residuals and influence measures of each input row; NaN for one that was dropped."""
-        if self._measures is None:
-            require_order(self._input, "Diagnostics.rows")
-            measures = np.empty((len(MEASURES), self._survey.length))
-            for chunk in self.chunks():
-                for column, name in zip(measures, MEASURES, strict=True):
-                    column[chunk.start : chunk.start + len(chunk.rows)] = chunk.rows[name]
-            self._measures = measures
-        return Table(dict(zip(MEASURES, self._measures, strict=True)))
+        if self._kept is not None:
+            return Measures(self._kept, self._solution)
+        require_order(self._input, "Diagnostics.rows")
+        kept = np.empty((KEPT, self._survey.length))
+        for _ in self._chunks(lambda start, stop: kept[:, start:stop]):
+            pass
+        return Measures(kept, self._solution)
 
     def chunks(self) -> Iterator[Chunk]:
         """Read the data again, and yield `rows` piece by piece, in bounded memory."""
         require_order(self._input, "Diagnostics.chunks")
+        return self._chunks(lambda start, stop: np.empty((KEPT, stop - start)))
+
+    def _chunks(self, room: Callable[[int, int], Vector]) -> Iterator[Chunk]:
         start, total = 0, _core.rows.ResidualSums()
         for batch, whole in self._input.with_batches():
             for span, matrix in slices(whole):
-                if start + matrix.rows > self._survey.length:
+                if (stop := start + matrix.rows) > self._survey.length:
                     raise _changed()
-                columns = list(np.empty((len(MEASURES), matrix.rows)))
-                total += measure(self._pass, self._input, matrix, columns)[0]
+                kept = room(start, stop)
+                total += measure(self._pass, self._input, matrix, list(kept))[0]
                 yield Chunk(
                     start,
-                    Table(dict(zip(MEASURES, columns, strict=True))),
+                    Measures(kept, self._solution),
                     as_floats(matrix.dense[-1]),
                     None if matrix.weights is None else as_floats(matrix.weights),
                     None if matrix.counts is None else as_floats(matrix.counts),
                     {n: slice_column(c, span.start, span.stop) for n, c in batch.columns.items()},
                 )
-                start += matrix.rows
+                start = stop
         self._require_same(start, total)
 
     def _require_same(self, length: int, sums: _core.rows.ResidualSums) -> None:
@@ -164,9 +167,9 @@ class Diagnostics:
         if k > len(found.leaders.rows) == _KEPT_LEADERS:
             found = survey(self._pass, self._input, min(k, found.length))
             self._require_same(found.length, found.sums)
-        rows, measures = found.leaders.rows[:k], found.leaders.measures[:, :k]
-        place = np.full(len(rows), None) if self._input.engine else rows
-        return Table({"row": place} | dict(zip(MEASURES, measures, strict=True)))
+        rows = found.leaders.rows[:k]
+        measures = Measures(found.leaders.kept[:, :k], self._solution).to_dict()
+        return Table({"row": np.full(len(rows), None) if self._input.engine else rows} | measures)
 
     @property
     def durbin_watson(self) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,11 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg import _core
+from fastreg._cached import cached_property
 from fastreg._design.rows import Rows
-from fastreg._sources.batch import Level
-from fastreg._sources.columns import as_labels
-from fastreg._stats.passes import Pass
+from fastreg._sources.batch import Column, Labels, Level, Numbers
+from fastreg._sources.columns import as_labels, first_seen
+from fastreg._stats.passes import Pass, slices
 from fastreg._stats.statistics import Vector
+
+_MOST_NUMBERED = 1 << 25
+"""Rows at a time: NumPy must not take long over them, as it does not answer Ctrl-C."""
 
 
 class RowMeat(NamedTuple):
@@ -54,17 +58,41 @@ class _Clusters:
     """Scores by label, numbered as the labels turn up."""
 
     def __init__(self) -> None:
-        self.scores = _core.rows.ClusterScores()
-        self.numbers: dict[Level, int] = {}
+        self.scores, self.count = _core.rows.ClusterScores(), 0
+        self._first: Column = Labels(np.empty(0, np.int32), ())
 
-    def number(self, labels: Collection[Level]) -> NDArray[np.int64]:
-        numbers = self.numbers
-        found = (numbers.setdefault(label, len(numbers)) for label in labels)
-        return np.fromiter(found, np.int64, len(labels))
+    @cached_property
+    def numbers(self) -> dict[Level, int]:
+        """Made only for a second batch, since millions of Python labels take seconds."""
+        return {label: number for number, label in enumerate(_each_label(self._first))}
+
+    def number(self, labels: Column) -> NDArray[np.int32]:
+        """Each row's cluster, or -1."""
+        if isinstance(labels, Labels):
+            codes, rows = first_seen(Numbers(labels.codes, labels.codes < 0))
+            distinct: Column = labels._replace(codes=labels.codes[rows])
+        else:
+            codes, rows = first_seen(labels)
+            distinct = labels._replace(values=labels.values[rows], missing=None)
+        if self.count:
+            return np.append(self._numbered(_each_label(distinct)), np.int32(-1))[codes]
+        self._first, self.count = distinct, len(rows)
+        return codes
 
     def merge(self, other: _Clusters) -> _Clusters:
-        self.scores.merge(other.scores, self.number(other.numbers), len(self.numbers))
+        self.scores.merge(other.scores, self._numbered(other.numbers), self.count)
         return self
+
+    def _numbered(self, labels: Iterable[Level]) -> NDArray[np.int32]:
+        numbers = self.numbers
+        found = np.fromiter((numbers.setdefault(each, len(numbers)) for each in labels), np.int32)
+        self.count = len(numbers)
+        return found
+
+
+def _each_label(column: Column) -> Iterator[Level]:
+    codes, levels, *_ = as_labels(column)
+    return (levels[code] for code in codes.tolist())
 
 
 def cluster_meat(run: Pass, rows: Rows) -> tuple[_core.rows.Tally, Vector, int]:
@@ -74,11 +102,11 @@ def cluster_meat(run: Pass, rows: Rows) -> tuple[_core.rows.Tally, Vector, int]:
 
 def _cluster_part(run: Pass, rows: Rows) -> _Clusters:
     clusters = _Clusters()
-    for matrix in rows.matrices():
-        labels = as_labels(matrix.groups[0])
-        numbers = np.append(clusters.number(labels.levels), -1)[np.maximum(labels.codes, -1)]
-        with run.over(rows, matrix) as held:
-            clusters.scores.add(held, numbers, len(clusters.numbers))
+    for whole in rows.matrices():
+        for _, matrix in slices(whole, _MOST_NUMBERED):
+            numbers = clusters.number(matrix.groups[0])
+            with run.over(rows, matrix) as held:
+                clusters.scores.add(held, numbers, clusters.count, run.threads(matrix.rows))
     return clusters
 
 
@@ -88,7 +116,7 @@ def moving_meat(run: Pass, rows: Rows, lags: int) -> tuple[_core.rows.Tally, Vec
     for matrix in rows.matrices():
         with run.over(rows, matrix) as held:
             scores = scores or _core.rows.MovingScores(held, lags)
-            scores.add(held)
+            scores.add(held, run.threads(matrix.rows))
     return scores.finish() if scores else (_core.rows.Tally(), _zeros(run))
 
 

@@ -15,10 +15,15 @@ from fastreg._design.matrix import CONSTANT, Key, Matrix
 from fastreg._design.rows import Rows
 from fastreg._errors import DataError
 from fastreg._sources.batch import Numbers
+from fastreg._sources.columns import slice_column
+from fastreg._sources.frames import shifted
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Vector
 from fastreg._totals import Options
+
+SLICE_ROWS = 1 << 18
+"""So few that what a pass makes of each row takes little memory."""
 
 
 class Pass:
@@ -83,6 +88,24 @@ class Pass:
 
 def _of_fit(fit: Fit, options: Options) -> Pass:
     return Pass(fit._model, options)
+
+
+def slices(matrix: Matrix, most: int = SLICE_ROWS) -> Iterator[tuple[slice, Matrix]]:
+    def cut(column: Any) -> Any:
+        return column and slice_column(column, span.start, span.stop)
+
+    for start in range(0, matrix.rows, most):
+        span = slice(start, start + most)
+        cells = [c._replace(codes=c.codes[span], values=cut(c.values)) for c in matrix.cells]
+        piece = matrix._replace(
+            dense=list(map(cut, matrix.dense)),
+            cells=cells,
+            locate=shifted(matrix.locate, start),
+            weights=cut(matrix.weights),
+            counts=cut(matrix.counts),
+            groups=tuple(map(cut, matrix.groups)),
+        )
+        yield span, piece
 
 
 def require_order(rows: Rows, what: str) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -13,31 +12,27 @@ from fastreg import _core
 from fastreg._design.matrix import Matrix
 from fastreg._design.rows import Rows
 from fastreg._sources.batch import Numbers
-from fastreg._sources.frames import shifted
-from fastreg._stats.passes import Pass
+from fastreg._stats.measures import KEPT
+from fastreg._stats.passes import SLICE_ROWS, Pass, slices
 from fastreg._stats.statistics import Vector
 
-MEASURES = (
-    *("fitted", "resid", "standardized", "rstandard", "rstudent", "leverage", "cooks_distance"),
-    "dffits",
-)
 _AUXILIARY = 3
 """The core's further columns: the squared residual, and the fitted value's square and cube."""
-_SLICE_ROWS = 1 << 18
 
 
 class Leaders(NamedTuple):
     """The most influential of some rows, in that order."""
 
     rows: NDArray[np.int64]
-    measures: Vector
-    """A row for each of MEASURES."""
+    influences: Vector
+    kept: Vector
+    """Their kept measures, a row for each."""
 
     def merged(self, later: Leaders, offset: int, most: int) -> Leaders:
-        measures = np.hstack([self.measures, later.measures])
-        leverage, distance = (measures[MEASURES.index(n)] for n in ("leverage", "cooks_distance"))
-        top = np.argsort(np.where(leverage == 1, -np.inf, -distance), kind="stable")[:most]
-        return Leaders(np.append(self.rows, later.rows + offset)[top], measures[:, top])
+        influences = np.append(self.influences, later.influences)
+        top = np.argsort(-influences, kind="stable")[:most]
+        rows, kept = np.append(self.rows, later.rows + offset), np.hstack([self.kept, later.kept])
+        return Leaders(rows[top], influences[top], kept[:, top])
 
 
 class Survey(NamedTuple):
@@ -52,54 +47,35 @@ class Survey(NamedTuple):
 
 
 def survey(run: Pass, rows: Rows, most: int, keep: Vector | None = None) -> Survey:
-    """With the `most` influential rows. `keep` takes the measures of all rows."""
+    """With the `most` influential rows. `keep` takes the kept measures of all rows."""
     found: Survey = rows.reduce(partial(_survey_part, run, most, keep), partial(_merged, most))
     return found
 
 
 def _survey_part(run: Pass, most: int, keep: Vector | None, rows: Rows) -> Survey:
-    nobody = Leaders(np.empty(0, np.int64), np.empty((len(MEASURES), 0)))
+    nobody = Leaders(np.empty(0, np.int64), np.empty(0), np.empty((KEPT, 0)))
     total = Survey(0, _core.rows.ResidualSums(), nobody)
-    spare = np.empty((len(MEASURES) + _AUXILIARY, min(rows.count or _SLICE_ROWS, _SLICE_ROWS)))
+    spare = np.empty((KEPT + _AUXILIARY, min(rows.count or SLICE_ROWS, SLICE_ROWS)))
     for whole in rows.matrices():
         for _, matrix in slices(whole):
             columns = list(spare[:, : matrix.rows])
             if keep is not None:
-                columns[: len(MEASURES)] = keep[:, total.length : total.length + matrix.rows]
-            sums, top = measure(run, rows, matrix, columns, most)
-            leaders = Leaders(top, np.array([each[top] for each in columns[: len(MEASURES)]]))
-            auxiliary = _auxiliary_sums(run, matrix, columns[len(MEASURES) :])
+                columns[:KEPT] = keep[:, total.length : total.length + matrix.rows]
+            sums, leaders = measure(run, rows, matrix, columns, most)
+            auxiliary = _auxiliary_sums(run, matrix, columns[KEPT:])
             total = _merged(most, total, Survey(matrix.rows, sums, leaders, *auxiliary))
     return total
 
 
-def slices(matrix: Matrix) -> Iterator[tuple[slice, Matrix]]:
-    """Pieces that are short enough for their measures to take little memory."""
-
-    def cut(numbers: Numbers) -> Numbers:
-        values, missing, ticks_per_day = numbers
-        return Numbers(values[span], None if missing is None else missing[span], ticks_per_day)
-
-    for start in range(0, matrix.rows, _SLICE_ROWS):
-        span = slice(start, start + _SLICE_ROWS)
-        cells = [
-            each._replace(codes=each.codes[span], values=each.values and cut(each.values))
-            for each in matrix.cells
-        ]
-        weights, counts = (each and cut(each) for each in (matrix.weights, matrix.counts))
-        dense, locate = list(map(cut, matrix.dense)), shifted(matrix.locate, start)
-        yield span, Matrix(dense, cells, matrix.keys, locate, weights, counts)
-
-
 def measure(
     run: Pass, rows: Rows, matrix: Matrix, columns: list[Vector], most: int = 0
-) -> tuple[_core.rows.ResidualSums, NDArray[np.int64]]:
-    """Fill `columns`: MEASURES, then the auxiliary ones if they are wanted."""
-    unwanted = [np.empty(matrix.rows)] * (len(MEASURES) + _AUXILIARY - len(columns))
+) -> tuple[_core.rows.ResidualSums, Leaders]:
+    """Fill `columns`: the kept measures, then the auxiliary ones if they are wanted."""
     with run.over(rows, matrix) as held:
-        return _core.rows.analyse_residuals(
-            held, run.inverse, columns + unwanted, most, run.threads(matrix.rows)
+        sums, top, influences = _core.rows.analyse_residuals(
+            held, run.inverse, columns, most, run.threads(matrix.rows)
         )
+    return sums, Leaders(top, influences, np.array([each[top] for each in columns[:KEPT]]))
 
 
 def _auxiliary_sums(

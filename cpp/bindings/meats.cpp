@@ -1,0 +1,132 @@
+// The second passes of the robust covariances.
+#include <mutex>
+
+#include "bindings/rows.hpp"
+#include "rows/clusters.hpp"
+#include "rows/meat.hpp"
+#include "rows/moving.hpp"
+
+namespace fastreg::bindings {
+namespace {
+
+using namespace pybind11::literals;
+
+// For the states that calls change while the GIL is released.
+template <class State>
+struct Locked {
+  template <class Work>
+  auto run(Work work, int threads = 1) {
+    return without_gil(threads, [&](Team& team) {
+      const std::lock_guard lock(mutex);
+      return work(state, team);
+    });
+  }
+
+  State state;
+  std::mutex mutex{};
+};
+
+void bind_clusters(py::module_& module) {
+  using Clusters = Locked<ClusterScores>;
+  using Cell = std::pair<std::int64_t, DD>;
+  const auto copy_of = [](Clusters& self) {
+    return self.run([](ClusterScores& state, Team&) { return state; });
+  };
+  const auto save = [=](Clusters& self) {
+    const ClusterScores s = copy_of(self);
+    const std::vector<Cell> cells(s.cells.begin(), s.cells.end());
+    return py::make_tuple(
+        s.size, s.dense, to_bytes(&s.tally, 1), to_bytes(s.seen.data(), s.seen.size()),
+        to_bytes(s.sums.data(), s.sums.size()), to_bytes(cells.data(), cells.size()));
+  };
+  const auto restore = [](const py::tuple& saved) {
+    auto self = std::make_unique<Clusters>();
+    ClusterScores& s = self->state;
+    s.size = saved[0].cast<int>(), s.dense = saved[1].cast<std::vector<int>>();
+    s.tally = one_from_bytes<Tally>(saved[2]);
+    s.seen = from_bytes<std::uint8_t>(saved[3]), s.sums = from_bytes<DD>(saved[4]);
+    for (const Cell& cell : from_bytes<Cell>(saved[5])) s.cells.insert(cell);
+    require(s.is_sound(), "the state is damaged");
+    return self;
+  };
+  py::class_<Clusters>(module, "ClusterScores")
+      .def(py::init<>())
+      .def(
+          "add",
+          [](Clusters& self, const HeldRows& rows, const Array<std::int32_t>& clusters,
+             std::int32_t count, int threads) {
+            const ModelRows& model = rows.with_response();
+            require(count >= 0 && clusters.size() == model.matrix.rows,
+                    "expected a cluster for each row");
+            self.run(
+                [&](auto& state, Team& team) { state.add(model, clusters.data(), count, team); },
+                threads);
+          },
+          "rows"_a, "clusters"_a, "count"_a, "threads"_a)
+      .def(
+          "merge",
+          [=](Clusters& self, Clusters& other, const Array<std::int32_t>& numbers,
+              std::int32_t count) {
+            const ClusterScores theirs = copy_of(other);
+            require(numbers.size() == std::ssize(theirs.seen),
+                    "expected a number for each cluster");
+            self.run([&](auto& state, Team&) { state.merge(theirs, numbers.data(), count); });
+          },
+          "other"_a, "numbers"_a, "count"_a)
+      .def("finish",
+           [](Clusters& self) {
+             const auto [tally, meat, clusters] = self.run([](auto& state, Team& team) {
+               return std::tuple(state.tally, state.meat(team),
+                                 std::count(state.seen.begin(), state.seen.end(), 1));
+             });
+             return py::make_tuple(tally, pack(meat), clusters);
+           })
+      .def(py::pickle(save, restore));
+}
+
+}  // namespace
+
+void bind_meats(py::module_& module) {
+  bind_clusters(module);
+  module.def(
+      "heteroskedastic_meat",
+      [](const HeldRows& rows, const std::optional<Packed>& packed, int power, int threads) {
+        const ModelRows& model = rows.with_response();
+        require(power == 0 || (packed && (power == 1 || power == 2)), "bad power, or no inverse");
+        const Triangle inverse = packed ? unpack(*packed, model.solution) : Triangle();
+        const RowMeat meat = without_gil(threads, [&](Team& team) {
+          return heteroskedastic_meat(model, &inverse, power, team);
+        });
+        return py::make_tuple(meat.tally, pack(meat.products), meat.pinned_rows, pack(meat.pinned));
+      },
+      "rows"_a, "inverse"_a, "power"_a, "threads"_a);
+  using Moving = Locked<MovingScores>;
+  py::class_<Moving>(module, "MovingScores")
+      .def(py::init([](const HeldRows& like, std::uint32_t lags) {
+             return new Moving{MovingScores(like.model, lags)};
+           }),
+           "like"_a, "lags"_a)
+      .def(
+          "add",
+          [](Moving& self, const HeldRows& rows, int threads) {
+            const ModelRows& model = rows.with_response();
+            self.run([&](auto& state, Team& team) { state.add(model, team); }, threads);
+          },
+          "rows"_a, "threads"_a)
+      .def("finish", [](Moving& self) {
+        const auto [tally, meat] = self.run(
+            [](auto& state, Team& team) { return std::pair(state.tally, state.finish(team)); });
+        return py::make_tuple(tally, pack(meat));
+      });
+  module.def(
+      "add",
+      [](const Packed& first, const Packed& second) {
+        const int size = static_cast<int>(std::sqrt(static_cast<double>(first.size())));
+        Triangle sum = unpack(first, size);
+        add_to(sum, unpack(second, size));
+        return pack(sum);
+      },
+      "first"_a, "second"_a);
+}
+
+}  // namespace fastreg::bindings
