@@ -10,6 +10,7 @@ from fastreg._design.design import Design
 from fastreg._design.inputs import array_rows, model_rows
 from fastreg._design.parser import parse_formula
 from fastreg._design.rows import NO_EXTRAS, Extras
+from fastreg._design.submodel import submodel
 from fastreg._errors import DataError
 from fastreg._sources.frames import TableSource
 from fastreg._stats.correlation import CorrelationMatrix, correlations
@@ -145,7 +146,7 @@ class Accumulator:
         """The fit so far, or that of a sub-model on the same rows, without reading them again."""
         totals = require_rows(self._totals)
         if formula is not None:
-            totals = totals.narrowed(totals.design.submodel(formula))
+            totals = totals.narrowed(submodel(totals.design, formula))
         return reported(solve(totals, self._options))
 
     def corr_matrix(self) -> CorrelationMatrix:

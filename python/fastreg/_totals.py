@@ -82,7 +82,7 @@ class Totals(NamedTuple):
 
     def narrowed(self, design: Design) -> Totals:
         """The totals of a sub-model, on the same rows."""
-        columns = [j for j, key in enumerate(self.keys) if design.uses(key)]
+        columns = [j for j, key in enumerate(self.keys) if key in design.blocks]
         keys = tuple(self.keys[j] for j in columns)
         return Totals(design, keys, self.moments.select(columns), self.weighting)
 

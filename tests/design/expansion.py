@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastreg._design.design import Design
+from fastreg._design.expansion import matrix_of
 from fastreg._design.parser import parse_formula
+from fastreg._design.submodel import submodel
 from fastreg._sources.batch import Batch, Labels, Numbers, Source
 from fastreg._sources.columns import as_column
 
@@ -64,7 +66,7 @@ class Expanded(NamedTuple):
 
     def model(self, formula=None):
         """The layout, X and y."""
-        layout = (self.design.submodel(formula) if formula else self.design).layout(self.keys)
+        layout = (submodel(self.design, formula) if formula else self.design).layout(self.keys)
         table = np.column_stack([*self.columns.values(), np.zeros(self.keep.sum())])
         return layout, table[:, list(layout.columns)], table[:, layout.response_column]
 
@@ -80,7 +82,7 @@ def expand(formula, *tables):
     design, parts = design_of(formula, tables[0]), []
     for batch in map(batch_of, tables):
         design = design.observe(batch)
-        parts.append(complete_rows(design.matrix(batch), batch.rows))
+        parts.append(complete_rows(matrix_of(design, batch), batch.rows))
     columns = {
         key: np.concatenate([found.get(key, np.zeros(keep.sum())) for found, keep in parts])
         for key in dict.fromkeys(key for found, _ in parts for key in found)

@@ -10,6 +10,7 @@ from expansion import design_of, expand
 
 from fastreg._design.design import Design
 from fastreg._design.matrix import CONSTANT, Key
+from fastreg._design.submodel import submodel
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels
 
@@ -89,7 +90,6 @@ def test_cells_that_never_occurred():
     expanded = expand("y ~ g * h", {"y": [1, 2, 3], "g": list("aab"), "h": list("uvu")})
     assert expanded.model()[0].columns[-1] == -1
     design, keys = expanded.design, expanded.keys
-    assert design.describe(keys[-1]) == "g[b]:h[u]"
     assert "g = 'b' and h = 'v'" in design.unseen(keys[-1]._replace(levels=("b", "v")), keys)
     assert "'h' has the level 'w'" in design.unseen(keys[-1]._replace(levels=("b", "w")), keys)
 
@@ -161,8 +161,8 @@ def test_a_submodel_needs_its_sums(formula, message):
 
 def test_a_submodel_needs_only_its_own_columns():
     design = expand("y ~ x * g + z", TABLE).design
-    assert design.submodel("y ~ . - z - 1").text == "y ~ x + g + x:g - 1"
-    assert design.submodel("x ~ .").text == "x ~ g + z"
+    assert submodel(design, "y ~ . - z - 1").text == "y ~ x + g + x:g - 1"
+    assert submodel(design, "x ~ .").text == "x ~ g + z"
     assert design.with_terms(["z", "g"]).required_columns(response=False) == ("g", "z")
 
 
@@ -171,7 +171,7 @@ def test_plain_columns_with_any_names():
     design = Design.from_columns(names, "y", True)
     keys = [CONSTANT, *(Key((name,)) for name in (*names, "y"))]
     assert design.layout(keys).names == ("Intercept", *names)
-    assert design.submodel("x ~ `C(x)` + `a b` - 1").layout(keys).columns == (3, 1)
+    assert submodel(design, "x ~ `C(x)` + `a b` - 1").layout(keys).columns == (3, 1)
     assert Design.from_json(design.to_json()) == design
     with pytest.raises(DataError, match="named 'y'"):
         Design.from_columns(("y",), "y", True)

@@ -5,6 +5,7 @@ import pytest
 from expansion import batch_of, design_of, expand
 
 import fastreg as fr
+from fastreg._design.expansion import bytes_per_row, matrix_of
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels, Numbers, Request
@@ -15,7 +16,7 @@ NAN, INF = np.nan, np.inf
 def observed(formula, table):
     batch = batch_of(table)
     design = design_of(formula, table).observe(batch)
-    return design, design.matrix(batch)
+    return design, matrix_of(design, batch)
 
 
 def column(term, **table):
@@ -32,13 +33,14 @@ def test_bare_columns_and_codes_are_not_copied():
     assert all(cells.codes is g.codes for cells in matrix.cells)
     assert matrix.cells[1].values is x
     assert matrix.keys[:4] == (CONSTANT, Key(("x",)), Key(("day",)), Key(("y",)))
-    assert not design.bytes_per_row
+    assert not bytes_per_row(design, batch_of({"g": g}))
     assert design.layout(matrix.keys).dates == ("day",)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x:y", "log(y) ~ x", "y ~ C(x)", "y ~ g:h"])
 def test_copies(formula):
-    assert observed(formula, {"y": [1], "x": [1], "g": ["a"], "h": ["a"]})[0].bytes_per_row
+    table = {"y": [1], "x": [1], "g": ["a"], "h": ["a"]}
+    assert bytes_per_row(observed(formula, table)[0], batch_of(table))
 
 
 @pytest.mark.parametrize(
@@ -134,11 +136,12 @@ def test_numbers_in_one_batch_and_text_in_another(formula, step):
 def test_prediction_keeps_the_fitted_kinds():
     numbered = Labels(np.array([0, 1]), [4, 6])
     design, fitted = observed("y ~ x + g", {"y": [1, 2], "x": [1, 2], "g": numbered})
-    matrix = design.matrix(batch_of({"x": [1], "g": [6.0]}), response=False)
+    matrix = matrix_of(design, batch_of({"x": [1], "g": [6.0]}), response=False)
     assert matrix.keys == (CONSTANT, Key(("x",)), fitted.keys[-1])
-    for x, message in [(["a"], "must be numeric"), (np.array([1], "M8[D]"), "dates")]:
-        with pytest.raises(DataError, match=message):
-            design.matrix(batch_of({"x": x, "g": [6]}), response=False)
+    with pytest.raises(DataError, match="must be numeric"):
+        matrix_of(design, batch_of({"x": ["a"], "g": [6]}), response=False)
+    with pytest.raises(DataError, match="dates"):
+        design.check(batch_of({"x": np.array([1], "M8[D]"), "g": [6]}))
 
 
 def test_unused_levels_take_no_cells():

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, product, starmap
 from typing import NamedTuple
 
 from fastreg._design.expressions import Expression
-from fastreg._design.levels import Kind, level_text
+from fastreg._design.levels import Kind
 from fastreg._design.matrix import Key
 from fastreg._design.terms import Term, Variable
 from fastreg._sources.batch import Level
@@ -32,37 +32,67 @@ class Block(NamedTuple):
 
     parts: tuple[Part, ...]
     """In the order of their names."""
+    variables: tuple[str, ...]
+    """As in its keys."""
+    factors: list[Part]
+    """In the order of `Key.levels`."""
+    numeric: list[Expression]
+    """Sorted, so that b:a rounds as a:b does."""
 
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return tuple(sorted(part.key for part in self.parts))
+    @classmethod
+    def of(cls, *parts: Part) -> Block:
+        by_key = sorted(parts, key=lambda part: part.key)
+        numeric = (part.expression for part in parts if not part.is_factor)
+        return cls(
+            parts,
+            tuple(part.key for part in by_key),
+            [part for part in by_key if part.is_factor],
+            sorted(numeric, key=lambda expression: expression.text),
+        )
 
     @property
     def name(self) -> str:
         return ":".join(part.name for part in self.parts)
 
     @property
-    def factors(self) -> list[Part]:
-        """In the order of `Key.levels`."""
-        return sorted((part for part in self.parts if part.is_factor), key=lambda part: part.key)
-
-    @property
-    def numeric(self) -> list[Expression]:
-        """Sorted, so that b:a rounds as a:b does."""
-        found = (part.expression for part in self.parts if not part.is_factor)
-        return sorted(found, key=lambda expression: expression.text)
-
-    @property
     def identity(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Unlike `variables`, this tells log(b) from a column that is named "log(b)"."""
         return tuple(part.key for part in self.factors), tuple(each.text for each in self.numeric)
 
-    def describe(self, levels: Sequence[Level]) -> str:
-        level_of = dict(zip(self.factors, levels, strict=False))
-        return ":".join(
-            f"{part.name}[{level_text(level_of[part])}]" if part in level_of else part.name
-            for part in self.parts
+
+class Blocks:
+    """All that a model sums, besides the constant."""
+
+    def __init__(self, outcome: Variable, terms: Sequence[Term], kinds: Mapping[str, Kind]) -> None:
+        self.parts = {each: parts_of(each, kinds) for each in dict.fromkeys(chain(*terms))}
+        self.factors = [part for part, *_ in self.parts.values() if part.is_factor]
+        self.response = Block.of(_numeric_part(outcome.expression, outcome.name))
+        self.predictors: dict[tuple[str, ...], Block] = {}
+        for term in terms:
+            for block in starmap(Block.of, product(*(self.parts[each] for each in term))):
+                self.predictors.setdefault(block.variables, block)
+        self.dense = [block for block in self.predictors.values() if not block.factors]
+        self.crossed = [block for block in self.predictors.values() if block.factors]
+        self.are_columns = all(
+            len(block.factors) <= 1 and sum(len(each.steps) for each in block.numeric) <= 1
+            for block in self
         )
+        """Whether none needs arithmetic or the crossing of factors."""
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter([self.response, *self.predictors.values()])
+
+    def __contains__(self, key: Key) -> bool:
+        return key.variables in self.predictors or key.variables in ((), self.response.variables)
+
+    def levels_in(self, keys: Iterable[Key]) -> dict[str, set[Level]]:
+        """The levels that `keys` hold for each factor, by the factor's key."""
+        found: dict[str, set[Level]] = {part.key: set() for part in self.factors}
+        for key in keys:
+            if block := self.predictors.get(key.variables):
+                for part, level in zip(block.factors, key.levels, strict=False):
+                    found[part.key].add(level)
+        return found
 
 
 def parts_of(variable: Variable, kinds: Mapping[str, Kind]) -> list[Part]:
@@ -73,31 +103,13 @@ def parts_of(variable: Variable, kinds: Mapping[str, Kind]) -> list[Part]:
     ):
         return [Part(f"C({expression.text})", variable.name, expression, True)]
     if not variable.degree:
-        return [numeric_part(expression, variable.name)]
+        return [_numeric_part(expression, variable.name)]
     return [
-        numeric_part(expression.power(power), f"{variable.name}[{power}]")
+        _numeric_part(expression.power(power), f"{variable.name}[{power}]")
         for power in range(1, variable.degree + 1)
     ]
 
 
-def numeric_part(expression: Expression, name: str) -> Part:
+def _numeric_part(expression: Expression, name: str) -> Part:
     key = expression.columns[0] if expression.is_column else expression.text
     return Part(key, name, expression)
-
-
-def blocks_of(term: Term, parts: Mapping[Variable, Sequence[Part]]) -> Iterator[Block]:
-    return map(Block, product(*(parts[variable] for variable in term)))
-
-
-def levels_in(
-    keys: Iterable[Key], blocks: Mapping[tuple[str, ...], Block]
-) -> dict[str, set[Level]]:
-    """The levels that `keys` hold for each factor of `blocks`, by the factor's key."""
-    factors = {
-        variables: [part.key for part in block.factors] for variables, block in blocks.items()
-    }
-    found: dict[str, set[Level]] = {name: set() for names in factors.values() for name in names}
-    for key in keys:
-        for name, level in zip(factors.get(key.variables, ()), key.levels, strict=False):
-            found[name].add(level)
-    return found

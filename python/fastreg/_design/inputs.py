@@ -113,11 +113,7 @@ def fitted_rows(
         if response and y is None:
             raise DataError("Pass y as well as X, or data with named columns that holds both.")
         X = _by_position(X, wanted, design.parent_columns)
-    elif (
-        design.numeric_only
-        and is_frame(X)
-        and _lacks_numbered_names(X, design.parent_columns or wanted)
-    ):
+    elif design.numeric_only and _lacks_numbered_names(X, design.parent_columns or wanted):
         X = _by_position(X, wanted, design.parent_columns)
     if y is not None:
         if not is_table(X) or len(design.outcome.expression.columns) != 1:
@@ -211,10 +207,10 @@ def _is_data(X: Any) -> bool:
         return False
 
 
-def _lacks_numbered_names(table: Any, wanted: tuple[str, ...]) -> bool:
+def _lacks_numbered_names(X: Any, wanted: tuple[str, ...]) -> bool:
     """A fit on bare arrays has no names to match, so a frame's columns are taken in order."""
-    names = TableSource(table).names()
-    return bool(wanted) and wanted == _numbered(len(wanted)) and set(names).isdisjoint(wanted)
+    is_numbered = bool(wanted) and wanted == _numbered(len(wanted))
+    return is_numbered and is_frame(X) and set(TableSource(X).names()).isdisjoint(wanted)
 
 
 def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fastreg import _core
 from fastreg._design.design import Design
+from fastreg._design.expansion import bytes_per_row, matrix_of
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, Request, Result, Source
@@ -19,6 +20,7 @@ from fastreg._sources.columns import (
     require_numbers,
     slice_column,
 )
+from fastreg._sources.frames import shifted
 
 _SCRATCH_BYTES = 1 << 26
 """Bounds the rows of a batch whose terms must be computed."""
@@ -90,9 +92,9 @@ class Rows(ABC):
             named = getattr(self.extras, role)
             name = f"{role} (column {named!r})" if isinstance(named, str) else role
         else:
-            key = matrix.keys[column]
-            term = ":".join(key.variables) if key.levels else self.design.describe(key)
-            name = f"Column {term!r}"
+            variables = matrix.keys[column].variables
+            block = self.design.blocks.predictors.get(variables, self.design.blocks.response)
+            name = f"Column {block.name!r}"
         return DataError(f"{name} {_PROBLEMS[problem].format(matrix.locate(row))}")
 
 
@@ -156,7 +158,7 @@ class TableRows(Rows):
             for role, vector in self._vectors.items():
                 if len(vector[0]) < stop:
                     raise DataError(f"{role} has {len(vector[0]):,} rows, but the data has more.")
-            matrix = self.design.matrix(batch, self._response)
+            matrix = matrix_of(self.design, batch, self._response)
             if self._complete_in:
                 *predictors, response = matrix.dense
                 others = (batch.columns[name] for name in self._complete_in)
@@ -169,16 +171,18 @@ class TableRows(Rows):
     def _batches(self, keep_gaps: bool) -> Iterator[Batch]:
         """The columns as they were read, in the pieces that become matrices."""
         for batch in self.source.batches(self._request(keep_gaps), self._progress):
-            if not self._fitted:
+            if self._fitted:
+                self.design.check(batch)
+            else:
                 self.design = self.design.observe(batch)
-            if batch.rows * (size := self.design.bytes_per_row) <= _SCRATCH_BYTES:
+            if batch.rows * (size := bytes_per_row(self.design, batch)) <= _SCRATCH_BYTES:
                 yield batch
                 continue
             most = _SCRATCH_BYTES // size
             for start in range(0, batch.rows, most):
                 stop = min(start + most, batch.rows)
                 columns = {n: slice_column(each, start, stop) for n, each in batch.columns.items()}
-                yield Batch(columns, stop - start, partial(_from_row, batch.locate, start))
+                yield Batch(columns, stop - start, shifted(batch.locate, start))
 
     def reduce(
         self, work: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]
@@ -220,10 +224,6 @@ def check_lengths(name: str, rows: int, vectors: Mapping[str, Column]) -> None:
                 f"{name} has {rows:,} rows but {role} has {len(vector[0]):,}; "
                 "they must have the same number."
             )
-
-
-def _from_row(locate: Callable[[int], str], first: int, row: int) -> str:
-    return locate(first + row)
 
 
 def _on_part(

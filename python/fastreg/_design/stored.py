@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fastreg._design.blocks import blocks_of, numeric_part, parts_of
 from fastreg._design.levels import Kind, Order
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._design.parser import parse_variable
@@ -82,12 +81,7 @@ def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...
     pairs = listed(plain, list)
     require(all(len(pair) == 2 for pair in pairs), "the summed columns")
     keys = tuple(Key(tuple(listed(names, str)), _levels(levels)) for names, levels in pairs)
-    parts = {each: parts_of(each, design.kinds) for term in design.terms for each in term}
-    shapes = {
-        (block.variables, len(block.factors))
-        for term in design.terms
-        for block in blocks_of(term, parts)
-    } | {((), 0), ((numeric_part(design.outcome.expression, "").key,), 0)}
+    shapes = {((), 0), *((block.variables, len(block.factors)) for block in design.blocks)}
     found = {(key.variables, len(key.levels)) for key in keys}
     require(
         keys[:1] == (CONSTANT,)

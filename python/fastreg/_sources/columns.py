@@ -101,7 +101,9 @@ def as_labels(column: Column) -> Labels:
     codes, first_rows = first_seen(column)
     distinct = column.values[first_rows]
     if column.ticks_per_day:
-        return Labels(codes, [_iso(ticks, column.ticks_per_day) for ticks in distinct.tolist()])
+        return Labels(
+            codes, [as_level(_moment(ticks, column.ticks_per_day)) for ticks in distinct.tolist()]
+        )
     # Through text, so that a float32 0.1 is the level 0.1.
     exact = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
     return Labels(codes, [as_level(value) for value in exact.tolist()])
@@ -177,13 +179,11 @@ def find_column(name: str, available: Sequence[str], where: str = "The data") ->
     return available.index(name)
 
 
-def _iso(ticks: int, ticks_per_day: float) -> str:
+def _moment(ticks: int, ticks_per_day: float) -> np.datetime64[Any]:
     if ticks_per_day < 86400:
-        moment = np.datetime64(round(ticks * 86400 / ticks_per_day), "s")
-    else:
-        units: dict[int, Any] = {1: "s", 10**3: "ms", 10**6: "us"}
-        moment = np.datetime64(ticks, units.get(round(ticks_per_day / 86400), "ns"))
-    return str(np.datetime_as_string(moment, unit="auto"))
+        return np.datetime64(round(ticks * 86400 / ticks_per_day), "s")
+    units: dict[int, Any] = {1: "s", 10**3: "ms", 10**6: "us"}
+    return np.datetime64(ticks, units.get(round(ticks_per_day / 86400), "ns"))
 
 
 def _object_column(

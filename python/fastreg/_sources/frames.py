@@ -86,8 +86,8 @@ class TableSource(Source):
         return vector if library_of(vector) else as_vector(vector, name)
 
 
-def shifted(place: Callable[[int], str], first_row: int) -> Callable[[int], str]:
-    return lambda row: place(first_row + row)
+def shifted(locate: Callable[[int], str], first_row: int) -> Callable[[int], str]:
+    return lambda row: locate(first_row + row)
 
 
 def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], str]) -> Column:

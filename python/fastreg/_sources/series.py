@@ -7,6 +7,7 @@ import numbers
 import re
 import sys
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,13 @@ _ARROW_TEXT = ("string", "large_string", "string_view")
 
 def library_of(obj: object) -> str | None:
     """Which table library `obj` or a class that it extends comes from."""
-    for cls in type(obj).__mro__:
+    kind: type = type(obj)
+    return _library_of_class(kind)
+
+
+@lru_cache
+def _library_of_class(kind: type) -> str | None:
+    for cls in kind.__mro__:
         if (package := cls.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
             return package
     return None
@@ -151,10 +158,10 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
 def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     arrow = sys.modules["pyarrow"]
     types, kind = arrow.types, array.type
-    if types.is_null(kind):
-        return np.full(len(array), np.nan)
     if types.is_floating(kind) or (types.is_integer(kind) and not array.null_count):
         return arrow_values(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
+    if types.is_null(kind):
+        return np.full(len(array), np.nan)
     if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
         return np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
     if types.is_interval(kind):  # as DuckDB gives durations

@@ -96,7 +96,7 @@ class CellReader:
     def read_parsed(self, floats: Any, mark: str) -> Numbers:
         """Take numbers that another reader has parsed with this decimal mark."""
         values = self._without_codes(floats)
-        if self._mark is None and (np.abs(np.modf(values)[0]) > 0).any():
+        if self._mark is None and (np.floor(values) < values).any():
             self._mark = mark
         return Numbers(values)
 
