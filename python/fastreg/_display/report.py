@@ -51,9 +51,7 @@ def _protect_input(target: Path, d: Diagnostics) -> None:
     from fastreg._sources.files.source import FileSource
 
     source = None if d._input.engine else d._input.source
-    files = (
-        [name for name, _ in source._named if name != "-"] if isinstance(source, FileSource) else []
-    )
+    files = source.paths if isinstance(source, FileSource) else []
     if target.exists() and any(map(target.samefile, files)):
         raise DataError(
             f"{target} holds the data, which the report would replace. Choose another name."

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fastreg._stats.fit import Fit
 
 SHEET_ROWS = 1_048_576
+_LINE_POINTS = 15
 _STYLES: dict[str, dict[str, Any]] = {
     "plain": {},
     "header": {"italic": True, "align": "center", "top": 2, "bottom": 1},
@@ -33,6 +34,9 @@ class _Sheet:
     def __init__(self, book: Any, name: str, widths: Sequence[int]) -> None:
         self.row, self._sheet = 0, book.add_worksheet(name)
         self._styles = {style: book.add_format(each) for style, each in _STYLES.items()}
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(1, 0)
+        self._last_width = widths[-1]
         for column, size in enumerate(widths):
             self._sheet.set_column(column, column, size)
 
@@ -52,6 +56,12 @@ class _Sheet:
                 sheet.write_string(row, column, text, look)
         self.row += 1
 
+    def prose(self, *cells: str) -> None:
+        """The last cell wraps, in a row that LibreOffice would not make tall enough by itself."""
+        lines = math.ceil(1.1 * width(cells[-1]) / self._last_width)
+        self._sheet.set_row(self.row, _LINE_POINTS * lines)
+        self.line(cells, "prose")
+
     def table(self, rows: Sequence[Sequence[Any]]) -> None:
         for number, cells in enumerate(rows, 1):
             self.line(cells, "last" if number == len(rows) else "plain")
@@ -62,8 +72,8 @@ def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
         tempfile.TemporaryDirectory() as scratch,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
     ):
-        names = min(max(18, *(width(name) + 2 for name in fit.names)), 50)
-        sheet = _Sheet(book, "Regression", [names, *[15] * 8])
+        widths = [_room_for(fit.names), _room_for([_predicted(fit)]), *[_room_for([])] * 7]
+        sheet = _Sheet(book, "Regression", widths)
         _statistics(sheet, fit)
         _anova(sheet, fit)
         _coefficients(sheet, fit)
@@ -72,12 +82,20 @@ def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
         _residuals(sheet, fit, d)
         notes = _Sheet(book, "Notes", [120])
         for note in (f"Model: {fit.formula}", *departures, *fit.notes, *_conventions(fit)):
-            notes.line([note], "prose")
+            notes.prose(note)
         if d:
             verdict = _Sheet(book, "Verdict", [18, 10, 110])
             verdict.line(["Check", "Status", "Finding"], "header")
             for finding in zip(*d.findings.to_dict().values(), strict=True):
-                verdict.line(finding, "prose")
+                verdict.prose(*finding)
+
+
+def _room_for(texts: Iterable[str]) -> int:
+    return min(max([16, *map(width, texts)]) + 3, 50)
+
+
+def _predicted(fit: Fit) -> str:
+    return f"Predicted {fit.response}"
 
 
 def _statistics(sheet: _Sheet, fit: Fit) -> None:
@@ -126,7 +144,7 @@ def _residuals(sheet: _Sheet, fit: Fit, d: Diagnostics | None) -> None:
 
 def _list_residuals(sheet: _Sheet, fit: Fit, d: Diagnostics) -> None:
     weighting = zip(("Weight", "Frequency"), fit._model.totals.weighting, strict=True)
-    headers = ["Observation", f"Predicted {fit.response}", "Residuals", "Standard Residuals"]
+    headers = ["Observation", _predicted(fit), "Residuals", "Standard Residuals"]
     sheet.line([*headers, *(label for label, name in weighting if name is not None)], "header")
     to_toolpak = math.sqrt((fit.nobs - 1) / fit.df_resid) if fit.df_resid else math.nan
     for chunk in d.chunks():
