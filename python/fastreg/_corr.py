@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ def corr(
 
 def corr_matrix(
     data: Any,
-    columns: list[str] | None = None,
+    columns: Iterable[str] | None = None,
     *,
     weights: Any = None,
     freq_weights: Any = None,
@@ -56,11 +57,12 @@ def corr_matrix(
     options = Options.checked(missing, threads, progress)
     extras = Extras(weights, freq_weights)
     source = opened(numbered_columns(data) if is_positional(data) else data, extras)
-    names = columns or [name for name in source.names() if name not in extras.columns()]
-    first, source = (
-        (None, source) if columns else peek(source, Request((*names, *extras.columns())), progress)
-    )
-    left_out = [name for name in names if first and not isinstance(first.columns[name], Numbers)]
+    if columns is None:
+        names = [name for name in source.names() if name not in extras.columns()]
+        first, source = peek(source, Request((*names, *extras.columns())), progress)
+        left_out = [n for n in names if first and not isinstance(first.columns[n], Numbers)]
+    else:
+        names, left_out = [columns] if isinstance(columns, str) else list(map(str, columns)), []
     numeric = [name for name in names if name not in left_out]
     if len(numeric) < 2:
         raise DataError(f"Correlation needs two numeric columns, but there are {len(numeric)}.")

@@ -6,7 +6,7 @@ fit take its `Diagnostics`, or the fit and what `Fit.diagnose` takes.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastreg import _corr
@@ -134,7 +134,7 @@ def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **weights:
     return figure
 
 
-def corr_matrix(data: Any, columns: list[str] | None = None, *, ax: Axes | None = None) -> Axes:
+def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
     """A heat map of a `CorrelationMatrix`, or of the correlations among `columns` of any data.
 
     >>> fr.plot.corr_matrix("examples/penguins.csv").get_title()

@@ -301,3 +301,11 @@ def test_the_core_checks_its_arguments():
     ):
         with pytest.raises(ValueError):
             call()
+
+
+def test_columns_to_correlate_may_be_an_index_or_an_array():
+    frame = pd.DataFrame({"other": Y} | BASE)
+    for columns in (frame.columns[1:], np.array(["x", "y"])):
+        assert_allclose(fr.corr_matrix(frame, columns).r[0, 1], 0.6**0.5)
+    with pytest.raises(fr.DataError, match="two numeric columns"):
+        fr.corr_matrix(frame, [])
