@@ -21,7 +21,6 @@ from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
-from fastreg._plots.scatter import column_of
 from fastreg._sources.batch import Column, Labels
 from fastreg._sources.columns import unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
@@ -77,7 +76,7 @@ class Line(Picture[Chunk]):
 
     def _held_text(self, name: str) -> str:
         value = self._held[name]
-        if isinstance(value, float) and column_of(self._design, name).is_date:
+        if isinstance(value, float) and name in self._fit._model.layout.dates:
             return f"{name} = {value:.1f} days"
         return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
 
@@ -99,11 +98,10 @@ class Line(Picture[Chunk]):
             y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
         return complete(x, y, piece.observations())
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
-        up = column_of(self._design, self._design.response)
-        if self._held:
-            up = up._replace(name=f"{up.name}, adjusted")
-        return column_of(self._design, self._x), up
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
+        x, y = self._x, self._design.response
+        up = Quantity.of(f"{y}, adjusted" if self._held else y, piece.columns.get(y))
+        return Quantity.of(x, piece.columns[x]), up
 
     def draw_guides(self, ax: Axes) -> None:
         (across, up), (grid, table) = self.rulers, self._curve

@@ -38,7 +38,13 @@ class Picture(ABC, Generic[Piece]):
         """From `complete`."""
 
     @abstractmethod
-    def quantities(self) -> tuple[Quantity, Quantity]: ...
+    def quantities(self, piece: Piece) -> tuple[Quantity, Quantity]: ...
+
+    def add(self, piece: Piece) -> None:
+        """The first pass."""
+        if (points := self.points(piece)).size:
+            self.sample.add(points)
+            self._quantities = self.quantities(piece)
 
     @property
     def is_dense(self) -> bool:
@@ -89,7 +95,7 @@ class Picture(ABC, Generic[Piece]):
     @cached_property
     def rulers(self) -> list[Ruler]:
         kept, tails = self.sample.kept, self.sample.tails
-        return [Ruler(q, kept[j], tails[j], self.is_dense) for j, q in enumerate(self.quantities())]
+        return [Ruler(q, kept[j], tails[j], self.is_dense) for j, q in enumerate(self._quantities)]
 
     @cached_property
     def _grid(self) -> _Grid:
@@ -99,7 +105,7 @@ class Picture(ABC, Generic[Piece]):
 def gather(read: Callable[[], Iterable[Piece]], pictures: Sequence[Picture[Piece]]) -> None:
     for piece in read():
         for picture in pictures:
-            picture.sample.add(picture.points(piece))
+            picture.add(piece)
     if unfinished := [picture for picture in pictures if picture.needs_tally]:
         for piece in read():
             for picture in unfinished:

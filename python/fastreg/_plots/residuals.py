@@ -13,7 +13,6 @@ from fastreg._errors import DataError
 from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, remark
 from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
 from fastreg._plots.ruler import Quantity, Ruler
-from fastreg._plots.scatter import column_of
 from fastreg._stats import distributions
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.statistics import Vector
@@ -35,7 +34,7 @@ class OfResiduals(Picture[Chunk]):
         super().__init__()
         if kind not in _KINDS:
             raise DataError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
-        self._d, self._kind, self._design = d, kind, d.fit._model.totals.design
+        self._d, self._kind = d, kind
         self._residual = Quantity(_KINDS[kind].format(e="e √w" if d.fit.weighted else "e"))
         self._is_perfect = not d.fit.resid_sd > 0
         self._undrawn: int | None = None
@@ -77,11 +76,10 @@ class Residuals(OfResiduals):
         x = piece.rows["fitted"] if self._x is None else piece.values(self._x)
         return self._against(x, piece)
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
-        across = column_of(self._design, self._design.response if self._x is None else self._x)
-        if self._x is None:
-            across = across._replace(name=f"Fitted {across.name}")
-        return across, self._residual
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
+        name = self._x or self._d.fit.response
+        label = self._x or f"Fitted {name}"
+        return Quantity.of(label, piece.columns.get(name)), self._residual
 
 
 class InOrder(OfResiduals):
@@ -90,7 +88,7 @@ class InOrder(OfResiduals):
     def points(self, piece: Chunk) -> Vector:
         return self._against(piece.start + np.arange(len(piece.rows)), piece)
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         return Quantity("Row"), self._residual
 
 
@@ -103,7 +101,7 @@ class Influence(OfResiduals):
     def points(self, piece: Chunk) -> Vector:
         return self._against(piece.rows["leverage"], piece)
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         return Quantity("Leverage, h"), self._residual
 
     def draw_guides(self, ax: Axes) -> None:
@@ -150,7 +148,7 @@ class Quantiles(OfResiduals):
     def points(self, piece: Chunk) -> Vector:
         return self._against(0.0, piece)
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         return Quantity("Normal quantile"), self._residual
 
     @property
@@ -184,7 +182,7 @@ class Quantiles(OfResiduals):
 
     @cached_property
     def rulers(self) -> list[Ruler]:
-        (across, up), normal = self.quantities(), self._curve[0]
+        (across, up), normal = self._quantities, self._curve[0]
         kept, tails = self.sample.kept[1], self.sample.tails[1]
         return [Ruler(across, normal, normal, False), Ruler(up, kept, tails, self.is_dense)]
 

@@ -11,6 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fastreg._plots.look import GREY, literal
+from fastreg._sources.batch import Column, Numbers
 from fastreg._stats.statistics import Vector
 
 _dates: Any = matplotlib.dates  # it has no annotations
@@ -25,6 +26,11 @@ _FOLD = 0.12
 class Quantity(NamedTuple):
     name: str
     is_date: bool = False
+
+    @classmethod
+    def of(cls, name: str, column: Column | None) -> Quantity:
+        """`column` is None for values that a formula computed."""
+        return cls(name, isinstance(column, Numbers) and bool(column.ticks_per_day))
 
 
 class Ruler:

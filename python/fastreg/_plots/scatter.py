@@ -10,7 +10,6 @@ import numpy as np
 from fastreg import _core
 from fastreg._design.design import Design
 from fastreg._design.inputs import array_rows, opened
-from fastreg._design.levels import Kind
 from fastreg._design.matrix import Matrix
 from fastreg._design.rows import NO_EXTRAS, Rows, TableRows
 from fastreg._errors import DataError
@@ -18,10 +17,6 @@ from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._stats.passes import as_floats, require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
-
-
-def column_of(design: Design, name: str) -> Quantity:
-    return Quantity(name, design.kinds.get(name) is Kind.DATES)
 
 
 class Scatter(Picture[Matrix]):
@@ -50,7 +45,7 @@ class Scatter(Picture[Matrix]):
                 raise self._rows.refusal(_core.BadValue("infinite", j, int(wrong.argmax())), piece)
         return complete(*columns)
 
-    def quantities(self) -> tuple[Quantity, Quantity]:
+    def quantities(self, piece: Matrix) -> tuple[Quantity, Quantity]:
         design = self._rows.design
         [x] = design.required_columns(response=False)
-        return column_of(design, x), column_of(design, design.response)
+        return Quantity.of(x, piece.dense[0]), Quantity.of(design.response, piece.dense[1])
