@@ -55,3 +55,10 @@ def test_the_most_influential_rows(frame):
 def test_rows_pickle_before_their_columns_are_used(frame):
     rows = fr.ols("y ~ x", frame).diagnose(frame).rows
     assert np.nansum(pickle.loads(pickle.dumps(rows))["leverage"]) == pytest.approx(2)
+
+
+def test_the_outlier_test(frame):
+    few = frame[:60].dropna().assign(y=lambda rows: rows.y + 5 * (rows.index == rows.index[9]))
+    truth = ols("y ~ x", few).fit().outlier_test().iloc[9]
+    found = fr.ols("y ~ x", few).diagnose(few).outlier_test
+    assert_allclose(found[:2], truth[["student_resid", "bonf(p)"]], rtol=1e-10)

@@ -16,7 +16,6 @@ from fastreg._display.document import Block, Facts, Heading, Notes, Paragraph, S
 from fastreg._display.numbers import format_fixed, format_number, format_pvalue, format_share
 from fastreg._display.table import Table
 from fastreg._errors import DataError, some_of
-from fastreg._stats import distributions
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics, ResidualTest
@@ -174,20 +173,18 @@ def _variance(d: Diagnostics) -> tuple[str, str]:
 def _independence(d: Diagnostics) -> tuple[str, str]:
     if math.isnan(d.durbin_watson):
         return UNDEFINED, "Durbin-Watson needs the rows in order, which a cluster does not keep."
-    if d.fit._model.totals.weighting.freq_weights is not None:
+    test, fit = d.autocorrelation, d.fit
+    if math.isnan(test.pvalue):
         return UNDEFINED, "Rows with frequency weights have no sequence to test."
-    r, fit = 1 - d.durbin_watson / 2, d.fit
-    # Fitting alone can make neighbours correlate negatively, by up to about this much.
-    size = r if r > 0 else max(-r - (fit.nobs - fit.df_resid) / fit.df_resid, 0)
     remedy = 'If the order is time, use cov_type="HAC"; if rows come in groups, "cluster"'
     if fit.cov_type in ("HAC", "cluster"):
         remedy = f"The {fit.cov_type} errors are meant to allow for that"
     return _judged(
-        math.erfc(size * math.sqrt(fit.nobs / 2)),
-        size > _CORRELATION,
+        test.pvalue,
+        test.effect > _CORRELATION,
         f"Durbin-Watson {format_fixed(d.durbin_watson, 2)}",
         "Neighbouring residuals look unrelated",
-        f"Neighbouring residuals are correlated, by about {r:.2f}. {remedy}",
+        f"Neighbouring residuals are correlated, by about {test.statistic:.2f}. {remedy}",
     )
 
 
@@ -201,12 +198,11 @@ def _normality(d: Diagnostics) -> tuple[str, str]:
 
 
 def _outliers(d: Diagnostics) -> tuple[str, str]:
-    t, df = d.largest_rstudent, d.fit.df_resid - 1
+    t, pvalue, _, share = d.outlier_test
     if math.isnan(t):
         return UNDEFINED, "There are too few rows to judge one by the others."
     size = format_number(t, 3)
-    is_rare = d.fit.nobs * float(distributions.t_pvalues(t, df)) < 2 * _FIRM  # Bonferroni's bound
-    if not (is_rare and (t > _GROSS_OUTLIER or t * t / (df + t * t) > _OUTLIER_SHARE)):
+    if not (pvalue < 2 * _FIRM and (t > _GROSS_OUTLIER or share > _OUTLIER_SHARE)):
         return OK, f"No row stands far apart (the largest studentised residual is {size})."
     leaders = d.influential(100)
     who = _row(leaders["row"][np.abs(leaders["rstudent"]) == t])

@@ -241,6 +241,30 @@ class Diagnostics:
         pvalue = distributions.f_pvalue(statistic, df, df_left)
         return ResidualTest(statistic, pvalue, df, gain / (gain + left))
 
+    @property
+    def autocorrelation(self) -> ResidualTest:
+        """A test, by a normal approximation, of the correlation between neighbouring residuals.
+
+        Its `effect` is the size of that correlation, less what fitting alone could cause.
+        """
+        r, fit = 1 - self.durbin_watson / 2, self.fit
+        if math.isnan(r) or fit._model.totals.weighting.freq_weights is not None:
+            return ResidualTest()
+        effect = r if r > 0 else max(-r - self._solution.rank / fit.df_resid, 0)
+        return ResidualTest(r, math.erfc(effect * math.sqrt(fit.nobs / 2)), 0, effect)
+
+    @property
+    def outlier_test(self) -> ResidualTest:
+        """Bonferroni's test of `largest_rstudent`.
+
+        Its `effect` is the share of the residual sum of squares that goes with that row.
+        """
+        t, df = self.largest_rstudent, self.fit.df_resid - 1
+        if math.isnan(t):
+            return ResidualTest()
+        pvalue = min(self.fit.nobs * float(distributions.t_pvalues(t, float(df))), 1)
+        return ResidualTest(t, pvalue, df, 1 - df / (df + t * t))
+
     @cached_property
     def findings(self) -> Table:
         """The verdict as data: `check`, `status` ("ok", "warning" or "n/a") and `sentence`."""
