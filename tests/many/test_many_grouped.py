@@ -1,9 +1,11 @@
 import datetime
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from alike import AWKWARD, assert_same, awkward, ols_of, quiet_ols
@@ -242,3 +244,22 @@ def test_sums_too_large_to_hold_are_refused():
     rows = np.arange(400_000)
     with pytest.raises(fr.DataError, match="400,000 groups"):
         fr.ols_by("y ~ C(g)", {"y": rows, "g": rows % 4000}, by=rows)
+
+
+@pytest.mark.parametrize("first", [2**60, 2**100])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        list,
+        lambda ids: list(map(Decimal, ids)),
+        lambda ids: pa.array(map(Decimal, ids), pa.decimal128(38, 0)),
+        lambda ids: pl.Series(ids, dtype=pl.Int128),
+        lambda ids: pl.Series(map(Decimal, ids), dtype=pl.Decimal(38, 0)),
+    ],
+)
+def test_long_identifiers_stay_apart(convert, first):
+    data = {"y": [1, 5, 2, 4, 4, 7], "id": convert([first, first + 1] * 3)}
+    assert fr.ols_by("y ~ 1", data, by="id").keys.tolist() == [first, first + 1]
+    assert fr.ols("y ~ C(id)", data).params == pytest.approx([7 / 3, 3])
+    assert fr.ols("y ~ 1", data, cov_type="cluster", cluster="id").df_inference == 1
+    assert fr.ols("id ~ 0 + y", data).params == pytest.approx([first * 23 / 111])

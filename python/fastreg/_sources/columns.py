@@ -7,6 +7,7 @@ import difflib
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -195,7 +196,7 @@ def _object_column(
         raise DataError(f"{name} must hold one number, date or text in each row.") from error
     present = [cell for cell in distinct if not _is_missing(cell)]
     numeric = [isinstance(cell, numbers.Number | np.bool_) for cell in present]
-    if all(numeric):
+    if all(numeric) and not (categorical and any(map(_is_long_identifier, present))):
         values = _python_numbers(present, name)
     elif all(isinstance(cell, datetime.date | np.datetime64) for cell in present):
         values = np.array([as_utc(cell) for cell in present], dtype="M8")
@@ -225,6 +226,10 @@ def _python_numbers(cells: list[Any], name: str) -> NDArray[Any]:
         return values.astype(np.float64) if values.dtype == object else values
     except (OverflowError, TypeError) as error:
         raise DataError(f"{name} holds a number that is not a float64: {error}.") from error
+
+
+def _is_long_identifier(cell: Any) -> bool:
+    return isinstance(cell, int | Decimal) and not -(2**53) < cell < 2**53
 
 
 def _is_missing(cell: Any) -> bool:

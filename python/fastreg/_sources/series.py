@@ -6,7 +6,9 @@ import datetime
 import numbers
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -79,6 +81,8 @@ def as_level(value: Any) -> Level:
         value = value.item()
     if isinstance(value, str | int):
         return value
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return int(value) if value.adjusted() < 40 else float(value)
     if isinstance(value, numbers.Number) and not isinstance(value, complex):
         number = float(value)  # type: ignore[arg-type]
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
@@ -143,6 +147,8 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype in (polars.Object, polars.Null, polars.Binary):
         return np.fromiter(series.to_list(), object, len(series))
+    if dtype.is_decimal() or str(dtype) in ("Int128", "UInt128"):
+        return _unless_long(series.cast(polars.Float64).to_numpy(), series.to_list)
     if dtype not in (polars.Categorical, polars.Enum):
         return _numbers(series, name)
     physical = _numbers(series.to_physical(), name)
@@ -163,7 +169,8 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     if types.is_null(kind):
         return np.full(len(array), np.nan)
     if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
-        return np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
+        rounded = np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
+        return _unless_long(rounded, array.to_pylist)
     if types.is_interval(kind):  # as DuckDB gives durations
         return _from_intervals(array.combine_chunks(), name)
     if isinstance(kind, arrow.BaseExtensionType):
@@ -182,6 +189,11 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     return _labels(arrow_values(codes), values.to_pylist(), encoded.type.ordered)
 
 
+def _unless_long(rounded: NDArray[Any], exact: Callable[[], list[Any]]) -> NDArray[Any]:
+    """Identifiers of many digits would become equal as floats."""
+    return np.array(exact(), object) if (np.abs(rounded) >= 2**53).any() else rounded
+
+
 def _from_intervals(array: Any, name: str) -> Numbers:
     spans = np.frombuffer(array.buffers()[1], "i4,i4,i8", len(array), 16 * array.offset)
     months, days, nanoseconds = spans["f0"], spans["f1"].astype(np.int64), spans["f2"]
@@ -196,11 +208,9 @@ def _numbers(vector: Any, name: str) -> Numbers:
 
     series = nw.from_native(vector, series_only=True)
     dtype, missing = series.dtype, None
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        series = series.cast(nw.Float64)
-    elif dtype == nw.Time:
+    if dtype == nw.Time:
         raise _unusable(name, "times of day")
-    elif dtype.is_integer() or dtype == nw.Boolean:
+    if dtype.is_integer() or dtype == nw.Boolean:
         if series.null_count():
             missing = series.is_null().to_numpy()
             series = series.fill_null(False if dtype == nw.Boolean else 0)
