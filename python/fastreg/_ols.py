@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from fastreg._design.inputs import model_rows
+from fastreg._design.inputs import model_rows, y_or_data
 from fastreg._design.rows import NO_EXTRAS, Extras
 from fastreg._stats.fit import Fit, reported
 from fastreg._stats.model import solve
@@ -51,7 +51,7 @@ def ols(
     is_plain = weights is None and freq_weights is None and cluster is None
     groups = None if cluster is None else {"cluster": cluster}
     extras = NO_EXTRAS if is_plain else Extras(weights, freq_weights, groups)
-    rows = model_rows(X, y if data is None else data, extras, intercept, progress)
+    rows = model_rows(X, y_or_data(y, data), extras, intercept, progress)
     if cov_type == "nonrobust" and cluster is None and maxlags is None:
         return reported(solve(require_rows(sum_rows(rows, options)), options))
 

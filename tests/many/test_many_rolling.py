@@ -125,3 +125,8 @@ def test_a_result_too_large_to_hold_is_refused():
     column = np.broadcast_to(1.0, 10**12)
     with pytest.raises(fr.DataError, match="would take"):
         fr.rolling_ols(column, column, window=5)
+
+
+def test_a_window_in_the_place_of_y_is_not_ignored():
+    with pytest.raises(fr.DataError, match="name any options"):
+        fr.rolling_ols("y ~ x", 2, data={"x": [1, 2, 4], "y": [1, 5, 2]})

@@ -50,6 +50,13 @@ def model_rows(
     return TableRows(design, source, extras, progress=progress)
 
 
+def y_or_data(y: Any, data: Any) -> Any:
+    """The second argument of a public function, which may come under either name."""
+    if y is not None and data is not None:
+        raise DataError("Pass X and y, or a formula and its data. With data=, name any options.")
+    return y if data is None else data
+
+
 def opened(data: Any, extras: Extras) -> Source:
     columns = data if isinstance(data, Mapping) else {"the data": data}
     check_same_index({**columns, **extras.given()})

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.inputs import model_rows
+from fastreg._design.inputs import model_rows, y_or_data
 from fastreg._design.matrix import Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
@@ -54,7 +54,7 @@ def rolling_ols(
     if least and least > length and freq_weights is None:
         raise DataError(f"min_nobs is {least:,}, but a window has only {length:,} rows.")
     extras = Extras(weights, freq_weights)
-    rows = model_rows(X, y if data is None else data, extras, intercept, progress)
+    rows = model_rows(X, y_or_data(y, data), extras, intercept, progress)
     if rows.engine:
         raise DataError(
             f"rolling_ols needs the rows in order on one machine, so it cannot run on "

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastreg._design.inputs import y_or_data
 from fastreg._design.layout import term_names
 from fastreg._display.table import Table
 from fastreg._errors import DataError
@@ -113,7 +114,7 @@ def stepwise(
     """
     rule = _checked(Rule(direction, criterion, p_enter, p_remove))
     options = Options.checked(missing, threads, progress)
-    given = Input(X, y if data is None else data, intercept, weights, freq_weights, options)
+    given = Input(X, y_or_data(y, data), intercept, weights, freq_weights, options)
     kept = _numbered(keep, term_names(given.design.terms))
     candidates = given.read()
     walk = Walk(candidates, rule, kept)
