@@ -87,15 +87,28 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         self.positive = positive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
-        """Fit these rows alone. `sample_weight` holds precision weights."""
+        """Fit these rows alone. `sample_weight` holds precision weights.
+
+        >>> fr.sklearn.LinearRegression().fit([[1], [2], [3]], [2, 4, 5]).coef_
+        array([1.5])
+        """
         return self._learn(X, y, sample_weight, earlier=[])
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
-        """Fit these rows and all the earlier ones. If this raises, nothing has been added."""
+        """Fit these rows and all the earlier ones. If this raises, nothing has been added.
+
+        >>> model = fr.sklearn.LinearRegression().fit([[1], [2]], [2, 4])
+        >>> model.partial_fit([[3]], [5]).coef_
+        array([1.5])
+        """
         return self._learn(X, y, sample_weight, self._totals if hasattr(self, "result_") else [])
 
     def predict(self, X: Any) -> Vector:
-        """`X @ coef_.T + intercept_`."""
+        """`X @ coef_.T + intercept_`.
+
+        >>> fr.sklearn.LinearRegression().fit([[1], [2]], [2, 4]).predict([[5]])
+        array([10.])
+        """
         validation.check_is_fitted(self, "result_")
         _refuse_masks(X=X)
         X = validation.validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)

@@ -135,6 +135,7 @@ DAYS = np.array(["2024-03-01", "2023-01-01", "NaT"], "M8[D]")
         (np.array(["x", 2], object), [2, "x"]),
         (DAYS, ["2023-01-01", datetime.date(2024, 3, 1)]),
         (DAYS.astype("M8[ns]") + 1, [pd.Timestamp(DAYS[j]) + pd.Timedelta(1) for j in (1, 0)]),
+        (np.array([90, 5], "m8[m]"), [datetime.timedelta(minutes=5), pd.Timedelta("1.5h")]),
         (pd.Categorical(["high", "low", None], ["low", "unused", "high"]), ["low", "high"]),
     ],
 )
@@ -152,11 +153,39 @@ def test_keys_of_any_type(labels, keys):
         fits[99]
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.period_range("2024-01", periods=2, freq="M"),
+        pd.cut([1, 2], 2),
+        pd.Categorical(DAYS[1::-1]),
+        pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo").to_pydatetime(),
+        [Decimal("0.1"), Decimal("0.2")],
+        [b"a", b"b"],
+        [datetime.time(8), datetime.time(9)],
+    ],
+)
+def test_a_key_is_found_as_the_data_had_it(labels):
+    fits = fr.ols_by([1, 2, 4] * 2, [1, 5, 2, 7, 7, 9], by=pd.Series(labels).repeat(3))
+    assert [fits[key].params[1] for key in labels] == pytest.approx(fits.params[:, 1])
+    assert [] not in fits
+
+
+@pytest.mark.parametrize("convert", [np.asarray, pd.Series, pl.Series, pa.array, np.ndarray.tolist])
+def test_durations_stay_durations(convert):
+    waits = np.array([5, 90], "m8[m]").astype("m8[us]")
+    fits = fr.ols_by([1, 2, 4] * 2, [1, 5, 2, 7, 7, 9], by=convert(waits.repeat(3)))
+    assert_array_equal(fits.keys, waits, strict=True)
+    assert "1970" not in repr(fits)
+    assert fits.table().to_polars()["group"].to_list() == waits.tolist()
+
+
 def test_ways_to_give_several_keys():
     data = sales()
     expected = fr.ols_by("y ~ a", data, by=["store", "region"])
     keys, tuples = data[["store", "region"]], list(zip(data.store, data.region, strict=True))
-    for by in (keys, [data.store, data.region], dict(keys), keys.to_numpy(), tuples):
+    index = pd.MultiIndex.from_frame(keys)
+    for by in (keys, [data.store, data.region], dict(keys), keys.to_numpy(), tuples, index):
         fits = fr.ols_by(data.a, data.y, by=by)
         assert fits.keys.tolist() == expected.keys.tolist()
         assert_array_equal(fits.params, expected.params)

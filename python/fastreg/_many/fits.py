@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._cached import cached_property
+from fastreg._many.key_index import KeyIndex, key_items
 from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
@@ -73,7 +74,7 @@ class Fits:
         first, *others = columns = self._key_columns.values()
         if not others:
             return first
-        return frozen(np.fromiter(zip(*map(_items, columns), strict=True), object, len(self)))
+        return frozen(np.fromiter(zip(*map(key_items, columns), strict=True), object, len(self)))
 
     @property
     def names(self) -> list[str]:
@@ -143,10 +144,10 @@ class Fits:
         return len(self.nobs)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_items(self.keys))
+        return iter(key_items(self.keys))
 
     def __contains__(self, key: Any) -> bool:
-        return self._position(key) is not None
+        return self._index.position(key) is not None
 
     def __getitem__(self, key: Any) -> Fit:
         """The whole fit of one group or response."""
@@ -155,7 +156,7 @@ class Fits:
                 "A rolling result keeps no whole fits. Index its arrays, as in fits.params[row], "
                 "or call ols on the window's rows."
             )
-        if (position := self._position(key)) is None:
+        if (position := self._index.position(key)) is None:
             raise KeyError(f"There is no fit for {key!r}; the keys start with {self.keys[:5]}.")
         return Fit(solve(require_rows(self._totals_of(position)), Options()))
 
@@ -181,17 +182,8 @@ class Fits:
         return Table(columns | last, title=counted(len(self), "fit"))
 
     @cached_property
-    def _positions(self) -> dict[Hashable, int]:
-        columns = (_hashable(column) for column in self._key_columns.values())
-        return {key: position for position, key in enumerate(zip(*columns, strict=True))}
-
-    def _position(self, key: Any) -> int | None:
-        parts, columns = key if isinstance(key, tuple) else (key,), self._key_columns.values()
-        try:
-            pairs = zip(parts, columns, strict=True)
-            return self._positions.get(tuple(_as_key(*pair) for pair in pairs))
-        except ValueError:
-            return None
+    def _index(self) -> KeyIndex:
+        return KeyIndex(list(self._key_columns.values()))
 
 
 def _in_slices(function: Callable[[Vector, Any], Vector], first: Vector, second: Any) -> Vector:
@@ -207,23 +199,3 @@ def unused_name(name: str, *taken: Container[str]) -> str:
     while any(name in names for names in taken):
         name += "_"
     return name
-
-
-def _items(column: NDArray[Any]) -> list[Any]:
-    return list(column) if column.dtype.kind == "M" else list(column.tolist())
-
-
-def _hashable(column: NDArray[Any]) -> list[Any]:
-    return list((column.view(np.int64) if column.dtype.kind == "M" else column).tolist())
-
-
-def _as_key(part: Any, column: NDArray[Any]) -> Any:
-    """What `_hashable` makes of a value: a date may be given in any form."""
-    if column.dtype.kind == "M":
-        moment = np.datetime64(getattr(part, "asm8", part))  # pandas keeps nanoseconds there
-        ticks = moment.astype(column.dtype)
-        return int(ticks.view(np.int64)) if ticks == moment else None
-    if column.dtype.kind == "f" and isinstance(part, float):
-        with np.errstate(over="ignore"):
-            return float(column.dtype.type(part))
-    return part

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.inputs import columns_by_name, is_table, model_rows
+from fastreg._design.inputs import is_table, model_rows, y_or_data
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
@@ -20,6 +20,7 @@ from fastreg._many.fits import Estimates, Fits
 from fastreg._many.keys import KeyKind, encode
 from fastreg._many.memory import require_memory, state_bytes
 from fastreg._sources.columns import slice_column
+from fastreg._sources.frames import TableSource
 from fastreg._totals import Options, Totals, Weighting, positions, require_rows
 
 _SORTED_ROWS = 1 << 23
@@ -51,7 +52,7 @@ def ols_by(
     >>> round(fits["Gentoo"].coef["flipper_length_mm"], 1)
     54.6
     """
-    options, data = Options.checked(missing, threads, progress), y if data is None else data
+    options, data = Options.checked(missing, threads, progress), y_or_data(y, data)
     key_columns = _key_columns(by, has_names=isinstance(X, str) or is_table(X))
     roles = {f"by ({name!r})": each for name, each in key_columns.items()}
     rows = model_rows(X, data, Extras(weights, freq_weights, roles), intercept, progress)
@@ -74,14 +75,16 @@ def ols_by(
 
 def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:
     """By what the result calls them."""
-    if isinstance(by, np.ndarray) and by.ndim == 2:
+    if getattr(by, "nlevels", 1) > 1:  # a pandas MultiIndex
+        by = list(map(by.get_level_values, range(by.nlevels)))
+    elif isinstance(by, np.ndarray) and by.ndim == 2:
         by = list(by.T)
     elif isinstance(by, list) and by and all(isinstance(each, tuple) for each in by):
         if len(set(map(len, by))) > 1:
             raise DataError("The tuples in by differ in length; each must be one row's key.")
         by = list(map(list, zip(*by, strict=True)))
     if is_table(by):
-        columns = columns_by_name(by)
+        columns = TableSource(by, "by").vectors()
     else:
         is_list = _lists_columns(by, has_names)
         columns = {}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastreg import _core
 from fastreg._design.levels import Order, in_order, level_text, order_of
 from fastreg._errors import DataError
-from fastreg._sources.batch import Column, Labels, Level, Numbers
+from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
 from fastreg._sources.columns import first_seen
 from fastreg._sources.series import is_padded
 
@@ -24,7 +24,7 @@ class KeyKind(NamedTuple):
     """What the batches have shown of a key column."""
 
     dtypes: frozenset[np.dtype[Any]] = frozenset()
-    """Object for labels, and a datetime64 for dates."""
+    """Object for labels, and a datetime64 or timedelta64 for times."""
     order: Order = frozenset()
 
     @classmethod
@@ -35,7 +35,8 @@ class KeyKind(NamedTuple):
         if not column.ticks_per_day:
             return cls(frozenset([column.values.dtype]))
         unit = next(unit for unit, size in _NANOSECONDS.items() if _tick(column) % size == 0)
-        return cls(frozenset([np.dtype(f"M8[{unit}]")]))
+        kind = "m" if isinstance(column.ticks_per_day, DurationTicks) else "M"
+        return cls(frozenset([np.dtype(f"{kind}8[{unit}]")]))
 
     def merged(self, other: KeyKind) -> KeyKind:
         return KeyKind(self.dtypes | other.dtypes, self.order | other.order)
@@ -44,12 +45,13 @@ class KeyKind(NamedTuple):
         """The keys as users see them, and numbers that sort as they do."""
         kinds = {dtype.kind for dtype in self.dtypes}
         dtype: Any = np.result_type(*self.dtypes) if len(kinds) == 1 else np.dtype(object)
-        if dtype.kind == "M":
+        if dtype.kind in "Mm":
             size = _NANOSECONDS[np.datetime_data(dtype)[0]]
             ticks = np.array([int(value) // size for value in values], np.int64)
             return ticks.view(dtype), ticks
-        if "M" in kinds:
-            raise DataError(f"{name} holds dates in only part of the data. Give it one type.")
+        if kinds & {"M", "m"}:
+            what = "dates" if "M" in kinds else "durations"
+            raise DataError(f"{name} holds {what} in only part of the data. Give it one type.")
         array = np.array(values, dtype)
         if dtype.kind != "O":
             return array, array

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.inputs import array_rows, columns_by_name, is_table
+from fastreg._design.inputs import array_rows, is_table
 from fastreg._design.rows import Extras
 from fastreg._errors import DataError
 from fastreg._many.coefficients import Coefficients
@@ -17,6 +17,7 @@ from fastreg._many.responses import ResponseSums
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
 from fastreg._sources.columns import as_numbers, check_same_index
+from fastreg._sources.frames import TableSource
 from fastreg._sources.series import library_of
 from fastreg._totals import Options, require_rows
 
@@ -66,7 +67,8 @@ def _responses(Y: Any) -> tuple[dict[str, Numbers], Sequence[bool]]:
     if library_of(Y) and not is_table(Y):
         Y = {name if isinstance(name := getattr(Y, "name", None), str) else "y1": Y}
     if is_table(Y):
-        named = {n: as_numbers(each, f"Column {n!r}") for n, each in columns_by_name(Y).items()}
+        vectors = TableSource(Y, "Y").vectors()
+        named = {n: as_numbers(each, f"Column {n!r}") for n, each in vectors.items()}
         return named, [bool(_has_gaps(each)) for each in named.values()]
     values, missing, ticks = array_numbers(Y, "Y")
     if values.ndim not in (1, 2):

@@ -13,6 +13,10 @@ Level = str | int | float | bool
 Result = TypeVar("Result")
 
 
+class DurationTicks(float):
+    """A `ticks_per_day` whose ticks count a length of time, as opposed to the time since 1970."""
+
+
 class Numbers(NamedTuple):
     """A numeric column, or several side by side, in the form that the core reads in place."""
 

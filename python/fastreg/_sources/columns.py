@@ -7,7 +7,6 @@ import difflib
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -229,7 +228,7 @@ def _python_numbers(cells: list[Any], name: str) -> NDArray[Any]:
 
 
 def _is_long_identifier(cell: Any) -> bool:
-    return isinstance(cell, int | Decimal) and not -(2**53) < cell < 2**53
+    return not isinstance(cell, float | np.floating) and abs(cell) >= 2**53
 
 
 def _is_missing(cell: Any) -> bool:

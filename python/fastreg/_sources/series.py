@@ -8,7 +8,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +18,7 @@ from fastreg import _core
 from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Column, Labels, Level, Numbers
+from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
 
 _ARROW_TEXT = ("string", "large_string", "string_view")
 
@@ -81,11 +80,12 @@ def as_level(value: Any) -> Level:
         value = value.item()
     if isinstance(value, str | int):
         return value
-    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
-        return int(value) if value.adjusted() < 40 else float(value)
     if isinstance(value, numbers.Number) and not isinstance(value, complex):
-        number = float(value)  # type: ignore[arg-type]
-        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+        exact: Any = value
+        number = float(exact)
+        if not number.is_integer() or (isinstance(exact, float) and abs(number) >= 2**63):
+            return number
+        return int(exact) if exact == int(exact) else int(number)
     if isinstance(value, datetime.date | np.datetime64):
         return str(np.datetime_as_string(np.datetime64(as_utc(value)), unit="auto"))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
@@ -200,7 +200,7 @@ def _from_intervals(array: Any, name: str) -> Numbers:
     missing = np.asarray(array.is_null())
     if months[~missing].any():
         raise _unusable(name, "intervals of months, whose length varies")
-    return Numbers(days * 86_400_000_000 + nanoseconds // 1000, missing, 86_400e6)
+    return Numbers(days * 86_400_000_000 + nanoseconds // 1000, missing, DurationTicks(86_400e6))
 
 
 def _numbers(vector: Any, name: str) -> Numbers:

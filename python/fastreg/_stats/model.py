@@ -40,8 +40,8 @@ class Model(NamedTuple):
             )
         elif solution.constant_response:
             found.append(
-                f"The response {self.layout.response} is constant, so R-squared and the tests are "
-                "undefined."
+                f"The response {self.layout.response} is constant to within rounding, so R-squared "
+                "and the tests are undefined."
             )
         elif solution.exact:
             found.append(
