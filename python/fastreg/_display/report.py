@@ -48,10 +48,7 @@ def write_report(
 
 
 def _protect_input(target: Path, d: Diagnostics) -> None:
-    from fastreg._sources.files.source import FileSource
-
-    source = None if d._input.engine else d._input.source
-    files = source.paths if isinstance(source, FileSource) else []
+    files = () if d._input.engine else d._input.source.paths
     if target.exists() and any(map(target.samefile, files)):
         raise DataError(
             f"{target} holds the data, which the report would replace. Choose another name."
