@@ -180,6 +180,16 @@ def test_awkward_scales_fill_the_view(case, n):
     assert np.ptp(dots(line)[:, 0]) > 0.8 * np.ptp(line.get_xlim())
 
 
+def test_durations_are_days_and_early_dates_are_dates():
+    days, y = np.array([10, 400, 9000, 20_000]), [2, 4, 5, 4]
+    x = days.astype("m8[D]")
+    d = fr.ols(x, y).diagnose(x, y)
+    for ax in (plot.scatter(x, y), plot.fit_line(d), plot.residuals(d, x="x1")):
+        assert ax.get_xlabel() == "x1 (days)"
+        assert_array_equal(dots(ax)[:, 0], days)
+    assert plot.scatter((days // 100).astype("M8[D]"), y).get_xlabel() == "x1"
+
+
 def test_dates_go_on_a_date_axis():
     x, y = AWKWARD["days"](*line_data())
     ax = rendered(plot.fit_line(fr.ols(x, y), x, y))

@@ -11,7 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fastreg._plots.look import GREY, literal
-from fastreg._sources.batch import Column, Numbers
+from fastreg._sources.batch import Column, DurationTicks, Numbers
 from fastreg._stats.statistics import Vector
 
 _dates: Any = matplotlib.dates  # it has no annotations
@@ -30,7 +30,8 @@ class Quantity(NamedTuple):
     @classmethod
     def of(cls, name: str, column: Column | None) -> Quantity:
         """`column` is None for values that a formula computed."""
-        return cls(name, isinstance(column, Numbers) and bool(column.ticks_per_day))
+        ticks = column.ticks_per_day if isinstance(column, Numbers) else 0
+        return cls(f"{name} (days)") if isinstance(ticks, DurationTicks) else cls(name, bool(ticks))
 
 
 class Ruler:
@@ -67,8 +68,7 @@ class Ruler:
             self._label += f" (in units of {self._unit:.0e})"
 
     def _choose_dates(self, low: float, high: float) -> None:
-        # Durations arrive as dates do. Values within a year of 0 are far likelier to be durations.
-        if max(-low, high) < 366 or not _CALENDAR[0] < low <= high < _CALENDAR[1]:
+        if not _CALENDAR[0] < low <= high < _CALENDAR[1]:
             self._label, self._is_date = f"{self._label} (days)", False
         elif 0 < (high - low) * _DAY < 10:
             second = math.floor(low * _DAY)
