@@ -39,6 +39,14 @@ struct ColumnView {
   bool is_contiguous_double() const { return is_native_double() && stride == sizeof(double); }
 };
 
+// Side by side in the rows of one array of doubles.
+inline bool are_neighbours(const ColumnView& left, const ColumnView& right) {
+  return left.is_native_double() && right.is_native_double() && left.stride == right.stride &&
+         left.stride != sizeof(double) && right.data == left.data + sizeof(double);
+}
+
+constexpr double kLargestCount = 0x1p53;
+
 // A term with factors: each row puts its value (or 1) in the one column that its code names.
 struct CellsView {
   ColumnView codes;  // negative where missing

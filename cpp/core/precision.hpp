@@ -10,6 +10,8 @@ struct Precision {
   double epsilon;        // for all others
 };
 
+inline bool is_float(Type type) { return type <= Type::kLongDouble; }
+
 // A few roundings of the type. Doubles get more, as they have often been through 15-digit text.
 inline Precision precision_of(Type type) {
   switch (type) {

@@ -16,6 +16,9 @@ struct Vec {
 
 FASTREG_INLINE Vec splat(double value) { return {_mm256_set1_pd(value)}; }
 FASTREG_INLINE Vec load(const double* from) { return {_mm256_loadu_pd(from)}; }
+FASTREG_INLINE Vec load_once(const double* from) {
+  return {_mm256_castsi256_pd(_mm256_lddqu_si256(reinterpret_cast<const __m256i*>(from)))};
+}
 FASTREG_INLINE void store(double* to, Vec a) { _mm256_storeu_pd(to, a.raw); }
 FASTREG_INLINE Vec operator+(Vec a, Vec b) { return {_mm256_add_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a, Vec b) { return {_mm256_sub_pd(a.raw, b.raw)}; }
@@ -33,6 +36,10 @@ FASTREG_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 
 FASTREG_INLINE Vec product_error(Vec a, Vec b, Vec product) {
   return {_mm256_fmsub_pd(a.raw, b.raw, product.raw)};
+}
+
+FASTREG_INLINE unsigned not_positive(Vec a) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a.raw, splat(0.0).raw, _CMP_NGT_UQ));
 }
 
 FASTREG_INLINE __m256d fold_neighbours(Vec a, Vec b) {

@@ -32,6 +32,7 @@ FASTREG_INLINE Vec from_bits(__m512i a) { return {_mm512_castsi512_pd(a)}; }
 
 FASTREG_INLINE Vec splat(double value) { return {_mm512_set1_pd(value)}; }
 FASTREG_INLINE Vec load(const double* from) { return {_mm512_loadu_pd(from)}; }
+FASTREG_INLINE Vec load_once(const double* from) { return load(from); }
 FASTREG_INLINE void store(double* to, Vec a) { _mm512_storeu_pd(to, a.raw); }
 FASTREG_INLINE Vec operator+(Vec a, Vec b) { return {_mm512_add_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a, Vec b) { return {_mm512_sub_pd(a.raw, b.raw)}; }
@@ -55,6 +56,10 @@ FASTREG_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 
 FASTREG_INLINE Vec product_error(Vec a, Vec b, Vec product) {
   return {_mm512_fmsub_pd(a.raw, b.raw, product.raw)};
+}
+
+FASTREG_INLINE unsigned not_positive(Vec a) {
+  return _mm512_cmp_pd_mask(a.raw, splat(0.0).raw, _CMP_NGT_UQ);
 }
 
 FASTREG_INLINE __m512d fold_neighbours(Vec a, Vec b) {

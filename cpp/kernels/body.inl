@@ -2,8 +2,10 @@
 //
 //   Vec, with + - * / and negation; kLanes, kRegisters, kHasFma;
 //   splat, load and store (of any alignment), multiply_add, product_error, square_root;
+//   load_once: for a value used several times, which the compiler must not load again for each;
 //   minimum and maximum, which return their second argument where the first is NaN;
 //   binade: the power of two at or below a value's size;
+//   not_positive: a bit for each lane that is NaN or at most 0;
 //   sum_each: lane i is the sum of the lanes of vector i;
 //   load_columns: two neighbouring columns from kLanes rows.
 
@@ -43,11 +45,14 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 // clang-format off
 #include "kernels/load.inl"
 #include "kernels/products.inl"
+#include "kernels/simple.inl"
+#include "kernels/pack.inl"
 #include "kernels/algebra.inl"
 #include "kernels/rows.inl"
 #include "kernels/lanes.inl"
 // clang-format on
 
 constexpr Kernel named_kernel(const char* name) {
-  return {name, kLanes, kLoadKernels, kProductKernels, kAlgebraKernels, kRowKernels, kLaneKernels};
+  return {name, kLanes,          kLoadKernels, kProductKernels, multiply_simple,
+          pack, kAlgebraKernels, kRowKernels,  kLaneKernels};
 }

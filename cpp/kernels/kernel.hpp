@@ -18,6 +18,7 @@ namespace fastreg {
 constexpr int kBlockRows = 256;
 // Simple regression has no panel to fill the cache, and little work to pay for a block's upkeep.
 constexpr int kSimpleRows = 4 * kBlockRows;
+static_assert(Prefetch::kBytes == kBlockRows * sizeof(double));
 // Panel columns are padded with zeros to a multiple of this, the widest vector.
 constexpr int kPadding = 8;
 // Not a power of two, so that columns do not compete for the same cache sets.
@@ -35,6 +36,11 @@ struct LoadKernels {
   Range (*load)(const ColumnView& column, RowSpan rows, double origin, double* out);
   // Two neighbouring columns of row-major doubles, into neighbouring panel columns.
   void (*load_pair)(const ColumnView& first, RowSpan rows, double* out, Range* ranges);
+  // The same two, where no range is needed.
+  void (*convert)(const ColumnView& column, RowSpan rows, double* out);
+  void (*convert_pair)(const ColumnView& first, RowSpan rows, double* out);
+  // Lists the rows where a value is not finite or a weight is 0, and returns how many.
+  int (*find_unused)(const double* values, const double* weights, int padded_count, int* rows);
   Range (*scan)(const double* values, int count);
   bool (*all_whole)(const double* values, int padded_count);
   void (*shift_and_scale)(double* values, int padded_count, double shift, double scale);
@@ -68,19 +74,46 @@ struct ProductKernels {
   TileShape compensated_shape, plain_shape;
   void (*compensated)(const Products&);
   void (*plain)(const Products&);
-  // kSimpleRows rows of [1, x, y], straight from the input, into the totals of its one tile.
-  void (*simple)(const double* x, const double* y, const double* shifts, const double* bounds,
-                 DDSpan totals);
   // Returns the largest w * x^2. `low` may be null.
   double (*weigh)(const double* x, const double* w, int padded_rows, double* high, double* low);
-  // out = sum of coefficient_j * column_j, correctly rounded but for 2^-100 of `bound`, which is
-  // at least the sum of the terms' sizes. `out` may be one of the columns.
-  void (*combine)(const double* panel, const double* coefficients, int columns, int padded_rows,
-                  double bound, double* out, Ahead ahead);
   // table[code_r] += factor_r * row r of the panel's first `padded_width` columns, unless the code
   // is negative. No factors means 1.
   void (*scatter)(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table);
+};
+
+// kSimpleRows rows of x and y, straight from the input.
+struct SimpleRows {
+  const double* columns[2];
+  double shifts[2], bounds[2];
+  int next;  // how far on the rows lie whose ranges are wanted
+};
+
+// Doubles, which may be the panel's own. They are contiguous, but for two neighbours in row-major
+// data: the first reads both, and leaves the second's in Packing's `spare`, with a stride of 0.
+struct PackedColumn {
+  const char* source;
+  std::ptrdiff_t stride;
+  bool starts_pair;
+  double centre, coefficient;
+  std::uintptr_t ahead;  // a piece of the next block, of which to fetch every other line
+};
+
+// A whole block for plain products. The panel gets the constant, the columns less their centres,
+// and in place of the last one the sum of coefficient * column. Each row is multiplied by the root
+// of its weight.
+struct Packing {
+  std::span<const PackedColumn> columns;
+  double bound;           // if the terms' sizes add up to less, the sum is good to 2^-100 of it
+  const double* weights;  // or null
+  double* extremes;       // to update: for each column a vector of minima, then one of maxima
+  double* spare;          // null if there are no pairs
+  double* panel;
+};
+
+struct Packed {
+  double bound;  // what the extremes call for
+  bool finite;   // as all the sums are
 };
 
 // Counts are at least kPadding; linear_algebra.hpp takes any.
@@ -95,6 +128,9 @@ struct Kernel {
   int lanes;
   LoadKernels load;
   ProductKernels products;
+  // Adds to the totals of the one tile of [1, x, y], unless a value is NaN. Says whether it did.
+  bool (*simple)(const SimpleRows&, DDSpan totals, Range* next_ranges);
+  Packed (*pack)(const Packing&);
   AlgebraKernels algebra;
   RowKernels rows;
   LaneKernels many;

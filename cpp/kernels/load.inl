@@ -116,17 +116,27 @@ void blank_missing(const ColumnView& column, RowSpan rows, double* out) {
   }
 }
 
+FASTREG_INLINE void convert_about(const ColumnView& column, RowSpan rows, double origin,
+                                  double* out) {
+  kConverters[static_cast<int>(column.type)](column, rows, origin, out);
+  if (column.missing) blank_missing(column, rows, out);
+}
+
+void convert_column(const ColumnView& column, RowSpan rows, double* out) {
+  convert_about(column, rows, 0, out);
+}
+
 Range load_column(const ColumnView& column, RowSpan rows, double origin, double* out) {
   const int count = static_cast<int>(rows.count);
   if (column.is_contiguous_double() && !rows.index) {
     return scan_doubles<true>(reinterpret_cast<const double*>(column.data) + rows.first, count,
                               out);
   }
-  kConverters[static_cast<int>(column.type)](column, rows, origin, out);
-  if (column.missing) blank_missing(column, rows, out);
+  convert_about(column, rows, origin, out);
   return scan(out, count);
 }
 
+template <bool kScan>
 void load_pair(const ColumnView& first, RowSpan rows, double* out, Range* ranges) {
   const std::ptrdiff_t stride = first.stride;
   const char* const data = first.data + rows.first * stride;
@@ -137,14 +147,31 @@ void load_pair(const ColumnView& first, RowSpan rows, double* out, Range* ranges
     Vec left, right;
     load_columns(data + i * stride, stride, left, right);
     store(out + i, left), store(second + i, right);
-    track(left_range, left), track(right_range, right);
+    if constexpr (kScan) track(left_range, left), track(right_range, right);
   }
   for (int i = covered; i < count; ++i) {
     out[i] = read<double>(data + i * stride);
     second[i] = read<double>(data + i * stride + sizeof(double));
   }
+  if (!kScan) return;
   ranges[0] = finish(left_range, out, covered, count);
   ranges[1] = finish(right_range, second, covered, count);
+}
+
+void convert_pair(const ColumnView& first, RowSpan rows, double* out) {
+  load_pair<false>(first, rows, out, nullptr);
+}
+
+int find_unused(const double* values, const double* weights, int padded_count, int* rows) {
+  int count = 0;
+  for (int i = 0; i < padded_count; i += kLanes) {
+    // The weight, or NaN where the value is not finite.
+    const Vec weight = multiply_add(load(values + i), splat(0.0), load(weights + i));
+    for (unsigned lanes = not_positive(weight); lanes; lanes &= lanes - 1) {
+      rows[count++] = i + std::countr_zero(lanes);
+    }
+  }
+  return count;
 }
 
 // NaN counts as whole.
@@ -184,5 +211,6 @@ double sum_of_logs(const double* values, int padded_count) {
   return std::log(product) + exponent * std::log(2.0);
 }
 
-constexpr LoadKernels kLoadKernels{load_column, load_pair,       scan,
-                                   all_whole,   shift_and_scale, sum_of_logs};
+constexpr LoadKernels kLoadKernels{load_column,  load_pair<true>, convert_column,
+                                   convert_pair, find_unused,     scan,
+                                   all_whole,    shift_and_scale, sum_of_logs};

@@ -15,6 +15,7 @@ struct Vec {
 
 FASTREG_INLINE Vec splat(double value) { return {vdupq_n_f64(value)}; }
 FASTREG_INLINE Vec load(const double* from) { return {vld1q_f64(from)}; }
+FASTREG_INLINE Vec load_once(const double* from) { return load(from); }
 FASTREG_INLINE void store(double* to, Vec a) { vst1q_f64(to, a.raw); }
 FASTREG_INLINE Vec operator+(Vec a, Vec b) { return {vaddq_f64(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a, Vec b) { return {vsubq_f64(a.raw, b.raw)}; }
@@ -38,6 +39,10 @@ FASTREG_INLINE Vec maximum(Vec a, Vec b) {
 FASTREG_INLINE Vec binade(Vec a) {
   const uint64x2_t exponent_bits = vreinterpretq_u64_f64(splat(HUGE_VAL).raw);
   return {vreinterpretq_f64_u64(vandq_u64(vreinterpretq_u64_f64(a.raw), exponent_bits))};
+}
+
+FASTREG_INLINE unsigned not_positive(Vec a) {
+  return !(vgetq_lane_f64(a.raw, 0) > 0) + 2 * !(vgetq_lane_f64(a.raw, 1) > 0);
 }
 
 FASTREG_INLINE void load_columns(const char* row, std::ptrdiff_t stride, Vec& left, Vec& right) {

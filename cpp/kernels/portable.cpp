@@ -27,6 +27,8 @@ FASTREG_INLINE Vec load(const double* from) {
   return a;
 }
 
+FASTREG_INLINE Vec load_once(const double* from) { return load(from); }
+
 FASTREG_INLINE Vec minimum(Vec a, Vec b) {
   return {a.first < b.first ? a.first : b.first, a.second < b.second ? a.second : b.second};
 }
@@ -44,6 +46,8 @@ FASTREG_INLINE Vec binade(Vec a) { return {binade(a.first), binade(a.second)}; }
 FASTREG_INLINE Vec product_error(Vec a, Vec b, Vec product) {
   return dekker_product_error(a, b, product, splat(kSplitter));
 }
+
+FASTREG_INLINE unsigned not_positive(Vec a) { return !(a.first > 0) + 2 * !(a.second > 0); }
 
 FASTREG_INLINE Vec sum_each(const Vec* v) {
   return {v[0].first + v[0].second, v[1].first + v[1].second};

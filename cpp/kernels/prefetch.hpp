@@ -1,6 +1,7 @@
 // Fetching the next block's input while this one is worked on, so that memory is never idle.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -26,9 +27,9 @@ FASTREG_INLINE void prefetch_line(const void* address) {
   prefetch_line(reinterpret_cast<std::uintptr_t>(address));
 }
 
-// A piece of a block's input.
+// A piece of a block's input, as long as a column of doubles.
 struct Prefetch {
-  static constexpr int kBytes = 256;
+  static constexpr int kBytes = 2048;
   std::uintptr_t address;  // for the block that starts at row 0
   std::ptrdiff_t stride;
 };
@@ -37,6 +38,11 @@ struct Prefetch {
 struct Ahead {
   std::span<const Prefetch> pieces;
   std::int64_t row = 0;
+
+  int size() const { return static_cast<int>(pieces.size()); }
+  std::uintptr_t address(int piece) const {
+    return pieces[piece].address + row * pieces[piece].stride;
+  }
 
   // Hands over a share of them, to be fetched by one stage of the work.
   Ahead take(double share) {
@@ -49,23 +55,50 @@ struct Ahead {
 // Spreads the pieces evenly over a known number of turns.
 class Fetcher {
  public:
-  FASTREG_INLINE Fetcher(const Ahead& ahead, int turns)
-      : next_(ahead.pieces.data()),
-        row_(ahead.row),
-        pieces_(static_cast<int>(ahead.pieces.size())),
-        turns_(turns) {}
+  FASTREG_INLINE Fetcher(const Ahead& ahead, int turns) : ahead_(ahead), turns_(turns) {}
 
   FASTREG_INLINE void turn() {
-    for (credit_ += pieces_; credit_ >= turns_; credit_ -= turns_, ++next_) {
-      const std::uintptr_t address = next_->address + row_ * next_->stride;
-      for (int line = 0; line < Prefetch::kBytes; line += 64) prefetch_line(address + line);
+    for (credit_ += kParts * ahead_.size(); credit_ >= turns_; credit_ -= turns_, ++part_) {
+      const std::uintptr_t address = ahead_.address(part_ / kParts) + part_ % kParts * kPartBytes;
+      for (unsigned line = 0; line < kPartBytes; line += 64) prefetch_line(address + line);
     }
   }
 
  private:
-  const Prefetch* next_;
-  std::int64_t row_;
-  int pieces_, turns_, credit_ = 0;
+  static constexpr unsigned kPartBytes = 256, kParts = Prefetch::kBytes / kPartBytes;
+
+  Ahead ahead_;
+  int turns_, credit_ = 0;
+  unsigned part_ = 0;
+};
+
+// The same for loops too tight to branch in. Each takes two streams and moves along them by
+// `step` bytes an iteration.
+class Streams {
+ public:
+  FASTREG_INLINE Streams(const Ahead& ahead, int loops, int iterations)
+      : ahead_(ahead),
+        slots_(2 * loops),
+        parts_(std::clamp(slots_ / std::max(ahead.size(), 1), 1,
+                          std::max(Prefetch::kBytes / 4 / iterations, 1))),
+        step_((Prefetch::kBytes - 1) / (parts_ * iterations) + 1),
+        part_bytes_(step_ * iterations) {}
+
+  FASTREG_INLINE std::uintptr_t step() const { return step_; }
+
+  // A turn with nothing to fetch gets memory that is already at hand.
+  FASTREG_INLINE std::uintptr_t next(const void* at_hand) {
+    credit_ += parts_ * ahead_.size();
+    if (credit_ < slots_) return reinterpret_cast<std::uintptr_t>(at_hand);
+    credit_ -= slots_;
+    const std::uintptr_t address = ahead_.address(piece_) + part_ * part_bytes_;
+    if (++part_ == parts_) part_ = 0, ++piece_;
+    return address;
+  }
+
+ private:
+  Ahead ahead_;
+  int slots_, parts_, step_, part_bytes_, credit_ = 0, piece_ = 0, part_ = 0;
 };
 
 }  // namespace fastreg

@@ -41,16 +41,17 @@ FASTREG_INLINE void add_to_totals(const Vec* sums, const Vec* lost, DDSpan total
   }
 }
 
-constexpr int kRowsBetweenFetches = 32;
-
 // A width of 0 stands for the triangle on the diagonal.
 template <Arithmetic kArithmetic, int kHeight, int kWidth>
-void multiply_tile(const Products& job, const Tile& tile, Fetcher& shared_fetcher) {
+void multiply_tile(const Products& job, const Tile& tile, Streams& streams) {
   constexpr bool kCompensated = kArithmetic != Arithmetic::kPlain;
   constexpr int kCount = kWidth ? kHeight * kWidth : kHeight * (kHeight + 1) / 2;
   constexpr int kColumns = kWidth ? kWidth : kHeight;
   const double* const left = job.panel + tile.i * kPanelStride;
-  const double* const right = job.weighted + tile.j * kPanelStride;
+  const double* const right = kArithmetic == Arithmetic::kWeighted
+                                  ? job.weighted + tile.j * kPanelStride
+                              : kWidth ? job.panel + tile.j * kPanelStride
+                                       : left;
   const double* const right_low =
       kArithmetic == Arithmetic::kWeighted ? job.weighted_low + tile.j * kPanelStride : nullptr;
   const int rows = job.padded_rows;
@@ -70,33 +71,35 @@ void multiply_tile(const Products& job, const Tile& tile, Fetcher& shared_fetche
     }
   }
 
-  Fetcher fetcher = shared_fetcher;
-  for (int row = 0; row < rows;) {
-    fetcher.turn();
-    const int stop = std::min(rows, row + kRowsBetweenFetches);
-    for (; row < stop; row += kLanes) {
-      int n = 0;
+  std::uintptr_t first_stream = streams.next(left), second_stream = streams.next(left);
+  const std::uintptr_t step = streams.step();
+  for (int row = 0; row < rows; row += kLanes, first_stream += step, second_stream += step) {
+    prefetch_line(first_stream), prefetch_line(second_stream);
+    Vec rights[kColumns];
+    FASTREG_UNROLL
+    for (int j = 0; j < kColumns; ++j) {
+      rights[j] = load_once(right + j * kPanelStride + row);
+    }
+    int n = 0;
+    FASTREG_UNROLL
+    for (int i = 0; i < kHeight; ++i) {
+      Vec a = !kWidth && !kCompensated ? rights[i] : load_once(left + i * kPanelStride + row);
       FASTREG_UNROLL
-      for (int i = 0; i < kHeight; ++i) {
-        const Vec a = load(left + i * kPanelStride + row);
-        FASTREG_UNROLL
-        for (int j = 0; j < kColumns; ++j) {
-          if (!kWidth && j > i) continue;
-          const Vec b = load(right + j * kPanelStride + row);
-          if constexpr (kCompensated) {
-            add_compensated(a, b, sums[n], lost[n]);
-          } else {
-            sums[n] = multiply_add(a, b, sums[n]);
-          }
-          if constexpr (kArithmetic == Arithmetic::kWeighted) {
-            lost[n] = multiply_add(a, load(right_low + j * kPanelStride + row), lost[n]);
-          }
-          ++n;
+      for (int j = 0; j < kColumns; ++j) {
+        if (!kWidth && j > i) continue;
+        const Vec b = rights[j];
+        if constexpr (kCompensated) {
+          add_compensated(a, b, sums[n], lost[n]);
+        } else {
+          sums[n] = multiply_add(a, b, sums[n]);
         }
+        if constexpr (kArithmetic == Arithmetic::kWeighted) {
+          lost[n] = multiply_add(a, load(right_low + j * kPanelStride + row), lost[n]);
+        }
+        ++n;
       }
     }
   }
-  shared_fetcher = fetcher;
 
   if constexpr (kCompensated) {
     FASTREG_UNROLL
@@ -105,78 +108,33 @@ void multiply_tile(const Products& job, const Tile& tile, Fetcher& shared_fetche
   add_to_totals<kCount, kCompensated>(sums, lost, job.totals + tile.offset);
 }
 
-// Only the first triangle can be short, and only the last tile of a row can be narrow.
+// Only the first triangle can be short, and only the last tiles of a row can be narrow.
 template <Arithmetic kArithmetic, int kHeight, int kWidth>
-FASTREG_INLINE void dispatch_tile(const Products& job, const Tile& tile, Fetcher& fetcher) {
+FASTREG_INLINE void dispatch_tile(const Products& job, const Tile& tile, Streams& streams) {
   if constexpr (kWidth > 0) {
     if (tile.i == tile.j || tile.width != kWidth) {
-      return dispatch_tile<kArithmetic, kHeight, kWidth - 1>(job, tile, fetcher);
+      return dispatch_tile<kArithmetic, kHeight, kWidth - 1>(job, tile, streams);
     }
   } else if constexpr (kHeight > 1) {
     if (tile.height != kHeight) {
-      return dispatch_tile<kArithmetic, kHeight - 1, 0>(job, tile, fetcher);
+      return dispatch_tile<kArithmetic, kHeight - 1, 0>(job, tile, streams);
     }
   }
-  multiply_tile<kArithmetic, kHeight, kWidth>(job, tile, fetcher);
+  multiply_tile<kArithmetic, kHeight, kWidth>(job, tile, streams);
 }
 
 template <Arithmetic kArithmetic>
 void multiply_block(const Products& job) {
   constexpr TileShape kShape = kArithmetic == Arithmetic::kPlain ? kPlainShape : kCompensatedShape;
-  const int turns_per_tile = (job.padded_rows - 1) / kRowsBetweenFetches + 1;
-  Fetcher fetcher(job.ahead, static_cast<int>(job.tiles.size()) * turns_per_tile);
+  Streams streams(job.ahead, static_cast<int>(job.tiles.size()), job.padded_rows / kLanes);
   for (const Tile& tile : job.tiles) {
-    dispatch_tile<kArithmetic, kShape.height, kShape.width>(job, tile, fetcher);
+    dispatch_tile<kArithmetic, kShape.height, kShape.width>(job, tile, streams);
   }
 }
 
 void multiply_compensated(const Products& job) {
   job.weighted_low ? multiply_block<Arithmetic::kWeighted>(job)
                    : multiply_block<Arithmetic::kCompensated>(job);
-}
-
-// The five sums of simple regression, with no panel.
-template <bool kShifted>
-FASTREG_INLINE void multiply_simple_block(const double* x, const double* y, const double* shifts,
-                                          const double* bounds, DDSpan totals) {
-  constexpr int kCount = 6;  // in a tile's order: 1, x, xx, y, xy, yy
-  constexpr int kLeft[kCount] = {0, 1, 1, 2, 2, 2}, kRight[kCount] = {0, 0, 1, 0, 1, 2};
-  constexpr std::uintptr_t kAhead = kSimpleRows * sizeof(double);
-  Vec anchors[kCount], sums[whole_vectors(kCount)] = {}, lost[whole_vectors(kCount)] = {};
-  FASTREG_UNROLL
-  for (int n = 1; n < kCount; ++n) {
-    const double bound = bounds[kLeft[n]] * bounds[kRight[n]] * (kBlockRows / kLanes);
-    sums[n] = anchors[n] = anchor_for(splat(bound));
-  }
-  const Vec x_shift = splat(shifts[1]), y_shift = splat(shifts[2]);
-  for (int line = 0; line < kBlockRows; line += kPadding) {
-    prefetch_line(reinterpret_cast<std::uintptr_t>(x + line) + kAhead);
-    prefetch_line(reinterpret_cast<std::uintptr_t>(y + line) + kAhead);
-    FASTREG_UNROLL
-    for (int row = 0; row < kPadding; row += kLanes) {
-      Vec values[] = {splat(1.0), load(x + line + row), load(y + line + row)};
-      if constexpr (kShifted) values[1] = values[1] - x_shift, values[2] = values[2] - y_shift;
-      FASTREG_UNROLL
-      for (int n = 1; n < kCount; ++n) {
-        add_compensated(values[kLeft[n]], values[kRight[n]], sums[n], lost[n]);
-      }
-    }
-  }
-  sums[0] = splat(kBlockRows / kLanes);
-  FASTREG_UNROLL
-  for (int n = 1; n < kCount; ++n) sums[n] = sums[n] - anchors[n];
-  add_to_totals<kCount, true>(sums, lost, totals);
-}
-
-void multiply_simple(const double* x, const double* y, const double* shifts, const double* bounds,
-                     DDSpan totals) {
-  for (int row = 0; row < kSimpleRows; row += kBlockRows) {
-    if (shifts[1] != 0 || shifts[2] != 0) {
-      multiply_simple_block<true>(x + row, y + row, shifts, bounds, totals);
-    } else {
-      multiply_simple_block<false>(x + row, y + row, shifts, bounds, totals);
-    }
-  }
 }
 
 double weigh(const double* x, const double* w, int padded_rows, double* high, double* low) {
@@ -189,37 +147,6 @@ double weigh(const double* x, const double* w, int padded_rows, double* high, do
     largest = maximum(product * value, largest);
   }
   return lane_max(largest);
-}
-
-template <int kVectors>
-FASTREG_INLINE void combine_rows(const double* panel, const double* coefficients, int columns,
-                                 Vec anchor, double* out) {
-  Vec sums[kVectors], lost[kVectors] = {};
-  FASTREG_UNROLL
-  for (int v = 0; v < kVectors; ++v) sums[v] = anchor;
-  for (int j = 0; j < columns; ++j) {
-    const Vec coefficient = splat(coefficients[j]);
-    FASTREG_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      add_compensated(coefficient, load(panel + j * kPanelStride + v * kLanes), sums[v], lost[v]);
-    }
-  }
-  FASTREG_UNROLL
-  for (int v = 0; v < kVectors; ++v) store(out + v * kLanes, (sums[v] - anchor) + lost[v]);
-}
-
-void combine(const double* panel, const double* coefficients, int columns, int padded_rows,
-             double bound, double* out, Ahead ahead) {
-  const Vec anchor = anchor_for(splat(bound));
-  Fetcher fetcher(ahead, padded_rows / (4 * kLanes));
-  int i = 0;
-  for (; i + 4 * kLanes <= padded_rows; i += 4 * kLanes) {
-    fetcher.turn();
-    combine_rows<4>(panel + i, coefficients, columns, anchor, out + i);
-  }
-  for (; i < padded_rows; i += kLanes) {
-    combine_rows<1>(panel + i, coefficients, columns, anchor, out + i);
-  }
 }
 
 FASTREG_INLINE void add_to_cell(Vec values, int row, int column, int padded_width, const int* codes,
@@ -249,7 +176,5 @@ constexpr ProductKernels kProductKernels{kCompensatedShape,
                                          kPlainShape,
                                          multiply_compensated,
                                          multiply_block<Arithmetic::kPlain>,
-                                         multiply_simple,
                                          weigh,
-                                         combine,
                                          scatter};

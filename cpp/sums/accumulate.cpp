@@ -5,14 +5,14 @@
 #include <memory>
 #include <mutex>
 
-#include "sums/plain_products.hpp"
+#include "sums/plain_summer.hpp"
 #include "sums/summer.hpp"
 
 namespace fastreg {
 namespace {
 
-// Up to here compensated products cost little more than reading the rows.
-constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
+// In rows times the square of the width. Less work would not repay the sample for plain products.
+constexpr double kLeastPlainWork = 0x1p21;
 constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 
 // Depends on the shape alone, never on the number of threads.
@@ -63,37 +63,54 @@ class MergeTree {
   Moments root_;
 };
 
+// One thread's buffers, made when a chunk first needs them.
+class Worker {
+ public:
+  Worker(const MatrixView& matrix, std::span<const Residual> guess, Team& team, bool prefetch)
+      : matrix_(matrix), team_(team), prefetch_(prefetch) {
+    if (!guess.empty()) plain_.emplace(matrix, guess, team);
+  }
+
+  Moments sum(RowSpan chunk) {
+    if (std::optional<Moments> moments = plain_ ? plain_->sum(chunk) : std::nullopt) {
+      return std::move(*moments);
+    }
+    if (!compensated_) compensated_.emplace(matrix_, team_, prefetch_);
+    return compensated_->sum(chunk);
+  }
+
+ private:
+  const MatrixView& matrix_;
+  Team& team_;
+  bool prefetch_;
+  std::optional<PlainSummer> plain_;
+  std::optional<Summer> compensated_;
+};
+
 Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
   const std::int64_t width = matrix.width();
   const std::int64_t sample_rows = std::max<std::int64_t>(1024, 3 * width);
   std::vector<Residual> guess;
-  const bool is_wide =
-      width > (matrix.weights || matrix.counts ? kWidestWeighted : kWidestAlwaysCompensated);
-  if (is_wide && matrix.cells.empty() && rows.count >= 16 * sample_rows) {
+  const bool is_large =
+      rows.count >= 16 * sample_rows && double(rows.count) * width * width >= kLeastPlainWork;
+  if (is_large && matrix.cells.empty() && !is_simple(matrix)) {
     guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
   }
 
-  const auto sum = [&](Summer& summer, RowSpan chunk) {
-    std::optional<Moments> plain = guess.empty() ? std::nullopt : summer.sum_plain(chunk, guess);
-    return plain ? std::move(*plain) : summer.sum(chunk);
-  };
   const bool prefetch = rows.count > 16 * kBlockRows && !rows.index;
   const std::int64_t size = chunk_rows(matrix, rows.count);
   const std::int64_t chunks = (rows.count + size - 1) / size;
-  if (chunks <= 1) {
-    Summer summer(matrix, team, prefetch);
-    return sum(summer, rows);
-  }
+  if (chunks <= 1) return Worker(matrix, guess, team, prefetch).sum(rows);
 
   // A worker holds about four states, of 8 bytes per entry of the square.
   const std::int64_t affordable =
       std::max<std::int64_t>(kMemoryForStates / (48 * width * width), 1);
   const int workers = team.workers(std::min(chunks, affordable));
-  std::vector<std::unique_ptr<Summer>> summers(workers);
+  std::vector<std::unique_ptr<Worker>> summers(workers);
   MergeTree tree(chunks);
   team.run(chunks, workers, [&](std::int64_t chunk, int worker) {
-    if (!summers[worker]) summers[worker] = std::make_unique<Summer>(matrix, team, prefetch);
-    tree.add(chunk, sum(*summers[worker], rows.part(chunk * size, size)));
+    if (!summers[worker]) summers[worker] = std::make_unique<Worker>(matrix, guess, team, prefetch);
+    tree.add(chunk, summers[worker]->sum(rows.part(chunk * size, size)));
   });
   return tree.take_root();
 }

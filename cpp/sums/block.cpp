@@ -6,17 +6,6 @@
 #include "sums/moments.hpp"
 
 namespace fastreg {
-namespace {
-
-bool are_neighbours(const ColumnView& left, const ColumnView& right) {
-  return left.is_native_double() && right.is_native_double() && left.stride == right.stride &&
-         left.stride != sizeof(double) && right.data == left.data + sizeof(double);
-}
-
-constexpr double kLargestCount = 0x1p53;
-
-}  // namespace
-
 Panel::Panel(int columns) {
   if (columns == 0) return;
   values_.reset(
@@ -200,16 +189,24 @@ void Block::count_observations() {
   }
 }
 
-std::vector<Prefetch> Block::prefetches() const {
+std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
+  std::vector<ColumnView> views = matrix.dense;
+  for (const CellsView& term : matrix.cells) {
+    views.push_back(term.codes);
+    if (term.values) views.push_back(*term.values);
+  }
+  if (matrix.weights) views.push_back(*matrix.weights);
+  if (matrix.counts) views.push_back(*matrix.counts);
+
   constexpr std::ptrdiff_t kCacheLine = 64;
   std::vector<Prefetch> pieces;
-  for (std::size_t first = 1, end; first < slots_.size(); first = end) {
+  for (std::size_t first = 0, end; first < views.size(); first = end) {
     // Columns of one row-major array share their rows' memory.
-    const ColumnView& view = slots_[first].view;
+    const ColumnView& view = views[first];
     const auto address = reinterpret_cast<std::uintptr_t>(view.data);
     const std::ptrdiff_t step = std::abs(view.stride);
-    for (end = first + 1; end < slots_.size() && slots_[end].view.stride == view.stride; ++end) {
-      const auto other = reinterpret_cast<std::uintptr_t>(slots_[end].view.data);
+    for (end = first + 1; end < views.size() && views[end].stride == view.stride; ++end) {
+      const auto other = reinterpret_cast<std::uintptr_t>(views[end].data);
       if (std::max(address, other) - std::min(address, other) >= std::size_t(step)) break;
     }
     // Of a row that is mostly skipped, fetching it all would cost more than it saves.

@@ -25,6 +25,9 @@ class Panel {
   std::unique_ptr<double, Free> values_;
 };
 
+// Where the input of a block lies, for fetching it early.
+std::vector<Prefetch> plan_prefetches(const MatrixView& matrix);
+
 class Block {
  public:
   static constexpr int kNoSlot = -1;
@@ -66,7 +69,7 @@ class Block {
   std::int64_t dropped() const { return dropped_; }
 
   // Where the input of a block lies, for fetching it early.
-  std::vector<Prefetch> prefetches() const;
+  std::vector<Prefetch> prefetches() const { return plan_prefetches(matrix_); }
 
  private:
   int add_slot(const ColumnView& view, int reported_as);

@@ -1,6 +1,7 @@
 #include "sums/dense_sums.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 namespace fastreg {
 namespace {
@@ -17,7 +18,7 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
       width_(width),
       plain_(plain),
       weighted_(weighted ? width : 0),
-      weighted_low_(weighted && !plain ? width : 0) {
+      weighted_low_(weighted ? width : 0) {
   const TileShape shape = plain ? kernels_.plain_shape : kernels_.compensated_shape;
   const int lanes = kernel().lanes;
   std::uint32_t offset = 0;
@@ -31,8 +32,10 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
   for (int start = 0; start < width; start += kCachedColumns) {
     const int stop = start + kCachedColumns;
     for (int i = 0, height = first_height; i < width; i += height, height = shape.height) {
-      for (int j = start; j < std::min(i, stop); j += shape.width) {
-        const int tile_width = std::min(shape.width, i - j);
+      for (int j = start, tile_width; j < std::min(i, stop); j += tile_width) {
+        // A tile of one column has too few sums to keep the arithmetic busy.
+        const int left = std::min(i, stop) - j;
+        tile_width = left == shape.width + 1 ? (left + 1) / 2 : std::min(shape.width, left);
         add_tile(i, j, height, tile_width, height * tile_width);
       }
       if (start <= i && i < stop) add_tile(i, i, height, height, height * (height + 1) / 2);
@@ -41,18 +44,17 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
   totals_ = DDArray(offset);
 }
 
-void DenseSums::add(const Block& block, const double* weights, double* bounds, Ahead ahead,
-                    Team& team) {
-  const int rows = block.padded_rows();
+void DenseSums::add(const double* panel, int padded_rows, const double* weights, double* bounds,
+                    Ahead ahead, Team& team) {
   for (int j = 0; weights && j < width_; ++j) {
-    double* const low = plain_ ? nullptr : weighted_low_[j];
-    bounds[j] = std::sqrt(kernels_.weigh(block[j], weights, rows, weighted_[j], low));
+    bounds[j] = std::sqrt(kernels_.weigh(panel + j * kPanelStride, weights, padded_rows,
+                                         weighted_[j], weighted_low_[j]));
   }
-  for (int first = 0; first < rows; first += stretch_rows_) {
-    const int count = std::min(stretch_rows_, rows - first);
-    multiply({block[0] + first, (weights ? weighted_[0] : block[0]) + first,
-              weights && !plain_ ? weighted_low_[0] + first : nullptr, bounds, count, tiles_,
-              totals_.data(), ahead.take(double(count) / (rows - first))},
+  for (int first = 0; first < padded_rows; first += stretch_rows_) {
+    const int count = std::min(stretch_rows_, padded_rows - first);
+    multiply({panel + first, (weights ? weighted_[0] : panel) + first,
+              weights ? weighted_low_[0] + first : nullptr, bounds, count, tiles_, totals_.data(),
+              ahead.take(double(count) / (padded_rows - first))},
              team);
   }
 }
@@ -76,11 +78,6 @@ void DenseSums::expect_rows(std::int64_t rows) {
   if (is_cheap && rows <= 32768) stretch_rows_ = rows <= 2048 ? 32 : 64;
 }
 
-void DenseSums::add_simple(const double* x, const double* y, const double* shifts,
-                           const double* bounds) {
-  kernels_.simple(x, y, shifts, bounds, totals_.data());
-}
-
 void DenseSums::move_to(Triangle& sums) {
   const DDSpan totals = totals_.data();
   for (const Tile& tile : tiles_) {
@@ -90,7 +87,15 @@ void DenseSums::move_to(Triangle& sums) {
       for (int j = 0; j < row_length(tile, i); ++j) row.set(j, totals[at++]);
     }
   }
-  totals_.zero();
+  clear();
+}
+
+double sum_of_log_weights(const double* weights, const double* counts, int padded_rows,
+                          double least) {
+  if (!counts && least >= DBL_MIN) return kernel().load.sum_of_logs(weights, padded_rows);
+  double logs = 0;
+  for (int r = 0; r < padded_rows; ++r) logs += (counts ? counts[r] : 1) * std::log(weights[r]);
+  return logs;
 }
 
 }  // namespace fastreg

@@ -14,12 +14,17 @@ class DenseSums {
   void expect_rows(std::int64_t rows);
 
   // `bounds` holds the size of each column. It comes back as what bounds the weighted products.
-  void add(const Block& block, const double* weights, double* bounds, Ahead ahead, Team& team);
+  // Plain sums take neither that nor weights.
+  void add(const double* panel, int padded_rows, const double* weights, double* bounds, Ahead ahead,
+           Team& team);
 
   int stretch_rows() const { return stretch_rows_; }
 
-  // kSimpleRows rows of [1, x, y], in place.
-  void add_simple(const double* x, const double* y, const double* shifts, const double* bounds);
+  bool add_simple(const SimpleRows& rows, Range* next_ranges) {
+    return kernel().simple(rows, totals_.data(), next_ranges);
+  }
+
+  void clear() { totals_.zero(); }
 
   // Writes the sums to the first rows of `sums` and starts again from zero.
   void move_to(Triangle& sums);
@@ -35,5 +40,9 @@ class DenseSums {
   DDArray totals_;
   Panel weighted_, weighted_low_;
 };
+
+// For the likelihood. `counts` may be null, and no weight is under `least`.
+double sum_of_log_weights(const double* weights, const double* counts, int padded_rows,
+                          double least);
 
 }  // namespace fastreg

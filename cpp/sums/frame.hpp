@@ -15,7 +15,10 @@ struct Frame {
   double scale = 1;  // 2^-exponent
 
   // Most data needs no scaling: products of three such sizes stay far from over- and underflow.
-  static bool is_ordinary(double size) { return size == 0 || (size > 0x1p-100 && size < 0x1p100); }
+  static constexpr double kLargest = 0x1p100;
+  static bool is_ordinary(double size) {
+    return size == 0 || (size > 1 / kLargest && size < kLargest);
+  }
 
   static Frame for_size(double size) {
     if (is_ordinary(size)) return {};

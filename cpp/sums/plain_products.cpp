@@ -84,6 +84,7 @@ double rough_centre(const double* values, int count) {
     if (rows++ == 0) first = value;
     sum += value - first, squares += (value - first) * (value - first);
   }
+  if (rows == 0) return 0;
   const double mean = first + sum / rows, variance = (squares - sum * sum / rows) / rows;
   if (!(variance > 0)) return first;
   if (!(mean * mean > variance)) return 0;
@@ -110,13 +111,12 @@ bool is_well_conditioned(const Triangle& sums, int width) {
   return true;
 }
 
-void restore_column(Moments& moments, const Residual& residual, double centre) {
-  if (moments.count == 0) return;
-  // column - centre = the sum of recipe_j * (column_j - shift_j), the residual included
+void restore_column(Moments& moments, const Residual& residual) {
+  // column - its shift = the sum of recipe_j * (column_j - shift_j), the residual included
   const int column = residual.column();
   DDArray storage(column + 1);
   const DDSpan recipe = storage.data();
-  DD constant = DD{-residual.combination[0]} - DD{centre};
+  DD constant = DD{-residual.combination[0]} - moments.columns[column].shift;
   for (int j = 1; j < column; ++j) {
     recipe.set(j, {-residual.combination[j]});
     constant = add_product(constant, recipe[j], moments.columns[j].shift);
@@ -128,7 +128,6 @@ void restore_column(Moments& moments, const Residual& residual, double centre) {
   for (int j = 0; j <= column; ++j)
     size += std::abs(recipe[j].hi) * std::sqrt(moments.sums.row(j)[j].hi);
   recombine(moments, column, recipe);
-  moments.columns[column].shift = {centre};
   moments.columns[column].noise += 0x1p-102 * size * size;
 }
 

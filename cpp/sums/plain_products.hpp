@@ -33,7 +33,7 @@ double rough_centre(const double* values, int count);
 // Of the first `width` columns, scaled. Columns of zeros are exact and do no harm.
 bool is_well_conditioned(const Triangle& sums, int width);
 
-// Turns a residual back into its column, about `centre`. Earlier ones must have been restored.
-void restore_column(Moments& moments, const Residual& residual, double centre);
+// Turns a residual back into its column, about its shift. Earlier ones must have been restored.
+void restore_column(Moments& moments, const Residual& residual);
 
 }  // namespace fastreg

@@ -1,104 +1,51 @@
 #include "sums/summer.hpp"
 
-#include <cfloat>
 #include <utility>
 
 #include "core/precision.hpp"
 
 namespace fastreg {
-namespace {
 
 bool is_simple(const MatrixView& matrix) {
   return matrix.dense.size() == 2 && matrix.cells.empty() && !matrix.weights && !matrix.counts &&
          matrix.dense[0].is_contiguous_double() && matrix.dense[1].is_contiguous_double();
 }
 
-}  // namespace
-
 Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
     : matrix_(matrix),
       team_(team),
       kernel_(kernel()),
       block_(matrix),
-      weighted_(matrix.weights || matrix.counts),
       simple_(is_simple(matrix)),
+      sums_(matrix.dense_width(), false, matrix.weights || matrix.counts),
       columns_(block_.summed_slots()),
       bounds_(matrix.dense_width()) {
-  if (prefetch) prefetches_ = block_.prefetches();
+  if (prefetch) prefetches_ = plan_prefetches(matrix);
   if (!matrix.cells.empty()) cells_.emplace(matrix, block_);
 }
 
 Moments Summer::sum(RowSpan rows) {
-  if (!compensated_) compensated_.emplace(matrix_.dense_width(), false, weighted_);
-  compensated_->expect_rows(rows.index ? rows.count : matrix_.rows);
+  sums_.expect_rows(rows.index ? rows.count : matrix_.rows);
   start();
   std::optional<Moments> earlier;
   const auto with_earlier = [&] {
-    if (!earlier) return flush(*compensated_);
-    earlier->merge(flush(*compensated_));
+    if (!earlier) return flush();
+    earlier->merge(flush());
     return std::move(*earlier);
   };
   for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    while (done % kSimpleRows == 0 && add_simple_rows(rows.part(done, kSimpleRows)))
-      done += kSimpleRows;
+    // Trying after every block would scan rows with gaps several times over.
+    if (done % kSimpleRows == kBlockRows) done += add_simple_rows(rows.part(done, rows.count));
     if (done == rows.count || !load_block(rows.part(done, kBlockRows))) continue;
     if (!frames_suit_block()) {
       if (has_frames_) earlier = with_earlier();
       choose_frames();
     }
     note_block();
-    multiply_block(*compensated_);
-    note_noise(block_.padded_rows(), compensated_->stretch_rows());
+    multiply_block();
+    note_noise(block_.padded_rows(), sums_.stretch_rows());
   }
   return with_earlier();
-}
-
-std::optional<Moments> Summer::sum_plain(RowSpan rows, std::span<const Residual> residuals) {
-  const int width = matrix_.dense_width();
-  if (!plain_) plain_.emplace(width, true, weighted_);
-  plain_->expect_rows(rows.count);
-  start();
-  std::vector<double> centres(width);
-  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    if (!load_block(rows.part(done, kBlockRows))) continue;
-    if (!is_ordinary_block()) {
-      flush(*plain_);
-      return std::nullopt;
-    }
-    if (!std::exchange(has_frames_, true)) {
-      for (int j = 1; j < width; ++j) {
-        columns_[j].frame.shift = centres[j] = rough_centre(block_[j], block_.rows());
-      }
-      for (const Residual& residual : residuals) columns_[residual.column()].frame.shift = 0;
-    }
-    note_block();
-    // From the last, since each needs the columns before it as they were loaded.
-    std::for_each(residuals.rbegin(), residuals.rend(),
-                  [&](const Residual& each) { replace_column(each); });
-    multiply_block(*plain_);
-  }
-  Moments moments = flush(*plain_);
-  if (!is_well_conditioned(moments.sums, width)) return std::nullopt;
-  for (const Residual& each : residuals) restore_column(moments, each, centres[each.column()]);
-  return moments;
-}
-
-bool Summer::is_ordinary_block() const {
-  for (int j = 1; j < matrix_.dense_width(); ++j) {
-    const Block::Slot& slot = block_.slot(j);
-    if (slot.origin != 0 || !Frame::is_ordinary(magnitude(slot.range))) return false;
-  }
-  return Frame::is_ordinary(largest_weight());
-}
-
-void Summer::replace_column(const Residual& residual) {
-  const int column = residual.column();
-  double bound = 0;
-  for (int j = 0; j <= column; ++j) {
-    bound += std::abs(residual.combination[j]) * magnitude(block_.slot(j).range);
-  }
-  kernel_.products.combine(block_[0], residual.combination.data(), column + 1, block_.padded_rows(),
-                           bound, block_[column], ahead_.take(4.0 / (4 + matrix_.dense_width())));
 }
 
 void Summer::start() {
@@ -119,27 +66,35 @@ void Summer::pace() {
   team_.checkpoint();
 }
 
-bool Summer::add_simple_rows(RowSpan rows) {
-  const bool is_long = rows.count == kSimpleRows && compensated_->stretch_rows() > 64;
-  if (!simple_ || !has_frames_ || rows.index || !is_long) return false;
-  const double* values[3] = {};
-  Range ranges[3];
-  double shifts[3] = {};
-  bounds_[0] = 1;
-  for (const int j : {1, 2}) {
-    const Frame& frame = columns_[j].frame;
-    values[j] = reinterpret_cast<const double*>(matrix_.dense[j - 1].data) + rows.first;
-    ranges[j] = kernel_.load.scan(values[j], kSimpleRows);
-    if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return false;
-    shifts[j] = frame.shift;
-    bounds_[j] = frame.size_of(ranges[j]);
+// Takes rows from the start for as long as they suit the frames, and returns how many.
+std::int64_t Summer::add_simple_rows(RowSpan rows) {
+  const bool is_long = rows.count >= kSimpleRows && sums_.stretch_rows() > 64;
+  if (!simple_ || !has_frames_ || rows.index || !is_long) return 0;
+  SimpleRows job{};
+  Range ranges[2], next_ranges[2];
+  for (const int j : {0, 1}) {
+    job.columns[j] = reinterpret_cast<const double*>(matrix_.dense[j].data) + rows.first;
+    ranges[j] = kernel_.load.scan(job.columns[j], kSimpleRows);
   }
-  for (const int j : {1, 2}) note_values(j, ranges[j], values[j], kSimpleRows);
-  compensated_->add_simple(values[1], values[2], shifts, bounds_.data());
-  count_ += kSimpleRows, rows_ += kSimpleRows;
-  pace();
-  note_noise(kSimpleRows, kBlockRows);
-  return true;
+  std::int64_t done = 0;
+  for (; done + kSimpleRows <= rows.count; done += kSimpleRows) {
+    for (const int j : {0, 1}) {
+      const Frame& frame = columns_[j + 1].frame;
+      if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return done;
+      job.shifts[j] = frame.shift;
+      job.bounds[j] = bounds_[j + 1] = frame.size_of(ranges[j]);
+    }
+    job.next = done + 2 * kSimpleRows <= rows.count ? kSimpleRows : 0;
+    if (!sums_.add_simple(job, next_ranges)) break;
+    for (const int j : {0, 1}) {
+      note_values(j + 1, std::exchange(ranges[j], next_ranges[j]), job.columns[j], kSimpleRows);
+      job.columns[j] += kSimpleRows;
+    }
+    count_ += kSimpleRows, rows_ += kSimpleRows;
+    note_noise(kSimpleRows, kBlockRows);
+    pace();
+  }
+  return done;
 }
 
 // Whether any row of it counts.
@@ -158,9 +113,8 @@ void Summer::note_values(int slot, const Range& range, const double* values, int
   column.max = std::max(column.max, range.max);
   if (column.epsilon != 0) return;
   const Type type = block_.slot(slot).view.type;
-  const bool is_float = type <= Type::kLongDouble;
   if (magnitude(range) > column.largest_whole ||
-      (is_float && !kernel_.load.all_whole(values, padded_rows))) {
+      (is_float(type) && !kernel_.load.all_whole(values, padded_rows))) {
     column.epsilon = precision_of(type).epsilon;
   }
 }
@@ -208,13 +162,8 @@ const double* Summer::prepare_weights() {
 
   double* const weights = block_[block_.weight_slot()];
   block_.fill_unused(weights, 1);
-  double logs = 0;
-  if (counts || block_.slot(block_.weight_slot()).range.min < DBL_MIN) {
-    for (int r = 0; r < rows; ++r) logs += (counts ? counts[r] : 1) * std::log(weights[r]);
-  } else {
-    logs = kernel_.load.sum_of_logs(weights, rows);
-  }
-  log_weight_sum_ = log_weight_sum_ + DD{logs};
+  const double least = block_.slot(block_.weight_slot()).range.min;
+  log_weight_sum_ = log_weight_sum_ + DD{sum_of_log_weights(weights, counts, rows, least)};
   block_.fill_unused(weights, 0);
   if (weight_frame_.changes_values()) {
     kernel_.load.shift_and_scale(weights, rows, 0, weight_frame_.scale);
@@ -223,7 +172,7 @@ const double* Summer::prepare_weights() {
   return weights;
 }
 
-void Summer::multiply_block(DenseSums& sums) {
+void Summer::multiply_block() {
   const int padded_rows = block_.padded_rows();
   block_.fill_unused(block_[0], 0);
   bounds_[0] = 1;
@@ -236,7 +185,7 @@ void Summer::multiply_block(DenseSums& sums) {
     if (j < matrix_.dense_width()) bounds_[j] = frame.size_of(block_.slot(j).range);
   }
   const double* const weights = prepare_weights();
-  sums.add(block_, weights, bounds_.data(), ahead_, team_);
+  sums_.add(block_[0], padded_rows, weights, bounds_.data(), ahead_, team_);
   if (cells_) cells_->add(weights);
   count_ = add_counts(count_, block_.observations());
   rows_ += block_.rows();
@@ -251,7 +200,7 @@ void Summer::note_noise(int padded_rows, int stretch_rows) {
   }
 }
 
-Moments Summer::flush(DenseSums& sums) {
+Moments Summer::flush() {
   Moments moments(matrix_.width());
   moments.count = std::exchange(count_, 0);
   moments.dropped = std::exchange(dropped_, 0);
@@ -271,12 +220,12 @@ Moments Summer::flush(DenseSums& sums) {
                 scalar::two_sum(frame.origin, std::exchange(column.max, -kInfinity))};
   }
   std::copy_n(slots.begin(), matrix_.dense_width(), moments.columns.begin());
-  sums.move_to(moments.sums);
+  sums_.move_to(moments.sums);
   if (cells_) cells_->move_to(moments, slots);
 
   // The totals round once a stretch, and those of cells once a row.
   const double rows = static_cast<double>(std::exchange(rows_, 0));
-  const double roundings = 16 + (cells_ ? rows : rows / sums.stretch_rows());
+  const double roundings = 16 + (cells_ ? rows : rows / sums_.stretch_rows());
   for (int j = 0; j < moments.width(); ++j) {
     moments.columns[j].noise += 0x1p-107 * roundings * moments.sums.row(j)[j].hi;
   }

@@ -1,4 +1,5 @@
-// Sums a chunk of rows on one thread. Its buffers serve chunk after chunk.
+// Sums any chunk of rows on one thread, with compensated products.
+// Its buffers serve chunk after chunk.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 #include "sums/dense_sums.hpp"
 #include "sums/frame.hpp"
 #include "sums/moments.hpp"
-#include "sums/plain_products.hpp"
 
 namespace fastreg {
 
@@ -17,11 +17,8 @@ class Summer {
   Summer(const MatrixView& matrix, Team& team, bool prefetch = false);
   Summer(const Summer&) = delete;
 
-  // With compensated products. Dates are still in ticks: see convert_dates.
+  // Dates are still in ticks: see convert_dates.
   Moments sum(RowSpan rows);
-
-  // With plain products, or nothing where they would not keep the digits. See plain_products.hpp.
-  std::optional<Moments> sum_plain(RowSpan rows, std::span<const Residual> residuals);
 
  private:
   // One per summed slot of the block.
@@ -34,28 +31,26 @@ class Summer {
 
   void start();
   void pace();
-  bool add_simple_rows(RowSpan rows);
+  std::int64_t add_simple_rows(RowSpan rows);
   bool load_block(RowSpan rows);
-  bool is_ordinary_block() const;
-  void replace_column(const Residual& residual);
   void note_values(int slot, const Range& range, const double* values, int padded_rows);
   void note_block();
   void choose_frames();
   bool frames_suit_block() const;
   double largest_weight() const;
   const double* prepare_weights();
-  void multiply_block(DenseSums& sums);
+  void multiply_block();
   void note_noise(int padded_rows, int stretch_rows);
-  Moments flush(DenseSums& sums);
+  Moments flush();
 
   const MatrixView& matrix_;
   Team& team_;
   const Kernel& kernel_;
   Block block_;
-  const bool weighted_, simple_;
+  const bool simple_;
   std::vector<Prefetch> prefetches_;
   Ahead ahead_;
-  std::optional<DenseSums> compensated_, plain_;
+  DenseSums sums_;
   std::optional<CellSums> cells_;
   std::vector<Column> columns_;
   std::vector<double> bounds_;
@@ -65,6 +60,9 @@ class Summer {
   DD log_weight_sum_;
   std::int64_t work_since_check_ = 0;
 };
+
+// Whether Summer has a loop for this matrix that reads it at the speed of memory.
+bool is_simple(const MatrixView& matrix);
 
 // Turns ticks into days.
 void convert_dates(const MatrixView& matrix, Moments& moments);

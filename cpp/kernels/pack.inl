@@ -1,0 +1,89 @@
+// From raw columns to the panel that plain products read, in one sweep.
+//
+// The sweep goes across all the columns a few vectors of rows at a time. So the residual's sums
+// stay in registers, and their arithmetic hides the wait for the input.
+
+constexpr int kStripVectors = 4, kStripRows = kStripVectors * kLanes;
+
+template <bool kPairs>
+FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, double* spare,
+                               Vec* values) {
+  const std::ptrdiff_t stride = kPairs ? column.stride : sizeof(double);
+  const char* source = column.source + row * stride;
+  if (kPairs && column.starts_pair) {
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v, source += kLanes * stride) {
+      Vec second;
+      load_columns(source, stride, values[v], second);
+      store(spare + v * kLanes, second);
+    }
+  } else {
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v) {
+      values[v] = load(reinterpret_cast<const double*>(source) + v * kLanes);
+    }
+  }
+}
+
+// Returns the residuals' sum.
+template <bool kWeighted, bool kPairs>
+FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold start) {
+  double *const roots = job.panel + row, *const spare = job.spare;
+  Vec sums[kStripVectors], lost[kStripVectors];
+  FASTREG_UNROLL
+  for (int v = 0; v < kStripVectors; ++v) {
+    sums[v] = start.hi, lost[v] = start.lo;
+    store(roots + v * kLanes,
+          kWeighted ? square_root(load(job.weights + row + v * kLanes)) : splat(1.0));
+  }
+  double *out = roots, *extremes = job.extremes;
+  for (const PackedColumn& column : job.columns.subspan(1)) {
+    for (int line = 0; line < kStripRows; line += 16) {
+      prefetch_line(column.ahead + (row + line) * sizeof(double));
+    }
+    Vec values[kStripVectors];
+    load_strip<kPairs>(column, row, spare, values);
+    out += kPanelStride, extremes += 2 * kLanes;
+    Vec low = load(extremes), high = load(extremes + kLanes);
+    for (const Vec value : values) low = minimum(value, low), high = maximum(value, high);
+    store(extremes, low), store(extremes + kLanes, high);
+    const Vec centre = splat(column.centre), coefficient = splat(column.coefficient);
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v) {
+      const Vec centred = values[v] - centre;
+      store(out + v * kLanes, kWeighted ? centred * load(roots + v * kLanes) : centred);
+      add_compensated(coefficient, values[v], sums[v], lost[v]);
+    }
+  }
+  Vec total = splat(0.0);
+  FASTREG_UNROLL
+  for (int v = 0; v < kStripVectors; ++v) {
+    Vec residual = (sums[v] - anchor) + lost[v];
+    if constexpr (kWeighted) residual = residual * load(roots + v * kLanes);
+    store(out + v * kLanes, residual);
+    total = total + residual;
+  }
+  return total;
+}
+
+template <bool kWeighted, bool kPairs>
+Packed pack_block(const Packing& job) {
+  const double constant = job.columns[0].coefficient;
+  const Vec anchor = anchor_for(splat(job.bound));
+  const Twofold start = two_sum(anchor, splat(constant));
+  Vec total = splat(0.0), bound = splat(std::abs(constant));
+  for (int row = 0; row < kBlockRows; row += kStripRows) {
+    total = total + pack_strip<kWeighted, kPairs>(job, row, anchor, start);
+  }
+  for (std::size_t j = 1; j < job.columns.size(); ++j) {
+    const double* const extremes = job.extremes + 2 * kLanes * j;
+    const Vec size = maximum(maximum(-load(extremes), load(extremes + kLanes)), splat(0.0));
+    bound = bound + splat(std::abs(job.columns[j].coefficient)) * size;
+  }
+  return {lane_max(bound), std::isfinite(lane_sum(total))};
+}
+
+Packed pack(const Packing& job) {
+  if (job.spare) return job.weights ? pack_block<true, true>(job) : pack_block<false, true>(job);
+  return job.weights ? pack_block<true, false>(job) : pack_block<false, false>(job);
+}
