@@ -84,3 +84,11 @@ def test_every_public_name_has_an_example_and_is_in_the_reference():
             assert ">>>" in inspect.getdoc(getattr(module, name)), name
             assert re.search(rf"\b{name}\b", reference), name
     assert not [name for name in dir(fr.Fit) if name[0] != "_" and f"`{name}" not in reference]
+
+
+def test_every_member_of_a_result_has_a_docstring_and_is_in_the_manual():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    for kind in (fr.Accumulator, fr.Correlation, fr.Diagnostics, fr.Fit, fr.Fits, fr.Table):
+        for name in (name for name in dir(kind) if name[0] != "_"):
+            assert inspect.getattr_static(kind, name).__doc__, (kind, name)
+            assert re.search(rf"[`.]{name}\b", manual), (kind, name)
