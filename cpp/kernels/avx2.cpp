@@ -26,6 +26,7 @@ FASTREG_INLINE Vec operator*(Vec a, Vec b) { return {_mm256_mul_pd(a.raw, b.raw)
 FASTREG_INLINE Vec operator/(Vec a, Vec b) { return {_mm256_div_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a) { return {_mm256_xor_pd(a.raw, splat(-0.0).raw)}; }
 FASTREG_INLINE Vec square_root(Vec a) { return {_mm256_sqrt_pd(a.raw)}; }
+FASTREG_INLINE Vec nearest_whole(Vec a) { return {_mm256_round_pd(a.raw, _MM_FROUND_NO_EXC)}; }
 FASTREG_INLINE Vec minimum(Vec a, Vec b) { return {_mm256_min_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec maximum(Vec a, Vec b) { return {_mm256_max_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec binade(Vec a) { return {_mm256_and_pd(a.raw, splat(HUGE_VAL).raw)}; }

@@ -39,6 +39,7 @@ FASTREG_INLINE Vec operator-(Vec a, Vec b) { return {_mm512_sub_pd(a.raw, b.raw)
 FASTREG_INLINE Vec operator*(Vec a, Vec b) { return {_mm512_mul_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator/(Vec a, Vec b) { return {_mm512_div_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec square_root(Vec a) { return {_mm512_sqrt_pd(a.raw)}; }
+FASTREG_INLINE Vec nearest_whole(Vec a) { return {_mm512_roundscale_pd(a.raw, 0)}; }
 FASTREG_INLINE Vec minimum(Vec a, Vec b) { return {_mm512_min_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec maximum(Vec a, Vec b) { return {_mm512_max_pd(a.raw, b.raw)}; }
 

@@ -1,9 +1,9 @@
 // The one kernel body. Each instruction set's file includes it after defining:
 //
 //   Vec, with + - * / and negation; kLanes, kRegisters, kHasFma;
-//   splat, load and store (of any alignment), multiply_add, product_error, square_root;
-//   load_once: for a value used several times, which the compiler must not load again for each;
-//   minimum and maximum, which return their second argument where the first is NaN;
+//   splat, load and store (of any alignment), multiply_add, product_error, square_root,
+//   nearest_whole; load_once: for a value used several times, which the compiler must not load
+//   again for each; minimum and maximum, which return their second argument where the first is NaN;
 //   binade: the power of two at or below a value's size;
 //   not_positive: a bit for each lane that is NaN or at most 0;
 //   sum_each: lane i is the sum of the lanes of vector i;

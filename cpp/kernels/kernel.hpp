@@ -1,6 +1,7 @@
 // What each instruction set provides. The bodies are in the .inl files beside this one.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -30,6 +31,8 @@ struct Range {
   double min, max;  // NaN is ignored; min > max if there is nothing else
   bool finite;      // false if any value might be NaN or infinite
 };
+
+inline double magnitude(const Range& range) { return std::max(-range.min, range.max); }
 
 struct LoadKernels {
   // Converts to double. 64-bit integers first lose `origin`, a multiple of 2^32, exactly.
@@ -89,14 +92,15 @@ struct SimpleRows {
   int next;  // how far on the rows lie whose ranges are wanted
 };
 
-// Doubles, which may be the panel's own. They are contiguous, but for two neighbours in row-major
-// data: the first reads both, and leaves the second's in Packing's `spare`, with a stride of 0.
+// Doubles, which may be the panel's own. A strided column is read together with the value beside
+// it, which goes to Packing's `spare`. If that is the next column's, it has `spare` as its source
+// and a stride of 0.
 struct PackedColumn {
   const char* source;
   std::ptrdiff_t stride;
-  bool starts_pair;
+  bool is_strided;
   double centre, coefficient;
-  std::uintptr_t ahead;  // a piece of the next block, of which to fetch every other line
+  std::uintptr_t ahead;  // a piece of the next block, of which to fetch some or all
 };
 
 // A whole block for plain products. The panel gets the constant, the columns less their centres,
@@ -107,7 +111,7 @@ struct Packing {
   double bound;           // if the terms' sizes add up to less, the sum is good to 2^-100 of it
   const double* weights;  // or null
   double* extremes;       // to update: for each column a vector of minima, then one of maxima
-  double* spare;          // null if there are no pairs
+  double* spare;          // null if no column is strided
   double* panel;
 };
 

@@ -176,14 +176,12 @@ int find_unused(const double* values, const double* weights, int padded_count, i
 
 // NaN counts as whole.
 bool all_whole(const double* values, int padded_count) {
-  const Vec no_fractions = splat(0x1p52);
-  Vec largest = splat(0.0);
+  Vec low = splat(0.0), high = low;
   for (int i = 0; i < padded_count; i += kLanes) {
-    const Vec value = load(values + i), size = minimum(maximum(value, -value), no_fractions);
-    const Vec fraction = ((size + no_fractions) - no_fractions) - size;
-    largest = maximum(maximum(fraction, -fraction), largest);
+    const Vec value = load(values + i), fraction = value - nearest_whole(value);
+    low = minimum(fraction, low), high = maximum(fraction, high);
   }
-  return lane_max(largest) == 0;
+  return lane_max(high - low) == 0;
 }
 
 void shift_and_scale(double* values, int padded_count, double shift, double scale) {

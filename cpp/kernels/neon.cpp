@@ -23,6 +23,7 @@ FASTREG_INLINE Vec operator*(Vec a, Vec b) { return {vmulq_f64(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator/(Vec a, Vec b) { return {vdivq_f64(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a) { return {vnegq_f64(a.raw)}; }
 FASTREG_INLINE Vec square_root(Vec a) { return {vsqrtq_f64(a.raw)}; }
+FASTREG_INLINE Vec nearest_whole(Vec a) { return {vrndnq_f64(a.raw)}; }
 FASTREG_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return {vfmaq_f64(c.raw, a.raw, b.raw)}; }
 FASTREG_INLINE Vec product_error(Vec a, Vec b, Vec product) { return multiply_add(a, b, -product); }
 FASTREG_INLINE Vec sum_each(const Vec* v) { return {vpaddq_f64(v[0].raw, v[1].raw)}; }

@@ -5,12 +5,12 @@
 
 constexpr int kStripVectors = 4, kStripRows = kStripVectors * kLanes;
 
-template <bool kPairs>
+template <bool kStrided>
 FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, double* spare,
                                Vec* values) {
-  const std::ptrdiff_t stride = kPairs ? column.stride : sizeof(double);
+  const std::ptrdiff_t stride = kStrided ? column.stride : sizeof(double);
   const char* source = column.source + row * stride;
-  if (kPairs && column.starts_pair) {
+  if (kStrided && column.is_strided) {
     FASTREG_UNROLL
     for (int v = 0; v < kStripVectors; ++v, source += kLanes * stride) {
       Vec second;
@@ -26,7 +26,7 @@ FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, d
 }
 
 // Returns the residuals' sum.
-template <bool kWeighted, bool kPairs>
+template <bool kWeighted, bool kStrided>
 FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold start) {
   double *const roots = job.panel + row, *const spare = job.spare;
   Vec sums[kStripVectors], lost[kStripVectors];
@@ -38,11 +38,11 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
   }
   double *out = roots, *extremes = job.extremes;
   for (const PackedColumn& column : job.columns.subspan(1)) {
-    for (int line = 0; line < kStripRows; line += 16) {
+    for (int line = 0; line < kStripRows; line += kStrided ? 8 : 16) {
       prefetch_line(column.ahead + (row + line) * sizeof(double));
     }
     Vec values[kStripVectors];
-    load_strip<kPairs>(column, row, spare, values);
+    load_strip<kStrided>(column, row, spare, values);
     out += kPanelStride, extremes += 2 * kLanes;
     Vec low = load(extremes), high = load(extremes + kLanes);
     for (const Vec value : values) low = minimum(value, low), high = maximum(value, high);
@@ -66,14 +66,14 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
   return total;
 }
 
-template <bool kWeighted, bool kPairs>
+template <bool kWeighted, bool kStrided>
 Packed pack_block(const Packing& job) {
   const double constant = job.columns[0].coefficient;
   const Vec anchor = anchor_for(splat(job.bound));
   const Twofold start = two_sum(anchor, splat(constant));
   Vec total = splat(0.0), bound = splat(std::abs(constant));
   for (int row = 0; row < kBlockRows; row += kStripRows) {
-    total = total + pack_strip<kWeighted, kPairs>(job, row, anchor, start);
+    total = total + pack_strip<kWeighted, kStrided>(job, row, anchor, start);
   }
   for (std::size_t j = 1; j < job.columns.size(); ++j) {
     const double* const extremes = job.extremes + 2 * kLanes * j;

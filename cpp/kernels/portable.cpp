@@ -18,6 +18,7 @@ FASTREG_INLINE Vec operator*(Vec a, Vec b) { return {a.first * b.first, a.second
 FASTREG_INLINE Vec operator/(Vec a, Vec b) { return {a.first / b.first, a.second / b.second}; }
 FASTREG_INLINE Vec operator-(Vec a) { return {-a.first, -a.second}; }
 FASTREG_INLINE Vec square_root(Vec a) { return {std::sqrt(a.first), std::sqrt(a.second)}; }
+FASTREG_INLINE Vec nearest_whole(Vec a) { return {std::rint(a.first), std::rint(a.second)}; }
 FASTREG_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
 FASTREG_INLINE void store(double* to, Vec a) { std::memcpy(to, &a, sizeof a); }
 

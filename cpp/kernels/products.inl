@@ -149,27 +149,41 @@ double weigh(const double* x, const double* w, int padded_rows, double* high, do
   return lane_max(largest);
 }
 
-FASTREG_INLINE void add_to_cell(Vec values, int row, int column, int padded_width, const int* codes,
-                                ConstDDSpan factors, DDSpan table) {
-  if (codes[row] < 0) return;
-  const DDSpan at = table + (static_cast<std::size_t>(codes[row]) * padded_width + column);
-  const Twofold sum = load(at);
-  if (factors.hi) return store(at, add_product(sum, splat(factors[row]), {values, splat(0.0)}));
-  const Twofold high = two_sum(sum.hi, values);
-  store(at, renormalise(high.hi, high.lo + sum.lo));
+template <bool kFactors>
+FASTREG_INLINE void add_to_cell(Vec values, ConstDDSpan factor, DDSpan cell) {
+  const Twofold sum = load(cell);
+  if constexpr (kFactors) {
+    store(cell, add_product(sum, splat(factor[0]), {values, splat(0.0)}));
+  } else {
+    const Twofold high = two_sum(sum.hi, values);
+    store(cell, renormalise(high.hi, high.lo + sum.lo));
+  }
+}
+
+template <bool kFactors>
+void scatter_rows(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+                  int padded_rows, DDSpan table) {
+  for (int j = 0; j < padded_width; j += kLanes) {
+    const double* const columns = panel + j * kPanelStride;
+    const DDSpan cells = table + j;
+    for (int r = 0; r < padded_rows; r += 2) {
+      Vec rows[2];  // the panel's columns are the "rows" of this transposing load
+      load_columns(reinterpret_cast<const char*>(columns + r), kPanelStride * sizeof(double),
+                   rows[0], rows[1]);
+      FASTREG_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        if (codes[r + i] < 0) continue;
+        add_to_cell<kFactors>(rows[i], kFactors ? factors + (r + i) : factors,
+                              cells + std::size_t(codes[r + i]) * padded_width);
+      }
+    }
+  }
 }
 
 void scatter(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
              int padded_rows, DDSpan table) {
-  for (int r = 0; r < padded_rows; r += 2) {
-    for (int j = 0; j < padded_width; j += kLanes) {
-      Vec row, next_row;  // the panel's columns are the "rows" of this transposing load
-      load_columns(reinterpret_cast<const char*>(panel + j * kPanelStride + r),
-                   kPanelStride * sizeof(double), row, next_row);
-      add_to_cell(row, r, j, padded_width, codes, factors, table);
-      add_to_cell(next_row, r + 1, j, padded_width, codes, factors, table);
-    }
-  }
+  (factors.hi ? scatter_rows<true> : scatter_rows<false>)(panel, padded_width, codes, factors,
+                                                          padded_rows, table);
 }
 
 constexpr ProductKernels kProductKernels{kCompensatedShape,

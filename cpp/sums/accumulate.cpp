@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "sums/plain_summer.hpp"
+#include "sums/plain/plain_summer.hpp"
 #include "sums/summer.hpp"
 
 namespace fastreg {

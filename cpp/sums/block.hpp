@@ -93,6 +93,4 @@ class Block {
   std::int64_t observations_ = 0, dropped_ = 0;
 };
 
-inline double magnitude(const Range& range) { return std::max(-range.min, range.max); }
-
 }  // namespace fastreg

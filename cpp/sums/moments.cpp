@@ -150,6 +150,12 @@ void Moments::merge(Moments other) {
   log_weight_sum = log_weight_sum + other.log_weight_sum;
 }
 
+void Moments::note_roundings(double additions) {
+  for (int j = 0; j < width(); ++j) {
+    columns[j].noise += 0x1p-107 * (16 + additions) * sums.row(j)[j].hi;
+  }
+}
+
 void Moments::divide_column(int column, double divisor) {
   ColumnState& state = columns[column];
   if (!state.seen()) return;

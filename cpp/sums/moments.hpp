@@ -52,6 +52,9 @@ struct Moments {
   // Changes a column's unit, without the digits that converting each row would cost.
   void divide_column(int column, double divisor);
 
+  // Adds to the noise what so many additions to each sum may have left.
+  void note_roundings(double additions);
+
   // The shift of a column in the units of `sums`.
   DD scaled_shift(int column) const;
 

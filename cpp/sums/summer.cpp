@@ -225,10 +225,7 @@ Moments Summer::flush() {
 
   // The totals round once a stretch, and those of cells once a row.
   const double rows = static_cast<double>(std::exchange(rows_, 0));
-  const double roundings = 16 + (cells_ ? rows : rows / sums_.stretch_rows());
-  for (int j = 0; j < moments.width(); ++j) {
-    moments.columns[j].noise += 0x1p-107 * roundings * moments.sums.row(j)[j].hi;
-  }
+  moments.note_roundings(cells_ ? rows : rows / sums_.stretch_rows());
   return moments;
 }
 

@@ -1,4 +1,4 @@
-#include "sums/plain_products.hpp"
+#include "sums/plain/guess.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,93 @@
+#include "sums/plain/staging.hpp"
+
+#include "sums/moments.hpp"
+
+namespace fastreg {
+
+Staging::Staging(const MatrixView& matrix, const Panel& panel)
+    : matrix_(matrix),
+      kernels_(kernel().load),
+      panel_(panel),
+      scratch_(1),
+      layouts_(matrix.dense_width()) {}
+
+void Staging::restart() {
+  whole_.clear();
+  for (int j = 1; j < matrix_.dense_width(); ++j) {
+    if (is_float(view(j).type)) whole_.push_back(j);
+  }
+  choose_layouts();
+}
+
+// Looking for fractions needs contiguous values, so strided ones are converted until then.
+void Staging::choose_layouts() {
+  for (int j = 1, width = matrix_.dense_width(); j < width; ++j) {
+    const ColumnView& column = view(j);
+    // The kernel reads 16 bytes a row. These strides keep them between the array's own values.
+    const bool has_room = column.stride >= 16 && column.stride <= 4096;
+    if (j + 1 < width && are_neighbours(column, view(j + 1))) {
+      layouts_[j] =
+          has_fractions(j) && has_fractions(j + 1) ? Layout::kPair : Layout::kConvertedPair;
+      ++j;
+    } else if (column.is_native_double() && has_room && has_fractions(j)) {
+      layouts_[j] = Layout::kStrided;
+    } else {
+      layouts_[j] = column.is_contiguous_double() ? Layout::kContiguous : Layout::kConverted;
+    }
+  }
+}
+
+double* Staging::stage(RowSpan rows, PackedColumn* columns) {
+  const auto point = [&](int j, const void* source, std::ptrdiff_t stride, bool is_strided) {
+    columns[j].source = static_cast<const char*>(source);
+    columns[j].stride = stride, columns[j].is_strided = is_strided;
+  };
+  const auto converted = [&](int j) {
+    point(j, panel_[j], sizeof(double), false);
+    return panel_[j];
+  };
+  // The last row has no room after it.
+  const bool is_run =
+      rows.count == kBlockRows && rows.first + kBlockRows < matrix_.rows && !rows.index;
+  double* spare = nullptr;
+  for (int j = 1, width = matrix_.dense_width(); j < width; ++j) {
+    const Layout layout = is_run ? layouts_[j] : Layout::kConverted;
+    const ColumnView& column = view(j);
+    if (layout == Layout::kConverted) {
+      kernels_.convert(column, rows, converted(j));
+      std::fill(panel_[j] + rows.count, panel_[j] + kBlockRows, kNaN);
+    } else if (layout == Layout::kConvertedPair) {
+      kernels_.convert_pair(column, rows, converted(j));
+      converted(++j);
+    } else {
+      const bool is_strided = layout != Layout::kContiguous;
+      point(j, column.data + rows.first * column.stride, column.stride, is_strided);
+      if (is_strided) spare = scratch_[0];
+      if (layout == Layout::kPair) point(++j, spare, 0, false);
+    }
+  }
+  fractional_.clear();
+  for (const int j : whole_) {
+    const auto* const values = reinterpret_cast<const double*>(columns[j].source);
+    if (!kernels_.all_whole(values, kBlockRows)) fractional_.push_back(j);
+  }
+  return spare;
+}
+
+void Staging::note_fractions(RowSpan rows, std::span<const int> unused) {
+  if (fractional_.empty()) return;
+  for (const int j : fractional_) {
+    if (unused.empty() || !kernels_.all_whole(reload(j, rows, unused), kBlockRows)) {
+      std::erase(whole_, j);
+    }
+  }
+  choose_layouts();
+}
+
+const double* Staging::reload(int column, RowSpan rows, std::span<const int> unused) {
+  kernels_.convert(view(column), rows, scratch_[0]);
+  for (const int row : unused) scratch_[0][row] = kNaN;
+  return scratch_[0];
+}
+
+}  // namespace fastreg
