@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from fastreg._design.inputs import model_rows, y_or_data
 from fastreg._design.rows import NO_EXTRAS, Extras
+from fastreg._errors import DataError
 from fastreg._stats.fit import Fit, reported
 from fastreg._stats.model import solve
 from fastreg._totals import Options, require_rows, sum_rows
@@ -49,6 +50,11 @@ def ols(
     """
     options = Options.checked(missing, threads, progress)
     is_plain = weights is None and freq_weights is None and cluster is None
+    if isinstance(cluster, list | tuple) and len(cluster) <= 2 and set(map(type, cluster)) == {str}:
+        raise DataError(
+            f"Clustering is one-way: pass one column's name, as cluster={cluster[0]!r}, or a label "
+            "for each row. If one grouping lies within the other, name the coarser."
+        )
     groups = None if cluster is None else {"cluster": cluster}
     extras = NO_EXTRAS if is_plain else Extras(weights, freq_weights, groups)
     rows = model_rows(X, y_or_data(y, data), extras, intercept, progress)

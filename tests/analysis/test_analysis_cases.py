@@ -193,6 +193,7 @@ REFUSALS = {
     "needs cluster=": lambda fit: fr.ols(X, Y, cov_type="cluster"),
     "whole number from 0": lambda fit: fr.ols(X, Y, cov_type="HAC", maxlags=-1),
     "at least 2 clusters": lambda fit: fr.ols(X, Y, cov_type="cluster", cluster=[1] * 5),
+    "one-way": lambda fit: fr.ols("y ~ x", BASE, cov_type="cluster", cluster=["x", "y"]),
     "value in row 4": lambda fit: fr.ols(X, Y, cov_type="cluster", cluster=[1, 1, 2, 2, None]),
     "other rows": lambda fit: fr.ols("y ~ x", Drifting(), cov_type="HC0"),
     "4 observations": lambda fit: fit.diagnose(X[:4], Y[:4]),
