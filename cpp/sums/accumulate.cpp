@@ -11,6 +11,8 @@
 namespace fastreg {
 namespace {
 
+// Up to here compensated products cost little more than reading the rows.
+constexpr int kWidestAlwaysCompensated = 6;
 // In rows times the square of the width. Less work would not repay the sample for plain products.
 constexpr double kLeastPlainWork = 0x1p21;
 constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
@@ -93,7 +95,7 @@ Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
   std::vector<Residual> guess;
   const bool is_large =
       rows.count >= 16 * sample_rows && double(rows.count) * width * width >= kLeastPlainWork;
-  if (is_large && matrix.cells.empty() && !is_simple(matrix)) {
+  if (width > kWidestAlwaysCompensated && is_large && matrix.cells.empty()) {
     guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
   }
 

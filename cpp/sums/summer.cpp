@@ -5,11 +5,14 @@
 #include "core/precision.hpp"
 
 namespace fastreg {
+namespace {
 
 bool is_simple(const MatrixView& matrix) {
   return matrix.dense.size() == 2 && matrix.cells.empty() && !matrix.weights && !matrix.counts &&
          matrix.dense[0].is_contiguous_double() && matrix.dense[1].is_contiguous_double();
 }
+
+}  // namespace
 
 Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
     : matrix_(matrix),

@@ -61,9 +61,6 @@ class Summer {
   std::int64_t work_since_check_ = 0;
 };
 
-// Whether Summer has a loop for this matrix that reads it at the speed of memory.
-bool is_simple(const MatrixView& matrix);
-
 // Turns ticks into days.
 void convert_dates(const MatrixView& matrix, Moments& moments);
 

@@ -206,3 +206,36 @@ def test_a_relation_that_changes_after_the_first_rows(kernel):
     y[:3000] = 1e8 * X[:3000, 0]
     assert_digits(fr.ols(X, y), solved(X, y))
     assert_digits(fr.ols(X[::-1], y[::-1]), solved(X, y))
+
+
+LAYOUTS = {
+    "by columns": np.asfortranarray,
+    "by rows": np.ascontiguousarray,
+    "every other row": lambda X: np.asfortranarray(X.repeat(2, 0))[1::2],
+    "every other column": lambda X: X.repeat(2, 1).copy()[:, 1::2],
+    "backwards": lambda X: X[::-1].copy()[::-1],
+}
+
+
+@pytest.mark.parametrize("weighting", [(), ("weights",), ("weights", "freq_weights")])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("width", [1, 5, 6, 13])
+def test_repeated_rows_fit_as_counted_ones(kernel, width, layout, weighting):
+    """Repeats bias the rounding, so that it does not average out."""
+    rng, repeats = np.random.default_rng(width), 400
+    X = rng.normal(size=(128, width)) + 7 * (np.arange(width) % 2)
+    X[:, -1] = np.rint(3 * X[:, -1]) if width > 2 else X[:, -1]
+    X[:, 1:2] += 1e6 * X[:, :1] * (width > 12)
+    y = response(rng, X, 1e-6)
+    given = {name: rng.integers(0, 4, len(y)) * 1.0 for name in weighting}
+    X[5], y[5], X[6, 0] = 1e20 + 0.5, np.nan, np.nan
+    counts = given.get("freq_weights", np.ones(len(y))) * repeats
+    kept = ~np.isnan(X[:, 0] + y)
+    truth = solved(X[kept], y[kept], (counts * given.get("weights", 1))[kept])
+
+    long = {name: np.tile(values, repeats) for name, values in given.items()}
+    fit = fr.ols(LAYOUTS[layout](np.tile(X, (repeats, 1))), np.tile(y, repeats), **long)
+    short = fr.ols(X, y, **(given | {"freq_weights": counts}))
+    assert exact.coefficient_digits(fit.params, truth) >= 12
+    assert (fit.nobs, fit.nobs_dropped) == (short.nobs, short.nobs_dropped)
+    np.testing.assert_allclose([*fit.bse, fit.llf], [*short.bse, short.llf], rtol=1e-12)
