@@ -6,6 +6,7 @@ import importlib.metadata
 import re
 import time
 from pathlib import Path
+from timeit import timeit
 
 import pytest
 import threadpoolctl
@@ -32,17 +33,24 @@ def reset_peak_memory():
 
 @pytest.fixture
 def measure(benchmark):
-    """Times `call` for about `seconds`, after one call that warms up and shows its peak memory."""
+    """Times `call` for about `seconds`, after one call that warms up and shows its peak memory.
 
-    def run(work, who, call, *, way="", rows=0, size=0, seconds=1.5, repeats=1):
+    A `baseline` is timed before each call, so that their ratio survives a machine's changing load.
+    """
+
+    def run(work, who, call, *, way="", rows=0, size=0, seconds=1.5, repeats=1, baseline=None):
         time.sleep(0.25)  # other libraries' threads spin for a while after their work
         before, start = reset_peak_memory(), time.perf_counter()
         result = call()
         first = (time.perf_counter() - start) * repeats
         info = {"work": work, "who": who, "way": way, "extra_mb": memory_mb("VmHWM") - before}
         benchmark.group = work
-        rounds = 1 if first > 3 else max(3, min(int(seconds / first), 50))
-        benchmark.pedantic(call, rounds=rounds, iterations=repeats)
+        rounds = 1 if first > 3 and not baseline else max(3, min(int(seconds / first), 50))
+        baselines = []
+        setup = baseline and (lambda: baselines.append(timeit(baseline, number=1)))
+        benchmark.pedantic(call, setup=setup, rounds=rounds, iterations=repeats)
+        if baselines:
+            info["baseline_seconds"] = min(baselines)
         best = benchmark.stats.stats.min
         benchmark.extra_info.update(info, rows_per_s=rows / best, gb_per_s=size / best / 1e9)
         return result

@@ -71,6 +71,7 @@ def write() -> None:
         keep_trailing_newline=True,
     )
     environment.filters["time"] = lambda entry: duration(entry["seconds"])
+    environment.filters["baseline"] = lambda entry: {"seconds": entry["baseline_seconds"]}
     text = environment.get_template("performance.md.jinja").render(r=results, **saved["setup"])
     (DOCS / "performance.md").write_text(text, encoding="utf-8")
     plot(results)

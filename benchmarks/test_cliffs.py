@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,6 @@ def as_frame(kind):
 
 
 VARIANTS = {
-    "plain": lambda X, y: (X, y, {}),
     "weights": lambda X, y: (X, y, {"weights": np.random.default_rng(1).uniform(0.5, 2, len(y))}),
     "1% missing rows": with_missing,
     "float32": lambda X, y: (X.astype("f4"), y.astype("f4"), {}),
@@ -53,22 +53,25 @@ VARIANTS = {
 
 @pytest.mark.parametrize("way", VARIANTS)
 def test_variant(measure, way):
-    X, y, options = VARIANTS[way](*regression(10_000_000, 10))
+    plain = regression(10_000_000, 10)
+    X, y, options = VARIANTS[way](*plain)
     fit = lambda: fr.ols(X, y, **options).pvalues  # noqa: E731
     fit()
-    assert len(measure("variants of 10M × 10", "fastreg", fit, way=way, rows=10_000_000)) == 11
+    how = {"way": way, "rows": 10_000_000, "baseline": peers.fastreg(*plain)}
+    assert len(measure("variants of 10M × 10", "fastreg", fit, **how)) == 11
 
 
-@pytest.mark.parametrize("way", ["none", "categorical", "integer", "text"])
+@pytest.mark.parametrize("way", ["categorical", "integer", "text"])
 def test_factor(measure, way):
     codes = np.random.default_rng(1).integers(0, 500, 10_000_000)
     labels = pd.Series(pd.Categorical.from_codes(codes, [f"store {i}" for i in range(500)]))
     frame = pd.DataFrame(columns(*regression(10_000_000, 5)))
     frame["g"] = codes if way == "integer" else labels.astype("str") if way == "text" else labels
-    formula = "y ~ x1 + x2 + x3 + x4 + x5" + " + C(g)" * (way != "none")
-    fit = lambda: fr.ols(formula, frame).pvalues  # noqa: E731
-    pvalues = measure("10M × 5 and 500 levels", "fastreg", fit, way=way, rows=len(frame))
-    assert len(pvalues) == (6 if way == "none" else 505)
+    fit = lambda formula: fr.ols(formula, frame).pvalues  # noqa: E731
+    numbers = "y ~ x1 + x2 + x3 + x4 + x5"
+    how = {"way": way, "rows": len(frame), "baseline": partial(fit, numbers)}
+    pvalues = measure("10M × 5 and 500 levels", "fastreg", partial(fit, f"{numbers} + C(g)"), **how)
+    assert len(pvalues) == 505
 
 
 WIDTHS = [*range(1, 17), 20, 24, 30, 31, 32, 48, 64, 96, 127, 128, 192, 256]

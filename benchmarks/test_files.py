@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -58,14 +59,10 @@ def read_csv(path):
         return sum(map(len, relation.to_arrow_reader(1 << 16)))
 
 
-@pytest.mark.parametrize("who", ["reader", "fastreg"])
-def test_file(measure, file, kind, who):
+def test_file(measure, file, kind):
     path, rows, work = file
-    calls = {
-        "reader": lambda: read_csv(path) if kind == "csv" else read_parquet(path),
-        "fastreg": lambda: fr.ols("y ~ .", path).nobs,
-    }
-    assert measure(work, who, calls[who], rows=rows, size=path.stat().st_size, seconds=6) == rows
-    if who == "fastreg":
-        peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_FIT, path])
-        measure.note(process_mb=int(peak) / 1000)
+    reader = partial(read_csv if kind == "csv" else read_parquet, path)
+    how = {"rows": rows, "size": path.stat().st_size, "seconds": 6, "baseline": reader}
+    assert measure(work, "fastreg", lambda: fr.ols("y ~ .", path).nobs, **how) == rows
+    peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_FIT, path])
+    measure.note(process_mb=int(peak) / 1000)

@@ -1,6 +1,6 @@
 """One fit: fastreg, the peers and the machine's limits, on the same data."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -24,7 +24,6 @@ FASTREG = {
     ("fastreg", "row-major"): lambda X, y: peers.fastreg(np.ascontiguousarray(X), y),
 }
 LIMITS = {
-    ("limit", "read"): lambda X, y: lambda: limits.read(X, y),
     ("limit", "FMA"): lambda X, y: lambda: limits.multiply_and_add(products(*X.shape)),
 }
 ENTRIES = FASTREG | LIMITS | peers.ANY_WIDTH | peers.ONE_PREDICTOR
@@ -61,7 +60,9 @@ def test_fit(measure, work, who, way):
                 raise
             pytest.skip(f"{who} gives no answer: {type(error).__name__}")
 
-    params = measure(work, who, attempt, way=way, rows=len(y), size=X.nbytes + y.nbytes)
+    how = {"way": way, "rows": len(y), "size": X.nbytes + y.nbytes}
+    read = partial(limits.read, X, y) if who == "fastreg" else None
+    params = measure(work, who, attempt, baseline=read, **how)
     if who != "limit":
         measure.note(digits=truth.digits(params, exact(work)))
     if who == "fastreg":
