@@ -164,6 +164,16 @@ def test_a_late_fault_in_a_long_file_loses_no_rows(tmp_path):
     assert np.array_equal(np.concatenate(found), np.arange(400_000))
 
 
+def test_a_late_spelling_of_missing_is_streamed_too(tmp_path):
+    rows = [f"{at},{'N/A' if at == 250_000 else 1}\n" for at in range(400_000)]
+    (tmp_path / "a.csv").write_text("x,y\n" + "".join(rows))
+    found = [batch.columns for batch in batches(tmp_path / "a.csv")]
+    x, y = (np.concatenate([columns[name].values for columns in found]) for name in "xy")
+    assert np.array_equal(x, np.arange(400_000))
+    assert np.flatnonzero(np.isnan(y)).tolist() == [250_000]
+    assert len(found) <= 4
+
+
 def test_a_cut_gzip_file_is_refused(tmp_path):
     text = "x,y\n" + "".join(f"{at},{at % 7}\n" for at in range(100_000))
     for cut in 4, 20_000:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import reduce
 from itertools import chain, islice
@@ -77,8 +77,10 @@ class DelimitedFile(File):
         used = _UsedColumns(readers, caption)
         yield self._by_hand(used, head)
         start: int | None = head[-1][0] + 1 if len(head) == size else None
-        if start and self._can_stream():
-            start = yield from self._stream(used, head, self._options.decimal or mark or ".")
+        # Each spelling of null costs DuckDB time in every cell, so it first gets only the head's.
+        for nulls in {""}.union(*(cells for _, cells in head)), _NULLS:
+            if start and self._can_stream():
+                start = yield from self._stream(used, head, start, mark, nulls)
         if start:
             with closing(self._rows(start, request.keep_gaps)) as rows:
                 while records := list(islice(rows, size)):
@@ -131,13 +133,17 @@ class DelimitedFile(File):
         return is_regular and self._text.is_utf8 and self._layout.is_countable
 
     def _stream(
-        self, used: _UsedColumns, head: list[Record], mark: str
+        self,
+        used: _UsedColumns,
+        head: list[Record],
+        start: int,
+        mark: str | None,
+        spellings: Container[str],
     ) -> Generator[Part, None, int | None]:
-        """Yield what DuckDB reads after `head`. Return the record where it stops, if it does."""
+        """Yield what DuckDB reads from `start` on. Return the record where it stops, if it does."""
         duckdb = require("duckdb", extra="files", purpose="Reading a large CSV file")
+        mark = self._options.decimal or mark or "."
         # DuckDB has one list of nulls for all columns, and its force_not_null erases them too.
-        # Each costs time in every cell, so the rarer ones count only if the head has them.
-        spellings = {"", "NA"}.union(*(cells for _, cells in head))
         nulls = [
             null
             for null in _NULLS
@@ -162,7 +168,7 @@ class DelimitedFile(File):
         }
         path = glob.escape(os.path.abspath(self._text.path))
         size = max(_STREAMED_CELLS // max(len(used.all), 8), 2048)
-        start, seen = head[-1][0] + 1, 0
+        seen = 0
         settings = {**_DUCKDB_SETTINGS, "threads": min(thread_count(None), _MOST_THREADS)}
         with duckdb.connect(config=settings) as connection, suppress(duckdb.Error, OSError):
             connection.execute("SET enable_progress_bar = false")
