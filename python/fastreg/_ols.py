@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from fastreg._design.inputs import model_rows, y_or_data
+from fastreg._design.inputs import model_rows, two_arguments
 from fastreg._design.rows import NO_EXTRAS, Extras
 from fastreg._errors import DataError
 from fastreg._stats.fit import Fit, reported
@@ -13,9 +13,10 @@ from fastreg._totals import Options, require_rows, sum_rows
 
 
 def ols(
-    X: Any,
+    X: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
     data: Any = None,
     intercept: bool = True,
     weights: Any = None,
@@ -32,7 +33,7 @@ def ols(
     Args:
         X: An array, list, Series or frame of shape (n,) or (n, p); or a formula.
         y: The response; or the formula's data: a dict, frame, stream, file or list of files.
-        data: The formula's data, for those who prefer to name it.
+        formula, data: The same two, for those who prefer to name them.
         intercept: For arrays; a formula says `- 1`.
         weights: Precision weights, or their column's name. A weight of 0 is no observation.
         freq_weights: Counts, or their column's name: the same as repeating each row.
@@ -57,7 +58,7 @@ def ols(
         )
     groups = None if cluster is None else {"cluster": cluster}
     extras = NO_EXTRAS if is_plain else Extras(weights, freq_weights, groups)
-    rows = model_rows(X, y_or_data(y, data), extras, intercept, progress)
+    rows = model_rows(*two_arguments(X, y, formula, data), extras, intercept, progress)
     if cov_type == "nonrobust" and cluster is None and maxlags is None:
         return reported(solve(require_rows(sum_rows(rows, options)), options))
 

@@ -39,8 +39,10 @@ def model_rows(
     progress: bool | None = None,
 ) -> Rows:
     """The rows of a new model, from (formula, data) or (X, y)."""
-    if second is None:
+    if first is None or second is None:
         raise DataError("Pass two arguments: X and y, or a formula and its data.")
+    if _is_formula(second) and not _is_formula(first):
+        raise DataError(f'The formula comes before its data: pass ("{second}", data).')
     if not isinstance(first, str):
         return array_rows(first, second, extras, intercept)
     if not intercept:
@@ -50,11 +52,15 @@ def model_rows(
     return TableRows(design, source, extras, progress=progress)
 
 
-def y_or_data(y: Any, data: Any) -> Any:
-    """The second argument of a public function, which may come under either name."""
-    if y is not None and data is not None:
+def two_arguments(X: Any, y: Any, formula: str | None, data: Any) -> tuple[Any, Any]:
+    """The first two arguments of a public function, which may come under either name."""
+    if (X is not None and formula is not None) or (y is not None and data is not None):
         raise DataError("Pass X and y, or a formula and its data. With data=, name any options.")
-    return y if data is None else data
+    return X if formula is None else formula, y if data is None else data
+
+
+def _is_formula(argument: Any) -> bool:
+    return isinstance(argument, str) and "~" in argument[1:]  # a path may start with one
 
 
 def opened(data: Any, extras: Extras) -> Source:
@@ -67,11 +73,17 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     """Every column of X is a numeric predictor, but for those that `extras` names."""
     if type(X) is not np.ndarray or type(y) is not np.ndarray:
         if isinstance(y, str):
-            raise DataError(f'y must be a column of values; to name one, write "{y} ~ ." first.')
+            formula = y if _is_formula(y) else f"{y} ~ ."
+            raise DataError(f'y must be a column of values. To use names: ("{formula}", data).')
         if engine_of(X):
             return PartitionedRows(partial(array_rows, intercept=intercept), X, y, extras)
-        y = only_column(y, "y") if is_frame(y) else y
         check_same_index({"X": X, "y": y, **extras.given()})
+    if getattr(X, "ndim", 2) == 1 and getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise DataError(
+            f"y must be a single column, not {y.shape[1]}. X comes before y; for several "
+            "responses, use ols_multi."
+        )
+    y = only_column(y, "y") if type(y) is not np.ndarray and is_frame(y) else y
     if is_table(X):
         return _frame_rows(X, y, extras, intercept)
     predictors, response = _predictors(X), as_numbers(y, "y")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.inputs import is_table, model_rows, y_or_data
+from fastreg._design.inputs import is_table, model_rows, two_arguments
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
@@ -28,10 +28,11 @@ _SORTED_ROWS = 1 << 23
 
 
 def ols_by(
-    X: Any,
+    X: Any = None,
     y: Any = None,
     *,
     by: Any,
+    formula: str | None = None,
     data: Any = None,
     intercept: bool = True,
     weights: Any = None,
@@ -52,7 +53,8 @@ def ols_by(
     >>> round(fits["Gentoo"].coef["flipper_length_mm"], 1)
     54.6
     """
-    options, data = Options.checked(missing, threads, progress), y_or_data(y, data)
+    options = Options.checked(missing, threads, progress)
+    X, data = two_arguments(X, y, formula, data)
     key_columns = _key_columns(by, has_names=isinstance(X, str) or is_table(X))
     roles = {f"by ({name!r})": each for name, each in key_columns.items()}
     rows = model_rows(X, data, Extras(weights, freq_weights, roles), intercept, progress)

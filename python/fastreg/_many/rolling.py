@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.inputs import model_rows, y_or_data
+from fastreg._design.inputs import model_rows, two_arguments
 from fastreg._design.matrix import Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
@@ -23,12 +23,13 @@ _LONGEST = 2**62
 
 
 def rolling_ols(
-    X: Any,
+    X: Any = None,
     y: Any = None,
     window: int | None = None,
     *,
     min_nobs: int | None = None,
     expanding: bool = False,
+    formula: str | None = None,
     data: Any = None,
     intercept: bool = True,
     weights: Any = None,
@@ -54,7 +55,7 @@ def rolling_ols(
     if least and least > length and freq_weights is None:
         raise DataError(f"min_nobs is {least:,}, but a window has only {length:,} rows.")
     extras = Extras(weights, freq_weights)
-    rows = model_rows(X, y_or_data(y, data), extras, intercept, progress)
+    rows = model_rows(*two_arguments(X, y, formula, data), extras, intercept, progress)
     if rows.engine:
         raise DataError(
             f"rolling_ols needs the rows in order on one machine, so it cannot run on "

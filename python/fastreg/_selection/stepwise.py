@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastreg._design.inputs import y_or_data
+from fastreg._design.inputs import two_arguments
 from fastreg._design.layout import term_names
 from fastreg._display.table import Table
 from fastreg._errors import DataError
@@ -79,9 +79,10 @@ class Stepwise:
 
 
 def stepwise(
-    X: Any,
+    X: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
     data: Any = None,
     direction: Literal["both", "forward", "backward"] = "both",
     criterion: Literal["pvalue", "aic", "bic"] = "pvalue",
@@ -114,7 +115,7 @@ def stepwise(
     """
     rule = _checked(Rule(direction, criterion, p_enter, p_remove))
     options = Options.checked(missing, threads, progress)
-    given = Input(X, y_or_data(y, data), intercept, weights, freq_weights, options)
+    given = Input(*two_arguments(X, y, formula, data), intercept, weights, freq_weights, options)
     kept = _numbered(keep, term_names(given.design.terms))
     candidates = given.read()
     walk = Walk(candidates, rule, kept)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.inputs import y_or_data
+from fastreg._design.inputs import two_arguments
 from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._selection.candidates import Candidates, Input
@@ -33,9 +33,10 @@ Subset = tuple[int, ...]
 
 
 def best_subsets(
-    X: Any,
+    X: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
     data: Any = None,
     max_size: int | None = None,
     intercept: bool = True,
@@ -60,7 +61,7 @@ def best_subsets(
     if max_size is not None and not (isinstance(max_size, numbers.Integral) and max_size > 0):
         raise DataError(f"max_size must be a whole number from 1, or None, not {max_size!r}.")
     options = Options.checked(missing, threads, progress)
-    given = Input(X, y_or_data(y, data), intercept, weights, freq_weights, options)
+    given = Input(*two_arguments(X, y, formula, data), intercept, weights, freq_weights, options)
     count = len(given.design.terms)
     size = min(count, int(max_size or count))
     if count > _MOST_TERMS:

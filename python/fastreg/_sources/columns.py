@@ -16,7 +16,7 @@ from fastreg import _core
 from fastreg._config import thread_count
 from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Column, Labels, Level, Numbers
+from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
 from fastreg._sources.series import as_level, as_utc, library_column, library_of
 
 
@@ -76,7 +76,7 @@ def require_numbers(column: Column, name: str, locate: Callable[[int], str] = ro
     kind = "text" if isinstance(level, str) else "category"
     raise DataError(
         f"{name} must be numeric, but holds the {kind} {level!r} in {locate(row)}. "
-        "Convert the column to numbers, or use it as a factor in a formula."
+        "Convert the column to numbers; only a predictor in a formula can be a factor."
     )
 
 
@@ -95,12 +95,14 @@ def refuse_stray_words(column: Labels, name: str, locate: Callable[[int], str]) 
 
 
 def as_labels(column: Column) -> Labels:
-    """Levels by value: whole floats become integers, dates become ISO text, NaN is missing."""
+    """Levels by value: whole floats as integers, dates as ISO text and durations as days."""
     if isinstance(column, Labels):
         return column
     codes, first_rows = first_seen(column)
     distinct = column.values[first_rows]
-    if column.ticks_per_day:
+    if isinstance(column.ticks_per_day, DurationTicks):
+        distinct = distinct / column.ticks_per_day
+    elif column.ticks_per_day:
         return Labels(
             codes, [as_level(_moment(ticks, column.ticks_per_day)) for ticks in distinct.tolist()]
         )
