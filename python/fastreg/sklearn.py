@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import narwhals
 import numpy as np
 
 from fastreg._config import checked_threads
@@ -18,7 +19,7 @@ from fastreg._many.responses import ResponseSums
 from fastreg._optional import require
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import row_place
+from fastreg._sources.columns import is_frame, row_place
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
 from fastreg._stats.statistics import Vector
@@ -139,6 +140,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if self.positive:
             raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
         _refuse_masks(X=X, y=y, sample_weight=weights)
+        singles = _float32_positions(X)
         # The core checks that X is finite as it reads it, which saves a pass.
         X, y = validation.validate_data(
             self,
@@ -164,7 +166,9 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         totals = earlier
         for rows, dense in _dense_slices(X):
             some_weights = None if weights is None else weights[rows]
-            more = _sum_targets(design, dense, targets[rows], some_weights, options)
+            more = _sum_targets(
+                design, _predictors(dense, singles), targets[rows], some_weights, options
+            )
             totals = list(map(Totals.merged, totals, more)) if totals else more
         self._publish([Fit(solve(require_rows(each), options)) for each in totals], y.ndim == 1)
         return self
@@ -201,17 +205,34 @@ def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
         yield rows, X[rows].toarray()
 
 
-def _sum_targets(design: Design, X: Any, Y: Any, weights: Any, options: Options) -> list[Totals]:
+def _float32_positions(X: Any) -> list[int]:
+    """Validation widens a mixed frame, but a column's own precision decides what is redundant."""
+    if not is_frame(X):
+        return []
+    types = narwhals.from_native(X).collect_schema().dtypes()
+    return [j for j, each in enumerate(types) if each == narwhals.Float32]
+
+
+def _predictors(X: Any, singles: list[int]) -> list[Numbers]:
+    if not singles or X.dtype == np.float32:
+        return [array_numbers(X, "X")]
+    return [Numbers(x.astype(np.float32) if j in singles else x) for j, x in enumerate(X.T)]
+
+
+def _sum_targets(
+    design: Design, X: list[Numbers], Y: Any, weights: Any, options: Options
+) -> list[Totals]:
     names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
     targets = {name: Numbers(column) for name, column in zip(names, Y.T, strict=True)}
     columns = (*design.required_columns(response=False), design.response)
     keys = (CONSTANT, *(Key((name,)) for name in columns))
-    dense = (array_numbers(X, "X"), targets[names[0]])
+    dense = (*X, targets[names[0]])
     matrix = Matrix(dense, (), keys, row_place, None if weights is None else Numbers(weights))
     rows = ArrayRows(design, matrix, Extras(weights))
     try:
         sums = ResponseSums(rows, targets, [False] * len(names), options)
     except DataError:
-        validation.assert_all_finite(X, input_name="X")  # in the words that its users know
+        for part in X:  # in the words that its users know
+            validation.assert_all_finite(part.values, input_name="X")
         raise
     return [sums.totals(j) for j in range(len(names))]

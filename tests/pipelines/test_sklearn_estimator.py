@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import linear_model
@@ -62,6 +63,16 @@ def test_a_redundant_column_has_zero_and_the_result_has_its_name():
     model = LinearRegression().fit(frame, Y[:, 0])
     assert (model.coef_[1], model.rank_, model.result_.aliased) == (0, 2, ["twice"])
     np.testing.assert_allclose(model.predict(frame), model.result_.predict(frame), atol=1e-14)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_float32_columns_beside_others_keep_their_own_precision(frame):
+    a, b = X[:, :2].T.astype(np.float32)
+    mixed = frame({"a": a, "b": b, "c": X[:, 2], "sum": a + b, "count": WEIGHTS})
+    model = LinearRegression().fit(mixed, Y[:, 0])
+    expected = linear_model.LinearRegression().fit(np.c_[a, b, X[:, 2], WEIGHTS], Y[:, 0])
+    assert model.result_.aliased == ["sum"]
+    np.testing.assert_allclose(np.delete(model.coef_, 3), expected.coef_, rtol=1e-11)
 
 
 def test_partial_fits_equal_one_fit_and_survive_pickling():
