@@ -31,6 +31,8 @@ def corr(
     >>> round(fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).r, 6)
     0.774597
     """
+    if isinstance(x, str) or isinstance(y, str):
+        raise DataError("corr takes values. To name columns, use corr_matrix(data, [x, y]).")
     rows = array_rows(x, y, Extras(weights, freq_weights))
     if (columns := len(rows.design.terms)) != 1:
         raise DataError(f"x must be one column, not {columns}; for several, use corr_matrix.")

@@ -1,7 +1,7 @@
 """The type of every tabular result."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from fastreg._optional import require
 _MOST_ROWS = 60
 _EDGE_ROWS = 10
 _LONGEST_CELL = 200
+_REMEDY = 'Take a column, as in table["name"][:3], or a frame from to_pandas() or to_polars().'
 
 
 class Table:
@@ -52,11 +53,17 @@ class Table:
         return iter(self._arrays)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
+        if not isinstance(name, str):
+            raise TypeError(f"A Table is indexed by one column's name. {_REMEDY}")
         if name not in self._arrays:
             raise KeyError(f"There is no column {name!r}; the columns are {list(self)}.")
         view = self._arrays[name].view()
         view.flags.writeable = False
         return view
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Without this, NumPy and pandas would silently take the names for the values."""
+        raise TypeError(f"A Table is not one array. {_REMEDY}")
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """The arrays by name, without a copy.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastreg._cached import cached_property
+from fastreg._sources.columns import find_column
 from fastreg._stats import distributions
 from fastreg._stats.fit import plain
 from fastreg._stats.statistics import Vector, frozen
@@ -92,8 +93,12 @@ class CorrelationMatrix:
         """Two-sided, for the hypothesis of no correlation."""
         return frozen(distributions.t_pvalues(self.tvalues, float(self.nobs - 2)))
 
-    def pair(self, i: int, j: int) -> Correlation:
-        """The correlation of the variables at two positions."""
+    def pair(self, first: str | int, second: str | int) -> Correlation:
+        """The correlation of two of the variables, given by name or by position."""
+        i, j = (
+            find_column(each, self.names, "The matrix") if isinstance(each, str) else each
+            for each in (first, second)
+        )
         names, r, t = (self.names[i], self.names[j]), float(self.r[i, j]), float(self.tvalues[i, j])
         return Correlation(names, r, t, self.nobs, self.nobs_dropped, self.notes)
 

@@ -70,6 +70,10 @@ class Chunk(NamedTuple):
 
 
 def diagnose(fit: Fit, X: Any, y: Any, *, weights: Any, freq_weights: Any) -> Diagnostics:
+    if X is None:
+        raise DataError(
+            "A fit holds no rows, so pass those that were fitted: X and y, or the data."
+        )
     totals = fit._model.totals
     given = {"weights": weights, "freq_weights": freq_weights}
     for role, name in totals.weighting._asdict().items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastreg._errors import warn_fit
+from fastreg._errors import DataError, warn_fit
 from fastreg._stats import distributions
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Statistics, Vector
@@ -145,12 +145,18 @@ class Fit(Statistics):
         return predict_interval(self._model, X, alpha, weights)
 
     def diagnose(
-        self, X: Any, y: Any = None, *, weights: Any = None, freq_weights: Any = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        weights: Any = None,
+        freq_weights: Any = None,
     ) -> Diagnostics:
         """The residual analysis, from (X, y) or from the data that was fitted."""
         from fastreg._stats.diagnostics import diagnose
 
-        return diagnose(self, X, y, weights=weights, freq_weights=freq_weights)
+        return diagnose(self, _either(X, data), y, weights=weights, freq_weights=freq_weights)
 
     def report(
         self,
@@ -158,13 +164,14 @@ class Fit(Statistics):
         X: Any = None,
         y: Any = None,
         *,
+        data: Any = None,
         weights: Any = None,
         freq_weights: Any = None,
     ) -> None:
         """Write one .html or .xlsx file. With the data, it has the residual analysis too."""
         from fastreg._display.report import write_report
 
-        write_report(self, path, X, y, weights=weights, freq_weights=freq_weights)
+        write_report(self, path, _either(X, data), y, weights=weights, freq_weights=freq_weights)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file, atomically, for `fastreg.load`."""
@@ -193,6 +200,12 @@ class Fit(Statistics):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def _either(X: Any, data: Any) -> Any:
+    if X is not None and data is not None:
+        raise DataError("Pass X and y, or the data, but not both.")
+    return X if data is None else data
 
 
 def reported(model: Model) -> Fit:

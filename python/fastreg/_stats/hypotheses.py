@@ -159,8 +159,13 @@ def _positions(model: Model, names: Sequence[object]) -> list[int]:
     known |= {name: [j] for j, name in enumerate(model.layout.names)}
     positions: list[int] = []
     for name in names:
-        if not isinstance(name, str) or name not in known:
-            near = get_close_matches(str(name), known) or list(known)[:10]
+        if not isinstance(name, str) or (name not in known and "=" in name.rpartition(")")[2]):
+            raise DataError(
+                f'Tests take names, as in t_test("a", 3) or f_test(["a", "b"]), not {name!r}. '
+                'To test a = b, fit "y ~ a + I(a + b)" and test a.'
+            )
+        if name not in known:
+            near = get_close_matches(name, known) or list(known)[:10]
             raise DataError(
                 f"The model has no coefficient or term {name!r}. It has {', '.join(near)}"
                 f"{', ...' if len(near) < len(known) else '.'}"

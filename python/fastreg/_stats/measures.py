@@ -27,7 +27,7 @@ class Measures(Table):
         self._pending, self._sizes = set(_DERIVED), (solution.df_residual, solution.rank)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        if name in self._pending:
+        if isinstance(name, str) and name in self._pending:
             z, threads = self._arrays["standardized"], Options().threads_for(len(self), 1)
             which = _DERIVED.index(name)
             self._arrays[name] = _core.rows.derive(which, z, self._odds, *self._sizes, threads)

@@ -256,5 +256,13 @@ _ELSEWHERE = {
     "residuals": _NO_ROWS,
     "fittedvalues": _NO_ROWS,
     "ssr": "Textbooks and statsmodels disagree on what it means: use ss_residual or ss_regression.",
+    "fit": "ols has fitted it already.",
     "ess": "Use ss_regression.",
+    "scale": "Use resid_sd ** 2.",
+    "mse_resid": "Use resid_sd ** 2.",
+    "get_prediction": "Use predict_interval.",
+    "get_influence": _NO_ROWS,
+    **dict.fromkeys(
+        ("coef_", "intercept_", "score"), "fastreg.sklearn.LinearRegression has that interface."
+    ),
 }
