@@ -11,10 +11,8 @@
 namespace fastreg {
 namespace {
 
-// Up to here compensated products cost little more than reading the rows.
-constexpr int kWidestAlwaysCompensated = 6;
-// In rows times the square of the width. Less work would not repay the sample for plain products.
-constexpr double kLeastPlainWork = 0x1p21;
+// Up to here plain products would save a third of the time at most, and cost the sixteenth digit.
+constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 
 // Depends on the shape alone, never on the number of threads.
@@ -93,9 +91,9 @@ Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
   const std::int64_t width = matrix.width();
   const std::int64_t sample_rows = std::max<std::int64_t>(1024, 3 * width);
   std::vector<Residual> guess;
-  const bool is_large =
-      rows.count >= 16 * sample_rows && double(rows.count) * width * width >= kLeastPlainWork;
-  if (width > kWidestAlwaysCompensated && is_large && matrix.cells.empty()) {
+  const bool is_wide =
+      width > (matrix.weights || matrix.counts ? kWidestWeighted : kWidestAlwaysCompensated);
+  if (is_wide && rows.count >= 16 * sample_rows && matrix.cells.empty()) {
     guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
   }
 

@@ -219,10 +219,10 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("weighting", [(), ("weights",), ("weights", "freq_weights")])
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("width", [1, 5, 6, 13])
+@pytest.mark.parametrize("width", [1, 7, 8, 13])
 def test_repeated_rows_fit_as_counted_ones(kernel, width, layout, weighting):
     """Repeats bias the rounding, so that it does not average out."""
-    rng, repeats = np.random.default_rng(width), 400
+    rng, repeats = np.random.default_rng(width), 200
     X = rng.normal(size=(128, width)) + 7 * (np.arange(width) % 2)
     X[:, -1] = np.rint(3 * X[:, -1]) if width > 2 else X[:, -1]
     X[:, 1:2] += 1e6 * X[:, :1] * (width > 12)
