@@ -70,6 +70,12 @@ def test_a_table_is_not_mistaken_for_a_frame_or_for_its_names(use):
             use(table)
 
 
+def test_a_table_can_be_fitted():
+    rows = FIT.diagnose(DATA).rows
+    again = fr.ols("I(fitted + resid) ~ fitted", rows, cov_type="HC0")
+    assert again.params == pytest.approx([0, 1])
+
+
 @pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
 def test_durations_are_levels_in_days(frame):
     stay = np.array([12, 240, 48, 12, 240, 48], "m8[h]").astype("m8[ms]")

@@ -100,6 +100,10 @@ class Table:
         pyarrow = require("pyarrow", extra="files", purpose="Table.to_arrow")
         return pyarrow.table({name: _portable(self[name]) for name in self})
 
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Lets a table be a formula's data, where it would otherwise pass for a list of paths."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
     def __repr__(self) -> str:
         return self._preview().text()
 
