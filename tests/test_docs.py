@@ -16,6 +16,8 @@ import numpy as np
 import pytest
 
 import fastreg as fr
+from fastreg._stats.diagnostics import Chunk
+from fastreg._stats.hypotheses import FTest, TTest
 from reference import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -61,7 +63,8 @@ def test_page(page):
         if language == "python":
             exec(compile(block, page.name, "exec"), namespace)
         elif language == "pycon":
-            test = doctest.DocTestParser().get_doctest(block, namespace, page.name, None, 0)
+            shown = re.sub(r"\n\n+", "\n", block)  # to doctest, a blank line ends the output
+            test = doctest.DocTestParser().get_doctest(shown, namespace, page.name, None, 0)
             run_doctest(test)
             namespace = test.globs
         elif language == "console":
@@ -84,6 +87,18 @@ def test_every_public_name_has_an_example_and_is_in_the_reference():
             assert ">>>" in inspect.getdoc(getattr(module, name)), name
             assert re.search(rf"\b{name}\b", reference), name
     assert not [name for name in dir(fr.Fit) if name[0] != "_" and f"`{name}" not in reference]
+
+
+def test_every_public_method_has_an_example():
+    public = [getattr(module, name) for module in (fr, fr.sklearn) for name in module.__all__]
+    methods = [
+        method
+        for kind in (*filter(inspect.isclass, public), Chunk, FTest, TTest)
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if name[0] != "_" and method.__module__.startswith("fastreg")
+    ]
+    assert fr.Fit.predict in methods
+    assert not [each.__qualname__ for each in methods if ">>>" not in (each.__doc__ or "")]
 
 
 def test_every_member_of_a_result_has_a_docstring_and_is_in_the_manual():

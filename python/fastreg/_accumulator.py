@@ -77,7 +77,11 @@ class Accumulator:
     def update(
         self, X: Any, y: Any = None, weights: Any = None, freq_weights: Any = None
     ) -> Accumulator:
-        """Add (X, y), or with a formula any data. If this raises, nothing has been added."""
+        """Add (X, y), or with a formula any data. If this raises, nothing has been added.
+
+        >>> fr.Accumulator("y ~ x").update({"x": [1, 2, None], "y": [2, 4, 5]}).nobs
+        2
+        """
         formula, intercept, weight_column, count_column = self._recipe
         if (y is None) == (formula is None):
             raise DataError(
@@ -98,7 +102,12 @@ class Accumulator:
         return self._add(sum_rows(rows, self._options))
 
     def merge(self, other: Accumulator) -> Accumulator:
-        """Add the rows of another accumulator of the same columns, in place."""
+        """Add the rows of another accumulator of the same columns, in place.
+
+        >>> acc = fr.Accumulator().update([1, 2, 3], [2, 4, 5])
+        >>> acc.merge(fr.accumulate([4, 5], [4, 5])).fit().params.round(6)
+        array([2.2, 0.6])
+        """
         if not isinstance(other, Accumulator):
             raise DataError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
         theirs = other._totals
@@ -121,7 +130,12 @@ class Accumulator:
         return self.copy() if isinstance(other, int) and other == 0 else NotImplemented
 
     def copy(self) -> Accumulator:
-        """An independent accumulator with the same sums and options."""
+        """An independent accumulator with the same sums and options.
+
+        >>> acc = fr.Accumulator().update([1, 2, 3], [2, 4, 5])
+        >>> acc.copy().update([4], [4]).nobs, acc.nobs
+        (4, 3)
+        """
         twin = object.__new__(Accumulator)
         with self._lock:
             twin.__dict__.update(self.__dict__, _locks={})
@@ -143,18 +157,32 @@ class Accumulator:
         return textbook_sums(require_rows(self._totals))
 
     def fit(self, formula: str | None = None) -> Fit:
-        """The fit so far, or that of a sub-model on the same rows, without reading them again."""
+        """The fit so far, or that of a sub-model on the same rows, without reading them again.
+
+        >>> acc = fr.accumulate("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]})
+        >>> acc.fit().params.round(6), acc.fit("y ~ 1").params.round(6)
+        (array([2.2, 0.6]), array([4.]))
+        """
         totals = require_rows(self._totals)
         if formula is not None:
             totals = totals.narrowed(submodel(totals.design, formula))
         return reported(solve(totals, self._options))
 
     def corr_matrix(self) -> CorrelationMatrix:
-        """The correlations of the predictors and, last, the response."""
+        """The correlations of the predictors and, last, the response.
+
+        >>> fr.accumulate([1, 2, 3, 4], [1, 3, 2, 4]).corr_matrix().r[0].round(6)
+        array([1. , 0.8])
+        """
         return correlations(require_rows(self._totals))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the sums to one file, atomically, for `fastreg.load`."""
+        """Write the sums to one file, atomically, for `fastreg.load`.
+
+        >>> fr.Accumulator().update([1, 2, 3], [2, 4, 5]).save("sums.fastreg")
+        >>> fr.load("sums.fastreg").update([4, 5], [4, 5]).nobs
+        5
+        """
         from fastreg._storage import save
 
         save(self, path)

@@ -134,7 +134,11 @@ class Summary:
         self.blocks = blocks
 
     def text(self) -> str:
-        """The summary as it prints."""
+        """The summary as it prints.
+
+        >>> fr.ols([1, 2, 3], [2, 4, 5]).summary().text().splitlines()[0]
+        'Ordinary least squares'
+        """
         title = printable(self.title)
         parts = [f"{title}\n{'=' * min(width(title), PROSE_WIDTH)}"] if title else []
         close = False
@@ -147,7 +151,11 @@ class Summary:
         return "".join(parts)
 
     def html(self) -> str:
-        """An HTML fragment without styles, for a page that has the `fastreg` classes."""
+        """An HTML fragment without styles, for a page that has the `fastreg` classes.
+
+        >>> "<table" in fr.ols([1, 2, 3], [2, 4, 5]).summary().html()
+        True
+        """
         title = (
             f'<div class="fastreg-title" role="heading" aria-level="2">{escape(self.title)}</div>'
         )

@@ -56,13 +56,23 @@ class Stepwise:
     p_remove: float
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The steps, the excluded terms and the final model."""
+        """The steps, the excluded terms and the final model.
+
+        >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+        >>> "optimistic" in fr.stepwise("y ~ a + b", data).summary()
+        True
+        """
         from fastreg._display.steps import stepwise_summary
 
         return stepwise_summary(self, alpha)
 
     def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
-        """The members as plain values for strict JSON. A table is a list for each column."""
+        """The members as plain values for strict JSON. A table is a list for each column.
+
+        >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+        >>> fr.stepwise("y ~ a + b", data).to_dict()["steps"]["term"]
+        ['a']
+        """
         members = vars(self) | {"fit": self.fit.to_dict(alpha)}
         return {
             name: plain(value.to_dict() if isinstance(value, Table) else value)

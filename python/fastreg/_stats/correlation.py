@@ -49,7 +49,11 @@ class Correlation(TwoSided):
         return next((word for least, word in _STRENGTHS if abs(self.r) >= least), "undefined")
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
-        """The limits by Fisher's z, which need four observations."""
+        """The limits by Fisher's z, which need four observations.
+
+        >>> np.round(fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).conf_int(), 2)
+        array([-0.34,  0.98])
+        """
         quantile = -float(distributions.special().ndtri(distributions.checked_alpha(alpha) / 2))
         if self.nobs < 4:
             return math.nan, math.nan
@@ -94,7 +98,11 @@ class CorrelationMatrix:
         return frozen(distributions.t_pvalues(self.tvalues, float(self.nobs - 2)))
 
     def pair(self, first: str | int, second: str | int) -> Correlation:
-        """The correlation of two of the variables, given by name or by position."""
+        """The correlation of two of the variables, given by name or by position.
+
+        >>> round(fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]}).pair("a", "b").r, 6)
+        0.8
+        """
         i, j = (
             find_column(each, self.names, "The matrix") if isinstance(each, str) else each
             for each in (first, second)
@@ -103,13 +111,21 @@ class CorrelationMatrix:
         return Correlation(names, r, t, self.nobs, self.nobs_dropped, self.notes)
 
     def summary(self) -> Summary:
-        """The matrix, to print or to show in a notebook."""
+        """The matrix, to print or to show in a notebook.
+
+        >>> "0.800" in fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]}).summary()
+        True
+        """
         from fastreg._display.summary import corr_matrix_summary
 
         return corr_matrix_summary(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The members as plain values for strict JSON: NaN becomes None."""
+        """The members as plain values for strict JSON: NaN becomes None.
+
+        >>> fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]}).to_dict()["nobs"]
+        4
+        """
         members = ("names", "r", "pvalues", "nobs", "nobs_dropped", "notes")
         return {name: plain(getattr(self, name)) for name in members}
 

@@ -56,14 +56,24 @@ class Chunk(NamedTuple):
     """Those of the input that the model uses."""
 
     def observations(self) -> Vector:
-        """How many each row stands for: 0 if the fit left it out."""
+        """How many each row stands for: 0 if the fit left it out.
+
+        >>> data = {"x": [1, 2, 3, None], "y": [2, 4, 5, 4], "n": [1, 3, 1, 1]}
+        >>> next(fr.ols("y ~ x", data, freq_weights="n").diagnose(data).chunks()).observations()
+        array([1., 3., 1., 0.])
+        """
         is_used = ~np.isnan(self.rows["resid"])
         if self.weights is not None:
             is_used &= self.weights > 0
         return np.where(is_used, 1.0 if self.freq_weights is None else self.freq_weights, 0.0)
 
     def values(self, name: str) -> Vector:
-        """A numeric column of the input, with NaN for a missing value and dates as days."""
+        """A numeric column of the input, with NaN for a missing value and dates as days.
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> next(fr.ols(x, y).diagnose(x, y).chunks()).values("x1")
+        array([1., 2., 3., 4., 5.])
+        """
         if name not in self.columns:
             raise unknown_column(name, self.columns, "The model")
         return as_floats(require_numbers(self.columns[name], f"Column {name!r}"))
@@ -131,7 +141,12 @@ class Diagnostics:
         return Measures(kept, self._solution)
 
     def chunks(self) -> Iterator[Chunk]:
-        """Read the data again, and yield `rows` piece by piece, in bounded memory."""
+        """Read the data again, and yield `rows` piece by piece, in bounded memory.
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> [chunk.rows["fitted"].round(6) for chunk in fr.ols(x, y).diagnose(x, y).chunks()]
+        [array([2.8, 3.4, 4. , 4.6, 5.2])]
+        """
         require_order(self._input, "Diagnostics.chunks")
         return self._chunks(lambda start, stop: np.empty((KEPT, stop - start)))
 
@@ -164,6 +179,11 @@ class Diagnostics:
         """The `k` rows with the largest Cook's distance, after any of leverage 1.
 
         `row` counts from 0 in the input. It is None for data on a cluster.
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> first = fr.ols(x, y).diagnose(x, y).influential(1)
+        >>> first["row"].tolist(), first["cooks_distance"].round(6).tolist()
+        ([0], [1.5])
         """
         if not isinstance(k, numbers.Integral) or k < 0:
             raise DataError(f"k must be a whole number of 0 or more, not {k!r}.")
@@ -277,7 +297,12 @@ class Diagnostics:
         return findings(self)
 
     def summary(self, expected_signs: Mapping[str, int | str] | None = None) -> Summary:
-        """The verdict in plain words. `expected_signs` maps coefficients to "+" or "-"."""
+        """The verdict in plain words. `expected_signs` maps coefficients to "+" or "-".
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> "signs [warning]" in fr.ols(x, y).diagnose(x, y).summary({"x1": "-"})
+        True
+        """
         from fastreg._display.verdict import verdict
 
         return verdict(self, expected_signs)

@@ -65,13 +65,21 @@ class Fit(Statistics):
         return [*notes, *(model.robust.notes if model.robust else ()), *model.remarks]
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The equation, coefficients, statistics and ANOVA, to print or to show in a notebook."""
+        """The equation, coefficients, statistics and ANOVA, to print or to show in a notebook.
+
+        >>> "y = 2.2 + 0.6 * x1" in fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).summary()
+        True
+        """
         from fastreg._display.summary import fit_summary
 
         return fit_summary(self, alpha)
 
     def coef_table(self, alpha: float = 0.05) -> Table:
-        """A row per coefficient: its estimate, standard error, test and confidence limits."""
+        """A row per coefficient: its estimate, standard error, test and confidence limits.
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).coef_table()["std_error"].round(3)
+        array([0.938, 0.283])
+        """
         from fastreg._display.table import Table
 
         lower, upper = self.conf_int(alpha).T
@@ -89,7 +97,11 @@ class Fit(Statistics):
         )
 
     def anova(self) -> Table:
-        """The regression, residual and total sums of squares, with the classical F test."""
+        """The regression, residual and total sums of squares, with the classical F test.
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).anova()["ss"].round(6)
+        array([3.6, 2.4, 6. ])
+        """
         from fastreg._display.table import Table
 
         df = np.array([self.df_model, self.df_resid, self.df_model + self.df_resid])
@@ -109,37 +121,66 @@ class Fit(Statistics):
         )
 
     def anova_terms(self) -> Table:
-        """A type II F test of each term. A factor is one term."""
+        """A type II F test of each term. A factor is one term.
+
+        >>> fit = fr.ols("y ~ g", {"y": [1, 3, 4, 6, 7, 9], "g": list("aabbcc")})
+        >>> table = fit.anova_terms()
+        >>> table["df"].tolist(), table["fvalue"].round(6).tolist()
+        ([2], [9.0])
+        """
         from fastreg._stats.hypotheses import anova_terms
 
         return anova_terms(self._model)
 
     def f_test(self, names: str | Sequence[str]) -> FTest:
-        """A joint test that these coefficients, or all those of these terms, are 0."""
+        """A joint test that these coefficients, or all those of these terms, are 0.
+
+        >>> fit = fr.ols("y ~ g", {"y": [1, 3, 4, 6, 7, 9], "g": list("aabbcc")})
+        >>> fit.f_test("g")
+        F(2, 3) = 9.000, p = 0.0540 (covariance: classical)
+        """
         from fastreg._stats.hypotheses import f_test
 
         return f_test(self._model, names)
 
     def t_test(self, name: str, value: float = 0) -> TTest:
-        """A two-sided test of whether one coefficient equals `value`."""
+        """A two-sided test of whether one coefficient equals `value`.
+
+        >>> round(fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).t_test("x1", 1).tvalue, 3)
+        -1.414
+        """
         from fastreg._stats.hypotheses import t_test
 
         return t_test(self._model, name, value)
 
     def importance(self) -> Table:
-        """Per predictor: the standardised coefficient, three correlations, tolerance and VIF."""
+        """Per predictor: the standardised coefficient, three correlations, tolerance and VIF.
+
+        >>> fit = fr.ols({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]}, [2, 4, 5, 4])
+        >>> fit.importance()["vif"].round(3)
+        array([2.778, 2.778])
+        """
         from fastreg._stats.importance import importance
 
         return importance(self._model)
 
     def predict(self, X: Any) -> Vector:
-        """The fitted value of each row. Named columns match by name; a missing value gives NaN."""
+        """The fitted value of each row. Named columns match by name; a missing value gives NaN.
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).predict([6, None]).round(6)
+        array([5.8, nan])
+        """
         from fastreg._stats.prediction import predict
 
         return predict(self._model, X)
 
     def predict_interval(self, X: Any, alpha: float = 0.05, weights: Any = None) -> Table:
-        """Predictions, with intervals for the mean and for one new value of the given weight."""
+        """Predictions, with intervals for the mean and for one new value of the given weight.
+
+        >>> table = fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).predict_interval([3])
+        >>> table["obs_ci_lower"].round(2), table["obs_ci_upper"].round(2)
+        (array([0.88]), array([7.12]))
+        """
         from fastreg._stats.prediction import predict_interval
 
         return predict_interval(self._model, X, alpha, weights)
@@ -153,7 +194,12 @@ class Fit(Statistics):
         weights: Any = None,
         freq_weights: Any = None,
     ) -> Diagnostics:
-        """The residual analysis, from (X, y) or from the data that was fitted."""
+        """The residual analysis, from (X, y) or from the data that was fitted.
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> fr.ols(x, y).diagnose(x, y).rows["leverage"].round(6)
+        array([0.6, 0.3, 0.2, 0.3, 0.6])
+        """
         from fastreg._stats.diagnostics import diagnose
 
         return diagnose(self, _either(X, data), y, weights=weights, freq_weights=freq_weights)
@@ -168,19 +214,32 @@ class Fit(Statistics):
         weights: Any = None,
         freq_weights: Any = None,
     ) -> None:
-        """Write one .html or .xlsx file. With the data, it has the residual analysis too."""
+        """Write one .html or .xlsx file. With the data, it has the residual analysis too.
+
+        >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
+        >>> fr.ols(x, y).report("analysis.html", x, y)
+        """
         from fastreg._display.report import write_report
 
         write_report(self, path, _either(X, data), y, weights=weights, freq_weights=freq_weights)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit to one file, atomically, for `fastreg.load`."""
+        """Write the fit to one file, atomically, for `fastreg.load`.
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).save("line.fastreg")
+        >>> fr.load("line.fastreg").params.round(6)
+        array([2.2, 0.6])
+        """
         from fastreg._storage import save
 
         save(self, path)
 
     def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
-        """The members as plain values for strict JSON: NaN and infinity become None."""
+        """The members as plain values for strict JSON: NaN and infinity become None.
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).to_dict()["names"]
+        ['Intercept', 'x1']
+        """
         members = {name: getattr(self, name) for name in _MEMBERS}
         return {
             name: plain(value)

@@ -112,12 +112,20 @@ class Statistics:
         return frozen(distributions.log10_t_pvalues(self.tvalues, float(self.df_inference)))
 
     def conf_int(self, alpha: float = 0.05) -> Vector:
-        """The lower and upper confidence limit of each coefficient, in shape (k, 2)."""
+        """The lower and upper confidence limit of each coefficient, in shape (k, 2).
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).conf_int()[1].round(2)
+        array([-0.3,  1.5])
+        """
         margin = self.t_critical(alpha) * self.bse
         return np.column_stack([self.params - margin, self.params + margin])
 
     def cov_params(self) -> Vector:
-        """The covariance of the estimates, in shape (k, k)."""
+        """The covariance of the estimates, in shape (k, k).
+
+        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).cov_params().round(2).tolist()
+        [[0.88, -0.24], [-0.24, 0.08]]
+        """
         if self._model.robust:
             covariance = self._model.robust.covariance()
         else:
@@ -224,11 +232,19 @@ class Statistics:
         return math.log(self.nobs) * self._model.solution.rank - 2 * self.llf
 
     def t_critical(self, alpha: float = 0.05) -> float:
-        """The value that |t| must pass in a two-sided test."""
+        """The value that |t| must pass in a two-sided test.
+
+        >>> round(fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).t_critical(), 3)
+        3.182
+        """
         return distributions.t_critical(alpha, self.df_inference)
 
     def f_critical(self, alpha: float = 0.05) -> float:
-        """The value that `fvalue` must pass."""
+        """The value that `fvalue` must pass.
+
+        >>> round(fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).f_critical(), 2)
+        10.13
+        """
         return distributions.f_critical(alpha, self.df_model, self.df_inference)
 
     # Sums of squares stay scaled by a power of two, so that their ratios survive units of 1e160.

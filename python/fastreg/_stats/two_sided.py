@@ -28,5 +28,9 @@ class TwoSided:
         return distributions.log10_f_pvalue(self.tvalue * self.tvalue, 1, self.df)
 
     def t_critical(self, alpha: float = 0.05) -> float:
-        """The value that |t| must pass."""
+        """The value that |t| must pass.
+
+        >>> round(fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).t_critical(), 3)
+        3.182
+        """
         return distributions.t_critical(alpha, self.df)
