@@ -16,6 +16,8 @@ from fastreg._plots.line import Line
 from fastreg._plots.picture import Picture, gather
 from fastreg._plots.residuals import Influence, Quantiles, Residuals, panel
 from fastreg._plots.scatter import Scatter
+from fastreg._sources.columns import is_frame
+from fastreg._sources.series import library_of
 from fastreg._stats.correlation import CorrelationMatrix
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.fit import Fit
@@ -49,7 +51,7 @@ def fit_line(
     at: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
     ax: Axes | None = None,
-    **weights: Any,
+    **options: Any,
 ) -> Axes:
     """The data and the fitted curve, with the bands for the mean and for one new value.
 
@@ -60,7 +62,7 @@ def fit_line(
     >>> fr.plot.fit_line(fr.ols(x, y), x, y).get_title()
     'y = 2.2 + 0.6 * x1'
     """
-    d = _diagnosed(fit, X, y, weights)
+    d = _diagnosed(fit, X, y, options)
     return _drawn(d, Line(d, x, at, alpha), ax)
 
 
@@ -72,7 +74,7 @@ def residuals(
     x: str | None = None,
     kind: _Kind = "resid",
     ax: Axes | None = None,
-    **weights: Any,
+    **options: Any,
 ) -> Axes:
     """Residuals against the predictor named `x`, or else against the fitted value.
 
@@ -82,7 +84,7 @@ def residuals(
     >>> fr.plot.residuals(fr.ols(x, y), x, y, kind="standardized").get_ylabel()
     'Standardised residual, e / s'
     """
-    d = _diagnosed(fit, X, y, weights)
+    d = _diagnosed(fit, X, y, options)
     return _drawn(d, Residuals(d, kind, x), ax)
 
 
@@ -93,7 +95,7 @@ def qq(
     *,
     kind: _Kind = "standardized",
     ax: Axes | None = None,
-    **weights: Any,
+    **options: Any,
 ) -> Axes:
     """The sorted residuals against normal quantiles, with a line through the quartiles.
 
@@ -101,12 +103,12 @@ def qq(
     >>> fr.plot.qq(fr.ols(x, y), x, y).get_xlabel()
     'Normal quantile'
     """
-    d = _diagnosed(fit, X, y, weights)
+    d = _diagnosed(fit, X, y, options)
     return _drawn(d, Quantiles(d, kind), ax)
 
 
 def influence(
-    fit: Fit | Diagnostics, X: Any = None, y: Any = None, *, ax: Axes | None = None, **weights: Any
+    fit: Fit | Diagnostics, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
     """Studentised residuals against leverage, with Cook's contours and the leading rows' numbers.
 
@@ -114,18 +116,18 @@ def influence(
     >>> fr.plot.influence(fr.ols(x, y), x, y).get_xlabel()
     'Leverage, h'
     """
-    d = _diagnosed(fit, X, y, weights)
+    d = _diagnosed(fit, X, y, options)
     return _drawn(d, Influence(d), ax)
 
 
-def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **weights: Any) -> Figure:
+def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **options: Any) -> Figure:
     """A panel: residuals against the fit and in row order, Q–Q and influence.
 
     >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
     >>> len(fr.plot.diagnostics(fr.ols(x, y), x, y).axes)
     4
     """
-    d = _diagnosed(fit, X, y, weights)
+    d = _diagnosed(fit, X, y, options)
     pictures = panel(d)
     gather(d.chunks, pictures)
     figure = _new_figure(figsize=(10, 7.5))
@@ -140,6 +142,8 @@ def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | N
     >>> fr.plot.corr_matrix("examples/penguins.csv").get_title()
     'Correlations of 342 observations'
     """
+    if _is_corr_frame(data):
+        raise DataError("This frame holds correlations already. Pass the data that it came from.")
     if not isinstance(data, CorrelationMatrix):
         data = _corr.corr_matrix(data, columns)
     elif columns is not None:
@@ -147,11 +151,17 @@ def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | N
     return draw_heatmap(data, ax or _new_axes())
 
 
-def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, weights: Mapping[str, Any]) -> Diagnostics:
-    if isinstance(fit, Diagnostics) and X is None and y is None and not weights:
+def _is_corr_frame(data: Any) -> bool:
+    """Whether this is the result of pandas' `corr`, which other libraries' heat maps take."""
+    is_square = library_of(data) == "pandas" and is_frame(data) and data.index.equals(data.columns)
+    return is_square and data.equals(data.T)
+
+
+def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any]) -> Diagnostics:
+    if isinstance(fit, Diagnostics) and X is None and y is None and not options:
         return fit
-    if isinstance(fit, Fit) and X is not None:
-        return fit.diagnose(X, y, **weights)
+    if isinstance(fit, Fit) and (X is not None or "data" in options):
+        return fit.diagnose(X, y, **options)
     raise DataError(
         "Pass a fit with the rows that it was fitted to, as (fit, X, y) or (fit, data), or the "
         "result of fit.diagnose alone."

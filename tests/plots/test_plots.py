@@ -190,6 +190,30 @@ def test_durations_are_days_and_early_dates_are_dates():
     assert plot.scatter((days // 100).astype("M8[D]"), y).get_xlabel() == "x1"
 
 
+@pytest.mark.parametrize(
+    ("term", "values", "held"),
+    [
+        ("g", np.array([1, 1, 1, 5], "M8[D]"), "1970-01-03"),
+        ("g", np.array([1, 1, 1, 5], "m8[D]"), "2 days"),
+        ("C(g)", np.array([1, 1, 1, 5], "M8[D]"), "1970-01-02"),
+        ("C(g)", np.array([1, 1, 1, 5], "m8[D]"), "1"),
+        ("C(g)", np.array([0.1, 0.1, 0.1, 5], np.float32), "0.1"),
+    ],
+)
+def test_other_predictors_of_any_type_are_held(term, values, held):
+    x, y = line_data()
+    data = {"x": x, "y": y, "g": np.tile(values, 10)}
+    ax = plot.fit_line(fr.ols(f"y ~ x + {term}", data), data=data, x="x")
+    assert ax.get_title() == f"At g = {held}"
+
+
+def test_the_tick_of_a_far_point_has_the_digits_that_set_it_apart():
+    x, y = line_data(20_000)
+    y[0] = 5000
+    ticks = rendered(plot.scatter(x, y + 1e6)).get_yticklabels(minor=True)
+    assert [tick.get_text() for tick in ticks] == ["1005000"]
+
+
 def test_dates_go_on_a_date_axis():
     x, y = AWKWARD["days"](*line_data())
     ax = rendered(plot.fit_line(fr.ols(x, y), x, y))
@@ -242,6 +266,7 @@ def test_bad_input_is_refused_and_leaves_no_figure():
     fit = fr.ols(x, y)
     for words, call in {
         "rows that it was fitted to": lambda: plot.qq(fit),
+        "correlations already": lambda: plot.corr_matrix(pd.DataFrame({"x": x, "y": y}).corr()),
         "kind must be": lambda: plot.residuals(fit, x, y, kind="raw"),
         "no column 'z'": lambda: plot.residuals(fit, x, y, x="z"),
         "alpha": lambda: plot.fit_line(fit, x, y, alpha=2),

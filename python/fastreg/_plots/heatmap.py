@@ -28,6 +28,7 @@ def draw_heatmap(matrix: CorrelationMatrix, ax: Axes) -> Axes:
     ax.spines[:].set_visible(False)
     ax.grid(False)
     for (i, j), r in np.ndenumerate(matrix.r) if size <= _MOST_WRITTEN else ():
-        text, colour = UNDEFINED if np.isnan(r) else f"{r:.2f}", "w" if abs(r) > 0.6 else "k"
+        text = UNDEFINED if np.isnan(r) else f"{r:.2f}".replace("-0.00", "0.00")
+        colour = "w" if abs(r) > 0.6 else "k"
         ax.text(j, i, text, ha="center", va="center", color=colour, size=min(10, 72 / size))
     return ax

@@ -21,8 +21,8 @@ from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
-from fastreg._sources.batch import Column, Labels
-from fastreg._sources.columns import unknown_column
+from fastreg._sources.batch import Column
+from fastreg._sources.columns import as_labels, unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.statistics import Vector
 
@@ -53,6 +53,7 @@ class Line(Picture[Chunk]):
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
         self._held: dict[str, Any] = {}
+        self._dated: set[str] = set()
         self._along = self.sample
         self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
         if others:
@@ -70,14 +71,20 @@ class Line(Picture[Chunk]):
             self._along.add(complete(chunk.values(self._x), 0.0, counts))
             for name in means:
                 means[name] += float(chunk.values(name)[used] @ (counts[used] / d.fit.nobs))
+                if Quantity.of(name, chunk.columns[name]).is_date:
+                    self._dated.add(name)
             for name, seen in levels.items():
                 seen.update(_level_counts(chunk.columns[name], used, counts[used]))
         return means | {name: seen.most_common(1)[0][0] for name, seen in levels.items()}
 
     def _held_text(self, name: str) -> str:
         value = self._held[name]
+        if isinstance(value, float) and name in self._dated:
+            return (
+                f"{name} = {np.datetime_as_string(np.datetime64(round(value * 1440), 'm'), 'auto')}"
+            )
         if isinstance(value, float) and name in self._fit._model.layout.dates:
-            return f"{name} = {value:.1f} days"
+            return f"{name} = {format_number(value, 4)} days"
         return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
 
     @cached_property
@@ -135,6 +142,5 @@ def _chosen(x: str | None, numeric: list[str]) -> str:
 
 
 def _level_counts(column: Column, used: Any, counts: Vector) -> dict[Any, float]:
-    found, codes = np.unique(column[0][used], return_inverse=True)
-    levels = [column.levels[j] for j in found] if isinstance(column, Labels) else found.tolist()
-    return dict(zip(levels, np.bincount(codes, counts).tolist(), strict=True))
+    codes, levels, *_ = as_labels(column)
+    return dict(zip(levels, np.bincount(codes[used], counts, len(levels)).tolist(), strict=True))

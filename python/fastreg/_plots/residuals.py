@@ -21,7 +21,7 @@ _KINDS = {
     "resid": "Residual",
     "standardized": "Standardised residual, {e} / s",
     "rstandard": "Studentised residual, {e} / (s √(1 − h))",
-    "rstudent": "Deleted residual, {e} / (s₍ᵢ₎ √(1 − h))",
+    "rstudent": "Studentised deleted residual, {e} / (s₍ᵢ₎ √(1 − h))",
 }
 _NAMED_ROWS = 3
 _MOST_QUANTILES = 2000

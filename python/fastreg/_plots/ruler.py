@@ -132,4 +132,5 @@ class Ruler:
     def _spelled(self, coordinate: float) -> str:
         if self._is_date:
             return str(np.datetime64(math.floor(coordinate + self._origin), "D").astype("M8[Y]"))
-        return f"{coordinate:.3g}".replace("-", "−")
+        shared = math.log10(max(abs(self.low) / (self.high - self.low), 1))  # digits of an offset
+        return f"{coordinate:.{3 + math.ceil(shared)}g}".replace("-", "−")
