@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 
 import fastreg as fr
 import reference
@@ -23,6 +24,12 @@ def test_anscombe():
     ]
     assert "Row 2 is an outlier" in fr.ols("y3 ~ x3", data).diagnose(data).summary()
     assert "Row 7 has leverage 1" in fr.ols("y4 ~ x4", data).diagnose(data).summary()
+
+
+def test_an_outlier_is_quoted_with_its_sign():
+    x, y = np.arange(20), np.sin(np.arange(20)) - 30 * (np.arange(20) == 7)
+    expected = sm.OLS(y, sm.add_constant(x)).fit().get_influence().resid_studentized_external[7]
+    assert f"residual of {expected:.1f}." in fr.ols(x, y).diagnose(x, y).summary()
 
 
 def test_small_sound_samples_rarely_raise_a_doubt():

@@ -70,6 +70,11 @@ def test_a_table_is_not_mistaken_for_a_frame_or_for_its_names(use):
             use(table)
 
 
+def test_many_fits_are_not_mistaken_for_their_keys():
+    with pytest.raises(TypeError, match="to_pandas"):
+        pd.DataFrame(fr.ols_by("y ~ x", DATA, by="z"))
+
+
 def test_a_table_can_be_fitted():
     rows = FIT.diagnose(DATA).rows
     again = fr.ols("I(fitted + resid) ~ fitted", rows, cov_type="HC0")

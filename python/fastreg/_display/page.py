@@ -39,7 +39,7 @@ _INFLUENCE = {
     "row": "Row",
     "fitted": "Fitted",
     "resid": "Residual",
-    "rstudent": "Deleted residual",
+    "rstudent": "Studentised (deleted)",
     "leverage": "Leverage",
     "cooks_distance": "Cook's distance",
 }

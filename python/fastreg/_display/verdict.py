@@ -205,8 +205,13 @@ def _outliers(d: Diagnostics) -> tuple[str, str]:
     if not (pvalue < 2 * _FIRM and (t > _GROSS_OUTLIER or share > _OUTLIER_SHARE)):
         return OK, f"No row stands far apart (the largest studentised residual is {size})."
     leaders = d.influential(100)
-    who = _row(leaders["row"][np.abs(leaders["rstudent"]) == t])
-    return WARNING, f"{who} is an outlier, with a studentised residual of {size}. Check its values."
+    found = np.abs(leaders["rstudent"]) == t
+    signed = format_number(leaders["rstudent"][found][0], 3) if found.any() else f"size {size}"
+    who = _row(leaders["row"][found])
+    return (
+        WARNING,
+        f"{who} is an outlier, with a studentised residual of {signed}. Check its values.",
+    )
 
 
 def _influence(d: Diagnostics) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,6 +145,10 @@ class Fits:
 
     def __iter__(self) -> Iterator[Any]:
         return iter(key_items(self.keys))
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Without this, NumPy and pandas would silently take the keys for the values."""
+        raise TypeError("Fits are not one array. Use params, or a frame from table().to_pandas().")
 
     def __contains__(self, key: Any) -> bool:
         return self._index.position(key) is not None

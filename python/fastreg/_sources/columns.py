@@ -76,7 +76,7 @@ def require_numbers(column: Column, name: str, locate: Callable[[int], str] = ro
     kind = "text" if isinstance(level, str) else "category"
     raise DataError(
         f"{name} must be numeric, but holds the {kind} {level!r} in {locate(row)}. "
-        "Convert the column to numbers; only a predictor in a formula can be a factor."
+        "Convert the column to numbers or dates; labels suit only a factor in a formula."
     )
 
 
