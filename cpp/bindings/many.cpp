@@ -2,7 +2,6 @@
 #include "bindings/common.hpp"
 #include "many/fit_table.hpp"
 #include "many/grouped.hpp"
-#include "many/key_codes.hpp"
 #include "many/responses.hpp"
 #include "many/rolling.hpp"
 #include "sums/serialise.hpp"
@@ -56,17 +55,6 @@ py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int th
                  intercept, arrange);
   without_gil(threads, [&](Team& team) { fill(table, team); });
   return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
-}
-
-py::tuple encode(const Array<std::int64_t>& keys, const std::optional<Array<bool>>& missing) {
-  const auto all = span_of(keys);
-  require(!missing || span_of(*missing).size() == all.size(), "the mask differs in length");
-  Array<std::int32_t> codes(keys.size());
-  const bool* const mask = missing ? missing->data() : nullptr;
-  std::int32_t* const out = codes.mutable_data();
-  const auto first_rows =
-      without_gil(1, [&](Team& team) { return encode_keys(all, mask, out, team); });
-  return py::make_tuple(codes, to_array(first_rows));
 }
 
 GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Array<std::int32_t>& codes,
@@ -158,7 +146,6 @@ void bind_many(py::module_ module) {
       .def("absorb", absorb, "other"_a, "places"_a, "columns"_a, "threads"_a)
       .def("fit", fit_groups, "coefficients"_a, "threads"_a)
       .def(py::pickle(&pickled, &unpickled));
-  module.def("encode", encode, "keys"_a, "missing"_a);
   module.def("sum_by", sum_by, "matrix"_a, "first"_a, "codes"_a, "groups"_a, "refuse_missing"_a,
              "threads"_a);
   module.def("fit_multi", fit_multi, "states"_a, "rows"_a, "coefficients"_a, "threads"_a);

@@ -22,7 +22,6 @@ def sums():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: many.encode(np.arange(3), np.zeros(2, bool)),
         lambda: many.sum_by(MATRIX, 1, CODES, 2, False, 1),
         lambda: many.sum_by(MATRIX, 0, CODES, 1, False, 1),
         lambda: many.sum_by(MATRIX, 0, CODES, -1, False, 1),

@@ -26,9 +26,6 @@ class GroupSums(metaclass=_Bound):
     ) -> None: ...
     def fit(self, coefficients: Coefficients, threads: int) -> _Table: ...
 
-def encode(
-    keys: _Counts, missing: NDArray[np.bool_] | None
-) -> tuple[NDArray[np.int32], _Counts]: ...
 def sum_by(
     matrix: Matrix,
     first: int,

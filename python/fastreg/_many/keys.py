@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg import _core
 from fastreg._design.levels import Order, in_order, level_text, order_of
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
@@ -76,7 +75,7 @@ def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], list[Any]]:
     for column in columns[1:]:
         inner, inner_rows = _encode_one(column)
         pairs = codes * np.int64(len(inner_rows)) + inner
-        codes, first_rows = _core.many.encode(pairs, (codes < 0) | (inner < 0))
+        codes, first_rows = first_seen(Numbers(pairs, (codes < 0) | (inner < 0)))
     values = [_values_at(column, first_rows) for column in columns]
     return codes, values[0] if len(columns) == 1 else list(zip(*values, strict=True))
 
