@@ -187,3 +187,14 @@ def test_inside_c_a_level_may_be_a_number_or_a_word_but_not_both():
     assert fit.coef == {"Intercept": 2, "C(g)[T.2]": 4, "C(g)[T.2b]": 8}
     with pytest.raises(DataError, match="level 1 both as a number and as text"):
         fr.ols("y ~ C(g)", [numbered, {"y": [9, 11], "g": ["1", "1"]}])
+
+
+@pytest.mark.parametrize("formula", ["y ~ day", "y ~ I(day + 1)"])
+def test_a_fit_on_dates_takes_no_numbers_for_them(formula):
+    days = np.array(["2024-01-01", "2024-01-02", "2024-01-04"], "M8[D]")
+    fit = fr.ols(formula, {"day": days, "y": [1, 2, 5]})
+    for numbers in {"day": [2024]}, {"day": days.astype("M8[s]").astype(int)}, [20240101]:
+        with pytest.raises(DataError, match="holds numbers .* fitted to dates"):
+            fit.predict(numbers)
+    assert np.isnan(fit.predict({"day": [None]})).all()
+    assert fit.predict(days).sum() == pytest.approx(8)

@@ -143,15 +143,15 @@ class Design:
         return self._with(other.kinds, other.orders)
 
     def check(self, batch: Batch) -> None:
-        """Refuse new rows for a fitted design if they hold dates where it had numbers."""
+        """Refuse new rows that hold dates where the fit had numbers, or the reverse."""
         for name, column in batch.columns.items():
-            is_date = isinstance(column, Numbers) and column.ticks_per_day
-            if (
-                is_date
-                and self.kinds.get(name) is Kind.NUMBERS
-                and first_present(column) is not None
-            ):
-                raise _two_kinds(name, Kind.NUMBERS, Kind.DATES)
+            if isinstance(column, Numbers) and name in self.kinds and self._is_numeric(name):
+                fitted, found = self.kinds[name], kind_of(column, True)
+                if found is not fitted and (row := first_present(column)) is not None:
+                    raise DataError(
+                        f"Column {name!r} holds {found.value} ({batch.locate(row)}), but the model "
+                        f"was fitted to {fitted.value}. Give it the type that it had then."
+                    )
 
     def check_width(self, keys: Sequence[Key]) -> None:
         """Refuse a model whose factors have come to make too many columns."""

@@ -97,7 +97,11 @@ class Line(Picture[Chunk]):
         seen = self._along.spread(0, 500)
         shares = np.linspace(0, 1, 200)[1:-1]
         x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
-        return x, self._fit.predict_interval({self._x: x, **self._held}, self._alpha, self._weight)
+        rows = {self._x: x, **self._held}
+        rows |= {
+            name: _from_days(rows[name]) for name in self._fit._model.layout.dates if name in rows
+        }
+        return x, self._fit.predict_interval(rows, self._alpha, self._weight)
 
     def points(self, piece: Chunk) -> Vector:
         x, y = piece.values(self._x), piece.observed
@@ -126,6 +130,14 @@ class Line(Picture[Chunk]):
             if self.is_dense:
                 ax.plot(x, lower, x, upper, color=ORANGE, linewidth=0.7)
         legend(ax, "upper left" if mean[-1] >= mean[0] else "upper right")
+
+
+def _from_days(values: Any) -> Any:
+    """Numbers of days as times, which is what a fit on dates or durations predicts from."""
+    if np.asarray(values).dtype.kind not in "fiu":
+        return values
+    unit, per_day = ("ns", 86_400e9) if np.abs(values).max() < 1e5 else ("ms", 86_400e3)
+    return np.rint(np.multiply(values, per_day)).astype(np.int64).astype(f"m8[{unit}]")
 
 
 def _chosen(x: str | None, numeric: list[str]) -> str:
