@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fastreg._design.inputs import model_rows, two_arguments
 from fastreg._design.rows import NO_EXTRAS, Extras
 from fastreg._errors import DataError
+from fastreg._sources.flow import limited_threads
 from fastreg._stats.fit import Fit, reported
 from fastreg._stats.model import solve
 from fastreg._totals import Options, require_rows, sum_rows
@@ -64,4 +65,5 @@ def ols(
 
     from fastreg._stats.robust import solve_robust
 
-    return reported(solve_robust(rows, options, cov_type, maxlags))
+    with limited_threads(options.threads):
+        return reported(solve_robust(rows, options, cov_type, maxlags))

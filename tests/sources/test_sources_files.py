@@ -239,4 +239,6 @@ def test_results_by_row_stay_in_step_past_empty_rows(save):
 def test_one_thread_reads_on_the_callers(save, monkeypatch):
     path = save(ROWS)
     monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread started."))
-    assert fr.ols("y ~ x", path, threads=1).nobs == 5
+    assert fr.ols("y ~ x", path, threads=1, cov_type="HC1").nobs == 5
+    assert fr.rolling_ols("y ~ x", path, threads=1).nobs[-1] == 5
+    assert fr.ols_by("y ~ 1", path, by="name", threads=1).nobs.sum() == 5

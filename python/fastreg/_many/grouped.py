@@ -20,6 +20,7 @@ from fastreg._many.fits import Estimates, Fits
 from fastreg._many.keys import KeyKind, encode
 from fastreg._many.memory import require_memory, state_bytes
 from fastreg._sources.columns import slice_column
+from fastreg._sources.flow import limited_threads
 from fastreg._sources.frames import TableSource
 from fastreg._totals import Options, Totals, Weighting, positions, require_rows
 
@@ -145,14 +146,15 @@ class _Groups:
 
 def _sum_part(options: Options, rows: Rows) -> _Groups | None:
     state = None
-    for matrix in rows.matrices():
-        for first in range(0, matrix.rows, _SORTED_ROWS):
-            if (more := _sum_slab(rows, matrix, first, options)) is None:
-                continue
-            if state is None:
-                state = more
-            else:
-                state.absorb(more, options)
+    with limited_threads(options.threads):
+        for matrix in rows.matrices(keep_gaps=False):
+            for first in range(0, matrix.rows, _SORTED_ROWS):
+                if (more := _sum_slab(rows, matrix, first, options)) is None:
+                    continue
+                if state is None:
+                    state = more
+                else:
+                    state.absorb(more, options)
     return state
 
 

@@ -17,6 +17,7 @@ from fastreg._many.coefficients import Coefficients
 from fastreg._many.fits import Estimates, Fits
 from fastreg._many.joining import joined
 from fastreg._many.memory import require_memory, result_bytes, state_bytes
+from fastreg._sources.flow import limited_threads
 from fastreg._totals import Options, Totals, merge_totals, require_rows, sum_matrix
 
 _LONGEST = 2**62
@@ -61,7 +62,8 @@ def rolling_ols(
             f"rolling_ols needs the rows in order on one machine, so it cannot run on "
             f"{rows.engine}. Collect the columns first, or write them to files and pass those."
         )
-    matrix, totals = _gathered(rows, options)
+    with limited_threads(options.threads):
+        matrix, totals = _gathered(rows, options)
     used = set(totals.keys)
     coefficients = Coefficients(totals.design, matrix.keys, [key in used for key in matrix.keys])
     least = least or min(len(coefficients.names), length)
