@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from fastreg._design.design import Design
-from fastreg._design.inputs import array_rows, is_positional, numbered_columns, opened
+from fastreg._design.inputs import array_rows, opened
+from fastreg._design.matching import is_positional, numbered_columns
 from fastreg._design.rows import Extras, Rows, TableRows
 from fastreg._errors import DataError, warn_fit
 from fastreg._sources.batch import Numbers, Request

@@ -13,8 +13,14 @@ from fastreg import _core
 from fastreg._accumulator import Accumulator
 from fastreg._atomic import replacing
 from fastreg._container import SIGNATURE, Sections, damaged, pack, unpack
-from fastreg._design.design import Design
-from fastreg._design.stored import decode_keys, fields, listed, require
+from fastreg._design.stored import (
+    decode_design,
+    decode_keys,
+    encode_design,
+    fields,
+    listed,
+    require,
+)
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Vector
@@ -78,14 +84,18 @@ def loads(data: bytes, name: str = "The stored state") -> Accumulator | Fit:
 
 
 def _totals_state(totals: Totals) -> dict[str, Any]:
-    return {"design": totals.design.to_json(), "keys": totals.keys, **totals.weighting._asdict()}
+    return {
+        "design": encode_design(totals.design),
+        "keys": totals.keys,
+        **totals.weighting._asdict(),
+    }
 
 
 def _totals(plain: object, sums: bytes) -> Totals:
     model, columns, *weighting = fields(
         plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
     )
-    design, moments = Design.from_json(model), _core.Moments(sums)
+    design, moments = decode_design(model), _core.Moments(sums)
     require(len(columns) == moments.width, "the number of summed columns")
     keys = decode_keys(columns, design, has_rows=moments.count > 0)
     indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)

@@ -10,6 +10,7 @@ from expansion import design_of, expand
 
 from fastreg._design.design import Design
 from fastreg._design.matrix import CONSTANT, Key
+from fastreg._design.stored import decode_design, encode_design
 from fastreg._design.submodel import submodel
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels
@@ -79,7 +80,7 @@ def test_order_holds_across_unused_levels_and_a_trimmed_design_forgets_them(decl
     expanded = expand("y ~ g", *({"y": [1], "g": categorical([i], categories)} for i in (2, 7)))
     trimmed = expanded.design.trimmed(expanded.keys)
     assert expanded.names() == list(trimmed.layout(expanded.keys).names) == ["Intercept", "g[T.2]"]
-    assert trimmed.to_json()["orders"] == {"g": [[7, 2]]}
+    assert encode_design(trimmed)["orders"] == {"g": [[7, 2]]}
 
 
 def test_a_level_of_dropped_rows_is_no_base():
@@ -172,7 +173,7 @@ def test_plain_columns_with_any_names():
     keys = [CONSTANT, *(Key((name,)) for name in (*names, "y"))]
     assert design.layout(keys).names == ("Intercept", *names)
     assert submodel(design, "x ~ `C(x)` + `a b` - 1").layout(keys).columns == (3, 1)
-    assert Design.from_json(design.to_json()) == design
+    assert decode_design(encode_design(design)) == design
     with pytest.raises(DataError, match="named 'y'"):
         Design.from_columns(("y",), "y", True)
 
@@ -193,9 +194,9 @@ def test_stored_designs_come_back_whole():
     table = TABLE | {"k": categorical(TABLE["k"], [10, 4.5, 4, True])}
     expanded = expand("log(y) ~ g:x + x + I(z**2) + k + C(h, ref='v')", table)
     design = expanded.design
-    plain = json.loads(json.dumps(design.to_json()))
-    for copy in (Design.from_json(plain), pickle.loads(pickle.dumps(design))):
-        assert repr(copy.to_json()) == repr(design.to_json())
+    plain = json.loads(json.dumps(encode_design(design)))
+    for copy in (decode_design(plain), pickle.loads(pickle.dumps(design))):
+        assert repr(encode_design(copy)) == repr(encode_design(design))
         assert copy.layout(expanded.keys) == design.layout(expanded.keys)
 
 
@@ -205,4 +206,4 @@ def test_stored_designs_come_back_whole():
 )
 def test_damaged_designs_are_refused(field, junk):
     with pytest.raises(DataError):
-        Design.from_json(design_of("y ~ g").to_json() | {field: junk})
+        decode_design(encode_design(design_of("y ~ g")) | {field: junk})

@@ -194,7 +194,7 @@ def test_a_fit_on_dates_takes_no_numbers_for_them(formula):
     days = np.array(["2024-01-01", "2024-01-02", "2024-01-04"], "M8[D]")
     fit = fr.ols(formula, {"day": days, "y": [1, 2, 5]})
     for numbers in {"day": [2024]}, {"day": days.astype("M8[s]").astype(int)}, [20240101]:
-        with pytest.raises(DataError, match="holds numbers .* fitted to dates"):
+        with pytest.raises(DataError, match=r"holds numbers .* fitted to dates"):
             fit.predict(numbers)
     assert np.isnan(fit.predict({"day": [None]})).all()
     assert fit.predict(days).sum() == pytest.approx(8)

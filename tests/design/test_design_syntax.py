@@ -7,8 +7,8 @@ from expansion import design_of, expand
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastreg._design.design import Design
 from fastreg._design.parser import parse_formula
+from fastreg._design.stored import decode_design, encode_design
 from fastreg._errors import DataError
 
 
@@ -137,5 +137,5 @@ def test_any_text_gives_a_design_or_a_data_error(right):
     with suppress(DataError):
         design = design_of(f"y ~ a + {right}", "yab")
     if design is not None:
-        assert Design.from_json(design.to_json()) == design
+        assert decode_design(encode_design(design)) == design
         assert design_of(design.text).merged(design).intercept == design.intercept

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from fastreg._cached import cached_property
-from fastreg._design import stored
 from fastreg._design.blocks import Blocks
 from fastreg._design.cells import check_summed
 from fastreg._design.layout import Coding, term_names
@@ -75,15 +74,9 @@ class Design:
         known = {} if dates is None else kinds
         return cls(Variable.of_column(response), terms, intercept, known, numeric_only=True)
 
-    @classmethod
-    def from_json(cls, plain: object) -> Design:
-        return cls(*stored.decode(plain)).checked()
-
-    def to_json(self) -> dict[str, Any]:
-        return stored.encode(*self._fields)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Design, self._fields  # without the cached properties
+        """Without the cached properties."""
+        return Design, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def response(self) -> str:
@@ -248,10 +241,6 @@ class Design:
                 )
         combination = " and ".join(f"{factor.column} = {level!r}" for factor, level in cell)
         return f"The fit never saw {combination} together, so {block.name} has no estimate there."
-
-    @property
-    def _fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def _last_layout(self) -> list[tuple[Sequence[Key], Layout | None]]:

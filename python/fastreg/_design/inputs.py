@@ -1,10 +1,10 @@
-"""The arguments of public functions, (X, y) or (formula, data), as `Rows`."""
+"""The arguments for a new model, (X, y) or (formula, data), as `Rows`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +21,11 @@ from fastreg._design.rows import (
     check_lengths,
     vectors_of,
 )
-from fastreg._errors import DataError, some_of
+from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import as_numbers, check_same_index, has_rows, is_frame, row_place
+from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of, only_column
@@ -86,7 +86,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     y = only_column(y, "y") if type(y) is not np.ndarray and is_frame(y) else y
     if is_table(X):
         return _frame_rows(X, y, extras, intercept)
-    predictors, response = _predictors(X), as_numbers(y, "y")
+    predictors, response = as_predictors(X), as_numbers(y, "y")
     rows = len(predictors.values)
     if len(response.values) != rows:
         check_lengths("X", rows, {"y": response})
@@ -108,40 +108,6 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     return ArrayRows(design, matrix, extras)
 
 
-def fitted_rows(
-    design: Design,
-    X: Any,
-    y: Any = None,
-    extras: Extras = NO_EXTRAS,
-    *,
-    response: bool,
-    progress: bool | None = None,
-) -> TableRows:
-    """More rows for a fitted design: (X, y), or any data. Columns without names go by position."""
-    if y is not None and engine_of(X):
-        read = partial(fitted_rows, design, response=response)
-        return cast(TableRows, PartitionedRows(read, X, y, extras))  # no caller asks for batches
-    wanted = design.required_columns(response=False)
-    check_same_index({"X": X, "y": y, **extras.given()})
-    is_series = library_of(X) == "pandas" and not is_frame(X)
-    if is_series and _is_row(X, wanted):
-        X = dict(X.items())
-    if isinstance(X, Mapping):
-        X = _as_one_row(X)
-    elif is_series or is_positional(X):
-        if response and y is None:
-            raise DataError("Pass y as well as X, or data with named columns that holds both.")
-        X = _by_position(X, wanted, design.parent_columns)
-    elif design.numeric_only and _lacks_numbered_names(X, design.parent_columns or wanted):
-        X = _by_position(X, wanted, design.parent_columns)
-    if y is not None:
-        if not is_table(X) or len(design.outcome.expression.columns) != 1:
-            raise DataError("Pass either X and y in memory, or data that holds the response.")
-        X = columns_by_name(X) | {design.outcome.expression.columns[0]: y}
-    source = opened(X, extras)
-    return TableRows(design, source, extras, progress=progress, response=response, fitted=True)
-
-
 def is_table(X: Any) -> bool:
     """Whether X is in memory and has named columns."""
     if isinstance(X, np.ndarray):
@@ -153,25 +119,19 @@ def columns_by_name(table: Any) -> dict[str, Any]:
     return TableSource(table, "X").vectors()
 
 
-def numbered_columns(X: Any) -> dict[str, Any]:
-    """The columns of a bare array, as x1, x2, ..."""
-    values = _predictors(X).values
-    return _by_position(X, _numbered(values.shape[1] if values.ndim == 2 else 1))
-
-
 def _name_of(vector: Any) -> str | None:
     name = getattr(vector, "name", None)
     return name if isinstance(name, str) else None
 
 
-def _predictors(X: Any) -> Numbers:
+def as_predictors(X: Any) -> Numbers:
     numbers = as_numbers(X, "X") if library_of(X) else array_numbers(X, "X")
     if numbers.values.ndim not in (1, 2):
         raise DataError(f"X must have 1 or 2 dimensions, not the shape {numbers.values.shape}.")
     return numbers
 
 
-def _numbered(count: int) -> tuple[str, ...]:
+def numbered(count: int) -> tuple[str, ...]:
     if count > MAX_COLUMNS:
         raise DataError(f"X has {count:,} columns; a model may have at most {MAX_COLUMNS:,}.")
     return tuple(f"x{j + 1}" for j in range(count))
@@ -186,7 +146,7 @@ def _array_design(
     columns: int | str, response: str, intercept: bool, are_dates: tuple[bool, bool]
 ) -> tuple[Design, tuple[Key, ...]]:
     """Cached, since a small fit takes far less time than building its design."""
-    names = (columns,) if isinstance(columns, str) else _numbered(columns)
+    names = (columns,) if isinstance(columns, str) else numbered(columns)
     response = _apart_from(names, response)
     dates = names * are_dates[0] + (response,) * are_dates[1]
     keys = (CONSTANT, *(Key((name,)) for name in (*names, response)))
@@ -199,71 +159,3 @@ def _frame_rows(X: Any, y: Any, extras: Extras, intercept: bool) -> Rows:
     response = _apart_from(tuple(columns), _name_of(y) or "y")
     design = Design.from_columns(names, response, intercept, None)
     return TableRows(design, TableSource(columns | {response: y}, "X"), extras)
-
-
-def is_positional(X: Any) -> bool:
-    """Whether X is values without column names, as opposed to data."""
-    if isinstance(X, list | tuple):
-        return not X or X[0] is None or not _is_data(X[0])
-    if library_of(X) == "pandas" and not is_frame(X):  # a row of a frame is indexed by names
-        return not all(isinstance(label, str) for label in X.index[:1])
-    return not is_table(X) and not _is_data(X)
-
-
-def _is_row(series: Any, wanted: tuple[str, ...]) -> bool:
-    """Whether a pandas Series is a row of a frame, and so is indexed by the columns' names."""
-    is_named = all(isinstance(label, str) for label in series.index[:1])
-    return is_named and (len(wanted) > 1 or any(name in series.index for name in wanted))
-
-
-def _is_data(X: Any) -> bool:
-    is_values = isinstance(X, list | tuple | range | np.ndarray) or library_of(X)
-    if is_table(X) or hasattr(type(X), "collect_schema"):
-        return True
-    try:
-        return not is_values and bool(open_source(X))
-    except DataError:
-        return False
-
-
-def _lacks_numbered_names(X: Any, wanted: tuple[str, ...]) -> bool:
-    """A fit on bare arrays has no names to match, so a frame's columns are taken in order."""
-    is_numbered = bool(wanted) and wanted == _numbered(len(wanted))
-    return is_numbered and is_frame(X) and set(TableSource(X).names()).isdisjoint(wanted)
-
-
-def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) -> dict[str, Any]:
-    """X has the `wanted` columns or, for a sub-model, all those of its `parent`."""
-    if is_table(X):
-        columns = list(columns_by_name(X).values())
-    elif library_of(X) and len(wanted) == 1:
-        columns = [X]
-    else:
-        try:
-            values = np.asanyarray(X)
-        except ValueError as error:
-            raise DataError("The rows of X differ in length.") from error
-        if values.dtype.kind in "US":
-            values = np.asarray(X, dtype=object)
-        if values.ndim > 2:
-            raise DataError(f"X must have 1 or 2 dimensions, not the shape {values.shape}.")
-        if values.ndim < 2:  # a column of the one predictor, or one row of several
-            values = values.reshape((-1, 1) if len(wanted) <= 1 else (1, -1))
-        if not wanted:
-            return {"": np.zeros(len(values))}
-        columns = [values[:, j] for j in range(values.shape[1])]
-    if len(wanted) < len(columns) == len(parent) and set(wanted) <= set(parent):
-        wanted = parent
-    if len(columns) != len(wanted):
-        shown = some_of(wanted)
-        raise DataError(
-            f"X has {len(columns)} columns, but the model has {len(wanted)} predictors ({shown})."
-        )
-    return dict(zip(wanted, columns, strict=True))
-
-
-def _as_one_row(X: Any) -> dict[str, Any]:
-    """{"a": 5} means a row, and beside columns a single value stands for all their rows."""
-    single = {name for name, each in X.items() if not has_rows(each)}
-    rows = next((len(each) for name, each in X.items() if name not in single), 1)
-    return {name: [each] * rows if name in single else each for name, each in X.items()}

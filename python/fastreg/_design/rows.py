@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -70,6 +70,7 @@ class Rows(ABC):
     """The number of rows, if they are in memory."""
     rereadable: bool = True
     engine: str | None = None
+    paths: Sequence[str] = ()
 
     @abstractmethod
     def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
@@ -137,6 +138,7 @@ class TableRows(Rows):
     ) -> None:
         self.design, self.source, self.extras = design, source, extras
         self.count, self.rereadable, self.engine = source.rows, source.rereadable, source.engine
+        self.paths = source.paths
         self._progress, self._response, self._fitted = progress, response, fitted
         given = extras.given()
         self._named = {role: each for role, each in given.items() if isinstance(each, str)}

@@ -1,47 +1,34 @@
-"""A design's parts and its keys as plain values, and back, trusting nothing that was read."""
+"""A design and its keys as plain values, and back, trusting nothing that was read."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from fastreg._design.design import Design
 from fastreg._design.levels import Kind, Order
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._design.parser import parse_variable
-from fastreg._design.terms import MAX_INTERACTION, Term, Variable, columns_of
+from fastreg._design.terms import MAX_INTERACTION, columns_of
 from fastreg._errors import DataError
 from fastreg._sources.batch import Level
 
-if TYPE_CHECKING:
-    from fastreg._design.design import Design
-
 _T = TypeVar("_T")
-_Fields = tuple[
-    Variable, tuple[Term, ...], bool, dict[str, Kind], dict[str, Order], bool, tuple[str, ...]
-]
 
 
-def encode(
-    response: Variable,
-    terms: Sequence[Term],
-    intercept: bool,
-    kinds: Mapping[str, Kind],
-    orders: Mapping[str, Order],
-    numeric_only: bool,
-    parent_columns: Sequence[str],
-) -> dict[str, Any]:
+def encode_design(design: Design) -> dict[str, Any]:
+    kinds, orders = design.kinds, design.orders
     return {
-        "response": response.text,
-        "terms": [[variable.text for variable in term] for term in terms],
-        "intercept": intercept,
+        "response": design.outcome.text,
+        "terms": [[variable.text for variable in term] for term in design.terms],
+        "intercept": design.intercept,
         "kinds": {name: kinds[name].value for name in sorted(kinds)},
         "orders": {name: sorted(map(list, orders[name]), key=repr) for name in sorted(orders)},
-        "numeric_only": numeric_only,
-        "parent_columns": list(parent_columns),
+        "numeric_only": design.numeric_only,
+        "parent_columns": list(design.parent_columns),
     }
 
 
-def decode(plain: object) -> _Fields:
+def decode_design(plain: object) -> Design:
     outcome, texts, intercept, kinds, orders, numeric_only, parent = fields(
         plain,
         response=str,
@@ -65,7 +52,7 @@ def decode(plain: object) -> _Fields:
     columns = columns_of([response, *(variable for term in terms for variable in term)])
     require({*kinds, *orders} <= set(columns), "the columns")
     require(all(kind in [each.value for each in Kind] for kind in kinds.values()), "the kinds")
-    return (
+    return Design(
         response,
         terms,
         intercept,
@@ -73,7 +60,7 @@ def decode(plain: object) -> _Fields:
         {name: _order(runs) for name, runs in orders.items()},
         numeric_only,
         tuple(listed(parent, str)),
-    )
+    ).checked()
 
 
 def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:

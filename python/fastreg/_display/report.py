@@ -48,8 +48,7 @@ def write_report(
 
 
 def _protect_input(target: Path, d: Diagnostics) -> None:
-    files = () if d._input.engine else d._input.source.paths
-    if target.exists() and any(map(target.samefile, files)):
+    if target.exists() and any(map(target.samefile, d._input.paths)):
         raise DataError(
             f"{target} holds the data, which the report would replace. Choose another name."
         )

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._cached import cached_property
-from fastreg._design.inputs import fitted_rows
-from fastreg._design.rows import Extras, TableRows
+from fastreg._design.matching import rows_to_diagnose
+from fastreg._design.rows import Extras, Rows
 from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column
@@ -92,7 +92,7 @@ def diagnose(fit: Fit, X: Any, y: Any, *, weights: Any, freq_weights: Any) -> Di
         given[role] = name if given[role] is None else given[role]
     # A sub-model was fitted to the rows that are complete in all its parent's columns.
     complete_in = totals.design.parent_columns if totals.moments.dropped else ()
-    rows = fitted_rows(totals.design, X, y, Extras(**given, complete_in=complete_in), response=True)
+    rows = rows_to_diagnose(totals.design, X, y, Extras(**given, complete_in=complete_in))
     require_rereadable(rows, "diagnose")
     return Diagnostics(fit, rows)
 
@@ -111,7 +111,7 @@ class Diagnostics:
     2.017
     """
 
-    def __init__(self, fit: Fit, rows: TableRows) -> None:
+    def __init__(self, fit: Fit, rows: Rows) -> None:
         self.fit = fit
         self._input, self._pass = rows, Pass(fit._model, Options())
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.blocks import parts_of
-from fastreg._design.inputs import fitted_rows
+from fastreg._design.matching import rows_to_predict
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, TableRows
 from fastreg._display.numbers import counted
@@ -26,7 +26,7 @@ from fastreg._totals import Options
 
 
 def predict(model: Model, X: Any) -> Vector:
-    rows, run = fitted_rows(model.totals.design, X, response=False), Pass(model, Options())
+    rows, run = rows_to_predict(model.totals.design, X), Pass(model, Options())
     pieces, undetermined = [], 0
     for matrix in _matrices(rows):
         with run.over(rows, matrix) as held:
@@ -79,9 +79,9 @@ def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterato
 def _weighted_rows(model: Model, X: Any, weights: Any, *, find_weights: bool) -> TableRows:
     """With `find_weights`, the column that weighted the fit weights these rows, if they have it."""
     design, name = model.totals.design, model.totals.weighting.weights
-    rows = fitted_rows(design, X, None, Extras(weights), response=False)
+    rows = rows_to_predict(design, X, Extras(weights))
     if find_weights and name and name in rows.source.names(design.required_columns(False)):
-        return TableRows(design, rows.source, Extras(name), response=False, fitted=True)
+        return rows_to_predict(design, rows.source, Extras(name))
     return rows
 
 
