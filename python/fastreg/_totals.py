@@ -9,7 +9,7 @@ from fastreg import _core
 from fastreg._config import checked_threads, thread_count
 from fastreg._design.design import Design
 from fastreg._design.matrix import Key, Layout, Matrix
-from fastreg._design.rows import Extras, Rows
+from fastreg._design.rows import ArrayRows, Extras, Rows
 from fastreg._errors import DataError
 from fastreg._sources.flow import limited_threads
 
@@ -26,12 +26,17 @@ class Options(NamedTuple):
 
     @classmethod
     def checked(cls, missing: str, threads: int | None, progress: bool | None) -> Options:
+        if threads is None and progress is None and missing == "drop":
+            return _DEFAULTS
         if missing not in ("drop", "raise"):
             raise DataError(f'missing must be "drop" or "raise", not {missing!r}.')
         return cls(missing == "raise", checked_threads(threads), progress)
 
     def threads_for(self, rows: int, width: int) -> int:
         return thread_count(self.threads) if rows * width * width > _SMALL_WORK else 1
+
+
+_DEFAULTS = Options()
 
 
 class Weighting(NamedTuple):
@@ -106,6 +111,8 @@ def merge_totals(first: Totals | None, second: Totals | None) -> Totals | None:
 
 def sum_rows(rows: Rows, options: Options) -> Totals | None:
     """The one pass."""
+    if type(rows) is ArrayRows:  # a small fit would feel the loop over one batch
+        return sum_matrix(rows, rows.matrix, options)
     return rows.reduce(partial(_sum_part, options), merge_totals)
 
 
@@ -127,7 +134,7 @@ def sum_matrix(rows: Rows, matrix: Matrix, options: Options) -> Totals:
     except OverflowError as error:
         raise DataError(str(error)) from None
     if matrix.cells:
-        dense = len(keys) - sum(cells.size for cells in matrix.cells)
+        dense = matrix.dense_width
         columns = [j for j, seen in enumerate(moments.seen()) if seen or j < dense]
         if len(columns) < len(keys):
             keys, moments = tuple(keys[j] for j in columns), moments.select(columns)

@@ -41,7 +41,7 @@ def model_rows(
     """The rows of a new model, from (formula, data) or (X, y)."""
     if first is None or second is None:
         raise DataError("Pass two arguments: X and y, or a formula and its data.")
-    if _is_formula(second) and not _is_formula(first):
+    if isinstance(second, str) and _is_formula(second) and not _is_formula(first):
         raise DataError(f'The formula comes before its data: pass ("{second}", data).')
     if not isinstance(first, str):
         return array_rows(first, second, extras, intercept)
@@ -78,7 +78,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
         if engine_of(X):
             return PartitionedRows(partial(array_rows, intercept=intercept), X, y, extras)
         check_same_index({"X": X, "y": y, **extras.given()})
-    if getattr(X, "ndim", 2) == 1 and getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1 and getattr(X, "ndim", 2) == 1:
         raise DataError(
             f"y must be a single column, not {y.shape[1]}. X comes before y; for several "
             "responses, use ols_multi."
@@ -125,7 +125,8 @@ def _name_of(vector: Any) -> str | None:
 
 
 def as_predictors(X: Any) -> Numbers:
-    numbers = as_numbers(X, "X") if library_of(X) else array_numbers(X, "X")
+    is_series = type(X) is not np.ndarray and library_of(X)
+    numbers = as_numbers(X, "X") if is_series else array_numbers(X, "X")
     if numbers.values.ndim not in (1, 2):
         raise DataError(f"X must have 1 or 2 dimensions, not the shape {numbers.values.shape}.")
     return numbers

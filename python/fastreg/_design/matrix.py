@@ -58,6 +58,11 @@ class Matrix(NamedTuple):
     def rows(self) -> int:
         return len((self.dense or self.cells)[0][0])
 
+    @property
+    def dense_width(self) -> int:
+        """The number of columns before the cells, the constant included."""
+        return len(self.keys) - sum(cells.size for cells in self.cells)
+
 
 class TermColumns(NamedTuple):
     """One term of a model."""

@@ -113,14 +113,11 @@ class ArrayRows(Rows):
     """One matrix that is already in memory."""
 
     def __init__(self, design: Design, matrix: Matrix, extras: Extras) -> None:
-        self.design, self.extras, self._matrix = design, extras, matrix
+        self.design, self.extras, self.matrix = design, extras, matrix
         self.count = matrix.rows
 
     def with_batches(self, keep_gaps: bool = True) -> Iterator[tuple[Batch, Matrix]]:
-        yield Batch({}, self._matrix.rows, self._matrix.locate), self._matrix
-
-    def matrices(self, keep_gaps: bool = True) -> Iterator[Matrix]:
-        return iter((self._matrix,))  # a small fit would feel the generators
+        yield Batch({}, self.matrix.rows, self.matrix.locate), self.matrix
 
 
 class TableRows(Rows):

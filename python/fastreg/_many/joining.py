@@ -16,7 +16,7 @@ from fastreg._totals import positions
 def joined(parts: Sequence[Matrix], used: tuple[Key, ...]) -> Matrix:
     """The last part has the final form. An earlier one differs only if a column was all blank."""
     last = parts[-1]
-    dense_keys = last.keys[: len(last.keys) - sum(cells.size for cells in last.cells)]
+    dense_keys = last.keys[: last.dense_width]
     parts = [part if _form(part) == _form(last) else _blank_like(last, part.rows) for part in parts]
     cells: list[Cells] = []
     keys = dense_keys
@@ -36,7 +36,7 @@ def joined(parts: Sequence[Matrix], used: tuple[Key, ...]) -> Matrix:
 
 def _cell_keys(matrix: Matrix) -> list[tuple[tuple[str, ...], tuple[Key, ...]]]:
     """For each term with factors, its variables and its cells' keys."""
-    start = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+    start = matrix.dense_width
     terms = []
     for cells in matrix.cells:
         terms.append((matrix.keys[start].variables, matrix.keys[start : start + cells.size]))

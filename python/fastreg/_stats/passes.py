@@ -58,7 +58,7 @@ class Pass:
     @contextmanager
     def over(self, rows: Rows, matrix: Matrix) -> Iterator[_core.rows.ModelRows]:
         """The matrix as the core takes it. What the core then refuses gets its words here."""
-        first_cell = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+        first_cell = matrix.dense_width
         if not self._known.issuperset(matrix.keys[first_cell:]):
             matrix = matrix._replace(keys=self._spellings.as_fitted(matrix.keys))
         cells = enumerate(matrix.keys[first_cell:], first_cell)

@@ -83,7 +83,7 @@ def _auxiliary_sums(
 ) -> tuple[_core.Moments | None, _core.Moments | None]:
     if run.model.solution.exact:
         return None, None
-    first = len(matrix.keys) - sum(cells.size for cells in matrix.cells)
+    first = matrix.dense_width
     *predictors, response = (j + _AUXILIARY * (j >= first) for j in run.sources(matrix))
     wider = matrix._replace(dense=[*matrix.dense, *map(Numbers, extra)])
     threads = run.threads(matrix.rows)
