@@ -32,7 +32,6 @@ FASTREG_INLINE Vec from_bits(__m512i a) { return {_mm512_castsi512_pd(a)}; }
 
 FASTREG_INLINE Vec splat(double value) { return {_mm512_set1_pd(value)}; }
 FASTREG_INLINE Vec load(const double* from) { return {_mm512_loadu_pd(from)}; }
-FASTREG_INLINE Vec load_once(const double* from) { return load(from); }
 FASTREG_INLINE void store(double* to, Vec a) { _mm512_storeu_pd(to, a.raw); }
 FASTREG_INLINE Vec operator+(Vec a, Vec b) { return {_mm512_add_pd(a.raw, b.raw)}; }
 FASTREG_INLINE Vec operator-(Vec a, Vec b) { return {_mm512_sub_pd(a.raw, b.raw)}; }
@@ -49,6 +48,14 @@ FASTREG_INLINE Vec operator-(Vec a) {
 
 FASTREG_INLINE Vec binade(Vec a) {
   return from_bits(_mm512_and_si512(bits(a), bits(splat(HUGE_VAL))));
+}
+
+FASTREG_INLINE Vec load_once(const double* from) {
+  __m512d loaded = _mm512_loadu_pd(from);
+#if defined(__GNUC__) && !FASTREG_EMULATE_AVX512
+  __asm__("" : "+v"(loaded));
+#endif
+  return {loaded};
 }
 
 FASTREG_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {

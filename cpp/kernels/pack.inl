@@ -28,6 +28,8 @@ FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, d
 // Returns the residuals' sum.
 template <bool kWeighted, bool kStrided>
 FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold start) {
+  // Every other line, unless the products are too short to fetch the rest.
+  constexpr int kRowsPerFetch = kStrided || kLanes == 8 ? 8 : 16;
   double *const roots = job.panel + row, *const spare = job.spare;
   Vec sums[kStripVectors], lost[kStripVectors];
   FASTREG_UNROLL
@@ -38,7 +40,7 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
   }
   double *out = roots, *extremes = job.extremes;
   for (const PackedColumn& column : job.columns.subspan(1)) {
-    for (int line = 0; line < kStripRows; line += kStrided ? 8 : 16) {
+    for (int line = 0; line < kStripRows; line += kRowsPerFetch) {
       prefetch_line(column.ahead + (row + line) * sizeof(double));
     }
     Vec values[kStripVectors];
