@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import fastreg as fr
@@ -40,9 +41,10 @@ def test_the_same_bits_for_any_thread_count(kernel, rows, columns):
         assert len({bits(fr.ols(X, y, weights=weights, threads=n)) for n in (1, 2, 3, 16)}) == 1
 
 
-def test_the_same_bits_with_factors():
+@pytest.mark.parametrize("kind", ["int64", "string"])
+def test_the_same_bits_with_factors(kind):
     X, y = sample(400_000, 1)
-    data = {"y": y, "x": X[:, 0], "g": np.arange(len(y)) % 13}
+    data = pa.table({"y": y, "x": X[:, 0], "g": pa.array(np.arange(len(y)) % 13).cast(kind)})
     assert len({bits(fr.ols("y ~ x * C(g)", data, threads=n)) for n in (1, 2, 5)}) == 1
 
 
