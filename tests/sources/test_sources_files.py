@@ -210,11 +210,12 @@ def test_subtotal_rows_are_refused(save, kind):
     assert fr.ols("y ~ x", fr.scan(path, check_totals=False)).nobs == len(rows)
 
 
-def test_counts_and_ratings_are_not_taken_for_subtotals(tmp_path):
+@pytest.mark.parametrize(("low", "high"), [(0, 2), (-2, 3), (1, 6), (160, 180)])
+def test_flags_counts_and_ratings_are_not_taken_for_totals(tmp_path, low, high):
     random = np.random.default_rng(4)
-    for rows in [15, 30, 300] * 20:
-        frame = pd.DataFrame(random.poisson(1.5, (rows, 2)), columns=["x", "y"])
-        frame["rating"] = [*random.choice(["poor", "average", "good"], rows - 4), *["good"] * 4]
+    for rows in [15, 30, 300] * 40:
+        frame = pd.DataFrame(random.integers(low, high, (rows, 2)), columns=["x", "y"])
+        frame["rating"] = ["Average", *random.choice(["Poor", "Average", "Good"], rows - 1)]
         frame.to_csv(tmp_path / "a.csv", index=False)
         assert len(read(tmp_path / "a.csv")["x"]) == rows
 

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastreg._sources.batch import Batch, Labels
+from fastreg._sources.batch import Batch
 from fastreg._sources.columns import missing_rows, slice_column
-from fastreg._sources.files.totals import TOTALS_WORD, numbers_in, totals_error
+from fastreg._sources.files.totals import SUM_WORD, numbers_in, rows_labelled, totals_error
 
 _SEARCHED_ROWS, _SEARCHED_CELLS = 10_000, 1 << 17
 
@@ -34,7 +32,7 @@ class SubtotalsCheck:
         for at, column in numbers_in(batch).items():
             head = slice_column(column, 0, rows)
             values[:, at] = np.where(missing_rows(head), 0, head[0])
-        self._parts.append((values, _has_totals_word(batch, captions, rows), batch.locate))
+        self._parts.append((values, rows_labelled(SUM_WORD, batch, captions, rows), batch.locate))
 
     @np.errstate(all="ignore")
     def finish(self) -> None:
@@ -51,19 +49,6 @@ class SubtotalsCheck:
             if row < len(table):
                 raise totals_error(locate(row), "it is the sum of a group of rows beside it")
             row -= len(table)
-
-
-def _has_totals_word(batch: Batch, captions: Any, rows: int) -> NDArray[np.bool_]:
-    def flags(texts: Any) -> NDArray[np.bool_]:
-        return np.asarray(pc.match_substring_regex(texts, TOTALS_WORD).fill_null(False))
-
-    found = np.zeros(rows, bool) if captions is None else flags(captions[:rows])
-    for column in batch.columns.values():
-        if isinstance(column, Labels):
-            used, codes = np.unique(column.codes[:rows], return_inverse=True)
-            texts = [str(column.levels[code]) if code >= 0 else "" for code in used]
-            found = found | flags(pa.array(texts))[codes]
-    return found
 
 
 def _labelled_subtotal(values: Table, marks: NDArray[np.intp]) -> int | None:
@@ -92,5 +77,8 @@ def _bare_subtotal(values: Table) -> int | None:
 def _first_sum(values: Table) -> int | None:
     """The first row that is the sum of two or more rows above it."""
     totals, sums = values[2:], values.cumsum(axis=0)[1:-1]
-    rows = np.flatnonzero((abs(totals - sums) < 1e-9 * abs(totals)).all(axis=1))
+    is_sum = (abs(totals - sums) < 1e-9 * abs(totals)).all(axis=1)
+    # Flags and small counts often add up by chance.
+    is_telling = ((abs(totals) > 5) | (totals % 1 != 0)).any(axis=1)
+    rows = np.flatnonzero(is_sum & is_telling)
     return int(rows[0]) + 2 if len(rows) else None

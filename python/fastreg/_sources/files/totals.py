@@ -10,23 +10,43 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Labels, Numbers
 
 _ALWAYS_SUMMED_ROWS = 100_000
+_SAMPLED_LABELS = 2000
 _TAIL_ROWS = 4  # a total may be followed by a mean or a count
-# This serves both Python's re and Arrow's RE2.
-TOTALS_WORD = (
-    r"(?i)^[\s*(\[_=-]*((grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|"
-    r"gesamt\w*|insgesamt|totale|totaal|somme|suma|итого|всего|average|mean|"
-    r".*([合总總小共]\s*[计計]|总和|汇总|平均值?)|합계)[\s*)\]）:：._=-]*$"
+# These serve both Python's re and Arrow's RE2.
+_LABEL = r"(?i)^[\s*(\[_=-]*({})[\s*)\]）:：._=-]*$"
+SUM_WORD = _LABEL.format(
+    r"(grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|gesamt\w*|insgesamt|"
+    r"totale|totaal|somme|suma|итого|всего|.*([合总總小共]\s*[计計]|总和|汇总)|합계"
 )
+_MEAN_WORD = _LABEL.format("average|mean|.*平均值?")
 
 
 def is_totals_word(text: object) -> bool:
-    return isinstance(text, str) and len(text) < 60 and bool(re.match(TOTALS_WORD, text))
+    is_short = isinstance(text, str) and len(text) < 60
+    return is_short and any(re.match(word, str(text)) for word in (SUM_WORD, _MEAN_WORD))
+
+
+def rows_labelled(word: str, batch: Batch, captions: Any, rows: int) -> NDArray[np.bool_]:
+    """Which of the batch's first rows have a label that matches."""
+
+    def flags(texts: Any) -> NDArray[np.bool_]:
+        return np.asarray(pc.match_substring_regex(texts, word).fill_null(False))
+
+    found = np.zeros(rows, bool) if captions is None else flags(captions[:rows])
+    for column in batch.columns.values():
+        if isinstance(column, Labels):
+            used, codes = np.unique(column.codes[:rows], return_inverse=True)
+            texts = [str(column.levels[code]) if code >= 0 else "" for code in used]
+            found = found | flags(pa.array(texts))[codes]
+    return found
 
 
 def totals_error(place: str, evidence: str) -> DataError:
@@ -55,6 +75,7 @@ class TotalsCheck:
         self._tail: deque[_Row] = deque()
         self._latest: deque[tuple[Batch, Any]] = deque(maxlen=2)  # the tail may span both
         self._names: list[str] = []
+        self._averages = 0  # with several rows so labelled, "Average" is a rating
         self._sums = self._counts = self._peaks = np.zeros(0)
 
     def add(self, batch: Batch, captions: Any) -> None:
@@ -68,6 +89,8 @@ class TotalsCheck:
             self._names = list(batch.columns)
             self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
         self._rows_to_sum -= batch.rows
+        if self._averages < 2 and (rows := min(batch.rows, _SAMPLED_LABELS)):
+            self._averages += rows_labelled(_MEAN_WORD, batch, captions, rows).sum()
         columns = numbers_in(batch)
         last = _last_rows(list(columns.values()), batch.rows)
         if not len(last):
@@ -126,8 +149,12 @@ class TotalsCheck:
         towering = summed & (size > 2.1 * self._peaks)
         detailed = exact & (size >= 100 * step) & (step < 1)
         if row.caption:
-            is_mean = np.abs(values - sums / counts) <= step / 2 + 1e-9 * size
-            is_odd = (usable & (summed | is_mean | (size > self._peaks))).any()
+            if re.match(_MEAN_WORD, row.caption):
+                # A small whole number is often the rounded mean by chance.
+                is_mean = np.abs(values - sums / counts) <= step / 2 + 1e-9 * size
+                is_odd = self._averages < 2 and (usable & is_mean & (size >= 10 * step)).any()
+            else:
+                is_odd = (usable & (summed | (size > self._peaks))).any()
             if is_odd or re.search("(?i)sub|grand|[计計]", row.caption):
                 return f"it is labelled {row.caption!r}"
         agreeing = (
