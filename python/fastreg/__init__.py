@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from fastreg._accumulator import Accumulator, accumulate
     from fastreg._corr import corr, corr_matrix
     from fastreg._display.document import Summary
-    from fastreg._display.table import Table
     from fastreg._many.fits import Fits
     from fastreg._many.grouped import ols_by
     from fastreg._many.multi import ols_multi
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from fastreg._stats.fit import Fit
     from fastreg._stats.sums import Sums
     from fastreg._storage import load
+    from fastreg._table import Table
 
 # Each name is loaded on first use, so that importing fastreg costs next to nothing.
 _HOMES = {
@@ -44,7 +44,7 @@ _HOMES = {
     "Stepwise": "_selection.stepwise",
     "Summary": "_display.document",
     "Sums": "_stats.sums",
-    "Table": "_display.table",
+    "Table": "_table",
     "accumulate": "_accumulator",
     "best_subsets": "_selection.subsets",
     "corr": "_corr",

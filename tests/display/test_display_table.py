@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from fastreg._display.document import Equation, Facts, Heading, Notes, Paragraph, Summary
-from fastreg._display.table import Table, tabulate
+from fastreg._display.table import tabulate
 from fastreg._errors import DataError
+from fastreg._table import Table
 
 MIXED = {
     "terms": [("a",), ("a", "b")],

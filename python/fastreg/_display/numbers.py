@@ -83,8 +83,3 @@ def format_pvalue(pvalue: float, log10: float = math.nan) -> str:
 
 def format_percent(share: float) -> str:
     return f"{100 * share:.12g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

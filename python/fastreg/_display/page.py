@@ -10,10 +10,11 @@ import jinja2
 
 from fastreg._config import __version__
 from fastreg._display.document import Block, Caption, Equation, Heading, Summary
-from fastreg._display.numbers import counted, format_number, format_pvalue, format_share
+from fastreg._display.numbers import format_number, format_pvalue, format_share
 from fastreg._display.style import CSS
 from fastreg._display.table import tabulate
 from fastreg._display.text import printable
+from fastreg._errors import counted
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from fastreg._display.document import Block, Caption, Heading, Paragraph, Summary
 from fastreg._display.grid import Column, Grid
-from fastreg._display.numbers import counted, format_fixed, format_share, format_statistic
-from fastreg._display.table import Table, format_cells
+from fastreg._display.numbers import format_fixed, format_share, format_statistic
+from fastreg._display.table import format_cells
 from fastreg._display.text import printable
+from fastreg._errors import counted
+from fastreg._table import Table
 
 if TYPE_CHECKING:
     from fastreg._selection.stepwise import Stepwise

@@ -13,7 +13,6 @@ from fastreg._display.grid import Column, Grid
 from fastreg._display.numbers import (
     DIGITS,
     UNDEFINED,
-    counted,
     format_column,
     format_fixed,
     format_number,
@@ -24,6 +23,7 @@ from fastreg._display.numbers import (
 )
 from fastreg._display.table import format_cells
 from fastreg._display.text import printable
+from fastreg._errors import counted
 
 if TYPE_CHECKING:
     from fastreg._stats.correlation import Correlation, CorrelationMatrix

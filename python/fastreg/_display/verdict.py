@@ -14,8 +14,8 @@ import numpy as np
 
 from fastreg._display.document import Block, Facts, Heading, Notes, Paragraph, Summary
 from fastreg._display.numbers import format_fixed, format_number, format_pvalue, format_share
-from fastreg._display.table import Table
 from fastreg._errors import DataError, some_of
+from fastreg._table import Table
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics, ResidualTest

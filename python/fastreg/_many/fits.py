@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._cached import cached_property
+from fastreg._errors import counted
 from fastreg._many.key_index import KeyIndex, key_items
 from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
 from fastreg._stats.statistics import Vector, frozen
+from fastreg._table import Table
 from fastreg._totals import Options, Totals, require_rows
-
-if TYPE_CHECKING:
-    from fastreg._display.table import Table
 
 _STATUSES = (  # in the core's order
     "ok",
@@ -171,9 +170,6 @@ class Fits:
         return self._table({"": self.params})._repr_html_()
 
     def _table(self, by_suffix: Mapping[str, Vector]) -> Table:
-        from fastreg._display.numbers import counted
-        from fastreg._display.table import Table
-
         last = {name: getattr(self, name) for name in ("rsquared", "resid_sd", "nobs", "status")}
         estimates = [
             (name + suffix, values[:, j])

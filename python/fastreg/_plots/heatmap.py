@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastreg._display.numbers import UNDEFINED, counted
+from fastreg._display.numbers import UNDEFINED
+from fastreg._errors import counted
 from fastreg._plots.look import entitle, literal, plain_style
 from fastreg._stats.correlation import CorrelationMatrix
 

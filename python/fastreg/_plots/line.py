@@ -15,7 +15,6 @@ from fastreg._design.blocks import parts_of
 from fastreg._design.design import Design
 from fastreg._display.numbers import format_number, format_percent
 from fastreg._display.summary import equation
-from fastreg._display.table import Table
 from fastreg._errors import DataError, some_of
 from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
@@ -25,6 +24,7 @@ from fastreg._sources.batch import Column
 from fastreg._sources.columns import as_labels, unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.statistics import Vector
+from fastreg._table import Table
 
 
 def numeric_predictors(design: Design) -> list[str]:

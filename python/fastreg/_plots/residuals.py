@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastreg._cached import cached_property
-from fastreg._display.numbers import counted
-from fastreg._errors import DataError
+from fastreg._errors import DataError, counted
 from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, remark
 from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
 from fastreg._plots.ruler import Quantity, Ruler

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from fastreg._design.inputs import two_arguments
 from fastreg._design.layout import term_names
-from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._selection.candidates import Input
 from fastreg._selection.walk import Rule, Step, Walk
@@ -21,6 +20,7 @@ from fastreg._sources.columns import unknown_column
 from fastreg._stats.distributions import f_pvalue, log10_f_pvalue
 from fastreg._stats.fit import Fit, plain, reported
 from fastreg._stats.statistics import Vector
+from fastreg._table import Table
 from fastreg._totals import Options
 
 if TYPE_CHECKING:

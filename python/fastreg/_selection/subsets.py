@@ -12,10 +12,10 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._design.inputs import two_arguments
-from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._selection.candidates import Candidates, Input
 from fastreg._stats.trials import Trials, quotient
+from fastreg._table import Table
 from fastreg._totals import Options
 
 _MOST_TERMS = 40

@@ -13,7 +13,6 @@ from fastreg import _core
 from fastreg._cached import cached_property
 from fastreg._design.matching import rows_to_diagnose
 from fastreg._design.rows import Extras, Rows
-from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column
 from fastreg._sources.columns import require_numbers, slice_column, unknown_column
@@ -22,6 +21,7 @@ from fastreg._stats.measures import KEPT, Measures
 from fastreg._stats.passes import Pass, as_floats, require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
 from fastreg._stats.survey import measure, survey
+from fastreg._table import Table
 from fastreg._totals import Options
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from fastreg._errors import DataError, warn_fit
 from fastreg._stats import distributions
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Statistics, Vector
+from fastreg._table import Table
 
 if TYPE_CHECKING:
     from fastreg._display.document import Summary
-    from fastreg._display.table import Table
     from fastreg._stats.diagnostics import Diagnostics
     from fastreg._stats.hypotheses import FTest, TTest
 
@@ -80,8 +80,6 @@ class Fit(Statistics):
         >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).coef_table()["std_error"].round(3)
         array([0.938, 0.283])
         """
-        from fastreg._display.table import Table
-
         lower, upper = self.conf_int(alpha).T
         return Table(
             {
@@ -102,8 +100,6 @@ class Fit(Statistics):
         >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).anova()["ss"].round(6)
         array([3.6, 2.4, 6. ])
         """
-        from fastreg._display.table import Table
-
         df = np.array([self.df_model, self.df_resid, self.df_model + self.df_resid])
         ss = np.array([self.ss_regression, self.ss_residual, self.ss_total])
         test = Fit(self._model._replace(robust=None)).fvalue, self.df_model, self.df_resid

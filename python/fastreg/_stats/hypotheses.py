@@ -12,13 +12,12 @@ from difflib import get_close_matches
 import numpy as np
 
 from fastreg import _core
-from fastreg._display.numbers import format_number, format_pvalue, format_statistic
-from fastreg._display.table import Table
 from fastreg._errors import DataError
 from fastreg._stats import distributions
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Statistics
 from fastreg._stats.two_sided import TwoSided
+from fastreg._table import Table
 from fastreg._totals import Options
 
 Hypothesis = tuple[Sequence[int], Sequence[int]]
@@ -49,7 +48,9 @@ class FTest:
         return distributions.log10_f_pvalue(self.fvalue, self.df_num, self.df_denom)
 
     def __repr__(self) -> str:
-        return f"F({self.df_num}, {self.df_denom}) = {_outcome(self.fvalue, self)}"
+        from fastreg._display.hypotheses import f_test_line
+
+        return f_test_line(self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,13 +74,9 @@ class TTest(TwoSided):
         return (self.estimate - self.value) / self.std_error if self.std_error > 0 else math.nan
 
     def __repr__(self) -> str:
-        claim = f"{self.name} = {format_number(self.estimate)} against {format_number(self.value)}"
-        return f"{claim}: t({self.df}) = {_outcome(self.tvalue, self)}"
+        from fastreg._display.hypotheses import t_test_line
 
-
-def _outcome(statistic: float, test: FTest | TTest) -> str:
-    pvalue = format_pvalue(test.pvalue, test.log10_pvalue)
-    return f"{format_statistic(statistic)}, p = {pvalue} (covariance: {test.cov_label})"
+        return t_test_line(self)
 
 
 def t_test(model: Model, name: str, value: float) -> TTest:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from fastreg import _core
-from fastreg._display.table import Table
 from fastreg._stats.model import Model
 from fastreg._stats.trials import Trials, quotient
+from fastreg._table import Table
 
 
 def importance(model: Model) -> Table:

@@ -7,8 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fastreg import _core
-from fastreg._display.table import Table
 from fastreg._stats.statistics import Vector
+from fastreg._table import Table
 from fastreg._totals import Options
 
 KEPT = 4

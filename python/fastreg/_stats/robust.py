@@ -13,8 +13,7 @@ import numpy as np
 from fastreg import _core
 from fastreg._cached import cached_property
 from fastreg._design.rows import Rows
-from fastreg._display.numbers import counted
-from fastreg._errors import DataError, some_of
+from fastreg._errors import DataError, counted, some_of
 from fastreg._stats.meats import cluster_meat, moving_meat, row_meat
 from fastreg._stats.model import Model, solve
 from fastreg._stats.passes import Pass, require_order, require_rereadable

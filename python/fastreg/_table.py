@@ -1,0 +1,127 @@
+"""The type of every tabular result."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastreg._errors import DataError, counted
+from fastreg._optional import require
+
+_REMEDY = 'Take a column, as in table["name"][:3], or a frame from to_pandas() or to_polars().'
+
+
+class Table:
+    """Named columns of equal length, each a read-only NumPy array.
+
+    >>> table = fr.Table({"term": ["a", "b"], "estimate": [1.5, -0.25]})
+    >>> table
+    term  estimate
+    --------------
+    a         1.50
+    b        -0.25
+    >>> len(table), table.columns, table["estimate"].tolist()
+    (2, ('term', 'estimate'), [1.5, -0.25])
+    """
+
+    def __init__(self, columns: Mapping[str, ArrayLike], *, title: str = "") -> None:
+        self.title = title
+        self._arrays = {name: _as_column(name, values) for name, values in columns.items()}
+        for name, array in self._arrays.items():
+            if len(array) != len(self):
+                raise DataError(
+                    f"Column {name!r} has {counted(len(array), 'row')} but {self.columns[0]!r} "
+                    f"has {len(self):,}; they must have the same number."
+                )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns."""
+        return tuple(self._arrays)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._arrays.values()), ()))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if not isinstance(name, str):
+            raise TypeError(f"A Table is indexed by one column's name. {_REMEDY}")
+        if name not in self._arrays:
+            raise KeyError(f"There is no column {name!r}; the columns are {list(self)}.")
+        view = self._arrays[name].view()
+        view.flags.writeable = False
+        return view
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Without this, NumPy and pandas would silently take the names for the values."""
+        raise TypeError(f"A Table is not one array. {_REMEDY}")
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """The arrays by name, without a copy.
+
+        >>> fr.Table({"a": [0.5, 2.0]}).to_dict()
+        {'a': array([0.5, 2. ])}
+        """
+        return {name: self[name] for name in self}
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame.
+
+        >>> fr.Table({"a": [1, 2]}).to_pandas().shape
+        (2, 1)
+        """
+        pandas = require("pandas", purpose="Table.to_pandas")
+        return pandas.DataFrame(self.to_dict())
+
+    def to_polars(self) -> Any:
+        """A Polars DataFrame.
+
+        >>> fr.Table({"a": [1, 2]}).to_polars().shape
+        (2, 1)
+        """
+        polars = require("polars", purpose="Table.to_polars")
+        return polars.DataFrame({name: _portable(self[name]) for name in self})
+
+    def to_arrow(self) -> Any:
+        """A PyArrow Table.
+
+        >>> fr.Table({"a": [1, 2]}).to_arrow().shape
+        (2, 1)
+        """
+        pyarrow = require("pyarrow", extra="files", purpose="Table.to_arrow")
+        return pyarrow.table({name: _portable(self[name]) for name in self})
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Lets a table be a formula's data, where it would otherwise pass for a list of paths."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        from fastreg._display.table import preview
+
+        return preview(self).text()
+
+    def _repr_html_(self) -> str:
+        from fastreg._display.table import preview
+
+        return preview(self)._repr_html_()
+
+
+def _as_column(name: str, values: ArrayLike) -> NDArray[Any]:
+    if isinstance(values, list | tuple) and any(isinstance(v, list | tuple) for v in values):
+        return np.fromiter(values, dtype=object, count=len(values))
+    array = np.asarray(values)
+    if array.ndim != 1:
+        raise DataError(f"Column {name!r} has shape {array.shape}; it must have one dimension.")
+    return array
+
+
+def _portable(array: NDArray[Any]) -> Any:
+    """A column in a form that both Polars and Arrow take."""
+    if array.dtype.kind == "O":
+        return array.tolist()
+    if array.dtype.kind in "mM" and array.dtype.str[1:] not in ("M8[D]", "M8[ns]", "m8[ns]"):
+        return array.astype(f"{array.dtype.kind}8[us]")
+    return array
