@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from fastreg import _core
+
+# The exact solver makes many small products. On a busy machine BLAS's threads spin through each.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
