@@ -36,19 +36,24 @@ def measure(benchmark):
     """Times `call` for about `seconds`, after one call that warms up and shows its peak memory.
 
     A `baseline` is timed before each call, so that their ratio survives a machine's changing load.
+    A `pause` after it lets its threads go to sleep.
     """
 
-    def run(work, who, call, *, way="", rows=0, size=0, seconds=1.5, repeats=1, baseline=None):
+    def run(work, who, call, *, way="", rows=0, size=0, seconds=1.5, baseline=None, pause=0):
         time.sleep(0.25)  # other libraries' threads spin for a while after their work
         before, start = reset_peak_memory(), time.perf_counter()
         result = call()
-        first = (time.perf_counter() - start) * repeats
+        first = time.perf_counter() - start
         info = {"work": work, "who": who, "way": way, "extra_mb": memory_mb("VmHWM") - before}
         benchmark.group = work
         rounds = 1 if first > 3 and not baseline else max(3, min(int(seconds / first), 50))
         baselines = []
-        setup = baseline and (lambda: baselines.append(timeit(baseline, number=1)))
-        benchmark.pedantic(call, setup=setup, rounds=rounds, iterations=repeats)
+
+        def take_turn():
+            baselines.append(timeit(baseline, number=1))
+            time.sleep(pause)
+
+        benchmark.pedantic(call, setup=baseline and take_turn, rounds=rounds)
         if baselines:
             info["baseline_seconds"] = min(baselines)
         best = benchmark.stats.stats.min

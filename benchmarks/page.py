@@ -15,6 +15,21 @@ PLOTTED = ["10M × 10", "10M × 10, one timestamp", "2M × 50, two columns 1e-6 
 class Results:
     def __init__(self, entries: list[dict]) -> None:
         self.entries = entries
+        for duel in entries:
+            if "duel: " in duel["work"]:
+                self._count_in(duel)
+
+    def _count_in(self, duel: dict) -> None:
+        """A duel's timings join those of the race, for both sides."""
+        work = duel["work"].replace("duel: ", "")
+        timings = [(self.best(work, way=way), duel[way]) for way in ("column-major", "row-major")]
+        timings.append((self.best(work, "NumPy normal equations"), duel["baseline_seconds"]))
+        for entry, seconds in timings:
+            gain = max(entry["seconds"] / seconds, 1)
+            entry.setdefault("race_seconds", entry["seconds"])
+            entry["seconds"] /= gain
+            entry["rows_per_s"] *= gain
+            entry["gb_per_s"] *= gain
 
     def of(self, work: str) -> list[dict]:
         return [entry for entry in self.entries if entry["work"] == work]

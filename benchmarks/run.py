@@ -49,7 +49,11 @@ def main(arguments: list[str]) -> None:
     results = run([str(FOLDER), *arguments], {})
     found = entries(results)
     if _core.kernel() == "avx512" and not arguments:
-        narrow = [str(FOLDER / "test_peers.py"), "-k", "test_fit and not x200"]
+        narrow = [
+            str(FOLDER / "test_peers.py"),
+            "-k",
+            "(test_fit or test_duel) and not x200 and not 500k",
+        ]
         found += entries(run(narrow, HELD_TO_AVX2), "AVX2: ")
     if arguments:
         found = json.loads(page.RESULTS.read_text(encoding="utf-8"))["entries"] + found

@@ -112,9 +112,11 @@ def test_serial_part(measure, rows):
     assert len(measure("one thread, 10 predictors", "fastreg", fit, way=str(rows), rows=rows)) == 11
 
 
-@pytest.mark.parametrize("module", ["numpy", "fastreg"])
-def test_import(measure, module):
+def test_import(measure, monkeypatch):
     """With `ols`, since fastreg loads its names on first use."""
-    code = "import numpy" + "; from fastreg import ols" * (module == "fastreg")
-    start = lambda: subprocess.run([sys.executable, "-c", code])  # noqa: E731
-    assert measure("import", module, start, seconds=4).returncode == 0
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # an installation has bytecode
+    numpy, both = (
+        partial(subprocess.run, [sys.executable, "-c", code])
+        for code in ("import numpy", "import numpy; from fastreg import ols")
+    )
+    assert measure("import", "fastreg", both, seconds=4, baseline=numpy).returncode == 0

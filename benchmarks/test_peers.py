@@ -1,6 +1,7 @@
 """One fit: fastreg, the peers and the machine's limits, on the same data."""
 
 from functools import cache, partial
+from timeit import repeat, timeit
 
 import numpy as np
 import pytest
@@ -69,16 +70,26 @@ def test_fit(measure, work, who, way):
         assert truth.digits(params, exact(work)) >= 12
 
 
-@pytest.mark.parametrize(
-    ("who", "way"),
-    [
-        ("fastreg", "standard errors"),
-        ("fastreg", "p-values too"),
-        ("lstsq", "adding its ones"),
-        ("lstsq", "ones given"),
-    ],
-)
-def test_small_fit(measure, who, way):
+@pytest.mark.parametrize("work", WORKS)
+def test_duel(measure, work):
+    """More timings of fastreg and of NumPy's fastest way, in turn, so both meet the same load."""
+    X, y = regression(*WORKS[work])
+    ways = (make(X, y) for (who, _), make in ENTRIES.items() if who == peers.NORMAL_EQUATIONS)
+    rival = min(ways, key=lambda call: min(repeat(call, number=1, repeat=3)))
+    calls = {way: make(X, y) for (_, way), make in FASTREG.items()}
+    times = {way: [] for way in calls}
+
+    def both():
+        for way, call in calls.items():
+            times[way].append(timeit(call, number=1))
+
+    measure(f"duel: {work}", "fastreg", both, seconds=8, baseline=rival, pause=0.15)
+    measure.note(**{way: min(each) for way, each in times.items()})
+
+
+@pytest.mark.parametrize("ones", ["adding its ones", "ones given"])
+@pytest.mark.parametrize("results", ["standard errors", "p-values too"])
+def test_small_fit(measure, results, ones):
     X, y = regression(100, 3)
     calls = {
         "standard errors": lambda: ((fit := fr.ols(X, y)).bse, fit.params)[1],
@@ -86,6 +97,7 @@ def test_small_fit(measure, who, way):
         "adding its ones": lambda: np.linalg.lstsq(np.column_stack([np.ones(100), X]), y, None)[0],
         "ones given": peers.lstsq(X, y),
     }
-    calls[way]()
-    params = measure("100 × 3", who, calls[way], way=way, rows=100, repeats=1000)
-    assert truth.digits(params, truth.solve(X, y)) >= 12
+    for way in results, ones:
+        assert truth.digits(calls[way](), truth.solve(X, y)) >= 12
+    ours, theirs = (partial(timeit, calls[way], number=1000) for way in (results, ones))
+    measure("1,000 fits of 100 × 3", "fastreg", ours, way=f"{results}; {ones}", baseline=theirs)
