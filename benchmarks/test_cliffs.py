@@ -119,4 +119,4 @@ def test_import(measure, monkeypatch):
         partial(subprocess.run, [sys.executable, "-c", code])
         for code in ("import numpy", "import numpy; from fastreg import ols")
     )
-    assert measure("import", "fastreg", both, seconds=4, baseline=numpy).returncode == 0
+    assert measure("import", "fastreg", both, seconds=15, baseline=numpy).returncode == 0
