@@ -103,6 +103,11 @@ void bind_solution(py::module_& module) {
                              [](const Solution& s) { return s.response_exponent(); })
       .def_property_readonly(
           "regular", [](const Solution& s) { return !s.exact && s.rank == std::ssize(s.params); })
+      .def("redundancies",
+           [](const Solution& s) {
+             const py::ssize_t count = std::ssize(s.params);
+             return to_array(s.redundancies()).reshape({count - s.rank, count}).cast<py::array>();
+           })
       .def("covariance_factor", [](const Solution& s) {
         return to_square(s.covariance_factor(), std::ssize(s.params));
       });

@@ -133,6 +133,21 @@ std::vector<double> Solution::covariance_factor() const {
   return factor;
 }
 
+std::vector<double> Solution::redundancies() const {
+  const int first = first_column(), last = width() - 1;
+  std::vector<double> rows;
+  for (int j = first; j < last; ++j) {
+    if (factors.kept(j)) continue;
+    const ConstDDSpan row = factors.inverse.row(j);
+    double* const out = &*rows.insert(rows.end(), last - first, 0.0);
+    for (int i = first; i <= j; ++i) {
+      const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
+      out[i - first] = std::ldexp(entry, frame[j].exponent - frame[i].exponent);
+    }
+  }
+  return rows;
+}
+
 namespace {
 
 // A constant response is fitted by its mean alone; slopes would be made of rounding.

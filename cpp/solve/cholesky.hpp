@@ -74,6 +74,10 @@ struct Solution {
 
   // F, by rows, such that F'F is the classical covariance of `params`, with 0 where redundant.
   std::vector<double> covariance_factor() const;
+
+  // A row for each redundant coefficient, in the user's units: a change to `params` that moves no
+  // fitted value. It is 1 for that coefficient, and 0 for the other redundant ones.
+  std::vector<double> redundancies() const;
 };
 
 // The first half of `solve`: the factors, rank and frame of normalised moments. The columns from

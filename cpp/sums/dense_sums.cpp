@@ -1,7 +1,7 @@
 #include "sums/dense_sums.hpp"
 
 #include <algorithm>
-#include <cfloat>
+#include <limits>
 
 namespace fastreg {
 namespace {
@@ -92,7 +92,8 @@ void DenseSums::move_to(Triangle& sums) {
 
 double sum_of_log_weights(const double* weights, const double* counts, int padded_rows,
                           double least) {
-  if (!counts && least >= DBL_MIN) return kernel().load.sum_of_logs(weights, padded_rows);
+  if (!counts && least >= std::numeric_limits<double>::min())
+    return kernel().load.sum_of_logs(weights, padded_rows);
   double logs = 0;
   for (int r = 0; r < padded_rows; ++r) logs += (counts ? counts[r] : 1) * std::log(weights[r]);
   return logs;

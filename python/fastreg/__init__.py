@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fastreg._many.multi import ols_multi
     from fastreg._many.rolling import rolling_ols
     from fastreg._ols import ols
+    from fastreg._saving import load
     from fastreg._selection.stepwise import Stepwise, stepwise
     from fastreg._selection.subsets import best_subsets
     from fastreg._sources.scan import scan
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics
     from fastreg._stats.fit import Fit
     from fastreg._stats.sums import Sums
-    from fastreg._storage import load
     from fastreg._table import Table
 
 # Each name is loaded on first use, so that importing fastreg costs next to nothing.
@@ -49,7 +49,7 @@ _HOMES = {
     "best_subsets": "_selection.subsets",
     "corr": "_corr",
     "corr_matrix": "_corr",
-    "load": "_storage",
+    "load": "_saving",
     "ols": "_ols",
     "ols_by": "_many.grouped",
     "ols_multi": "_many.multi",

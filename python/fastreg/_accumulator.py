@@ -183,7 +183,7 @@ class Accumulator:
         >>> fr.load("sums.fastreg").update([4, 5], [4, 5]).nobs
         5
         """
-        from fastreg._storage import save
+        from fastreg._saving import save
 
         save(self, path)
 

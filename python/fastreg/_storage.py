@@ -1,18 +1,15 @@
-"""Accumulators and fits as files and bytes, in the format of docs/stored-format.md."""
+"""Accumulators and fits as bytes, in the format of docs/stored-format.md."""
 
 from __future__ import annotations
 
 import json
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastreg import _core
 from fastreg._accumulator import Accumulator
-from fastreg._atomic import replacing
-from fastreg._container import SIGNATURE, Sections, damaged, pack, unpack
+from fastreg._container import Sections, damaged, pack, unpack
 from fastreg._design.stored import (
     decode_design,
     decode_keys,
@@ -28,29 +25,6 @@ from fastreg._totals import Options, Totals, Weighting, require_rows
 
 _FLOAT = np.dtype("<f8")
 _NAME = str | None
-
-
-def save(state: Accumulator | Fit, path: str | PathLike[str]) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(dumps(state))
-
-
-def load(path: str | PathLike[str]) -> Any:
-    """Read the `Accumulator` or `Fit` that `save` wrote. Nothing in the file is ever executed.
-
-    A file that is cut short, altered or of a newer format raises `DataError`.
-
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).save(f"{folder}/model.fastreg")
-    ...     fr.load(f"{folder}/model.fastreg").coef
-    {'Intercept': 2.2, 'x1': 0.6}
-    """
-    with Path(path).expanduser().open("rb") as file:
-        data = file.read(len(SIGNATURE))
-        if data == SIGNATURE:  # any other file may be huge
-            data += file.read()
-    return loads(data, str(path))
 
 
 def dumps(state: Accumulator | Fit) -> bytes:

@@ -7,7 +7,7 @@ from itertools import chain, product, starmap
 from typing import NamedTuple
 
 from fastreg._design.expressions import Expression
-from fastreg._design.levels import Kind
+from fastreg._design.kinds import Kind
 from fastreg._design.matrix import Key
 from fastreg._design.terms import Term, Variable
 from fastreg._sources.batch import Level

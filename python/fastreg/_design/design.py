@@ -11,8 +11,9 @@ from typing import Any
 from fastreg._cached import cached_property
 from fastreg._design.blocks import Blocks
 from fastreg._design.cells import check_summed
+from fastreg._design.kinds import Kind, first_present, kind_of
 from fastreg._design.layout import Coding, term_names
-from fastreg._design.levels import Kind, Order, first_present, in_order, kind_of, order_of
+from fastreg._design.levels import Order, in_order, order_of
 from fastreg._design.matrix import MAX_COLUMNS, Key, Layout
 from fastreg._design.terms import Formula, Term, Variable, columns_of, term_text
 from fastreg._errors import DataError, some_of

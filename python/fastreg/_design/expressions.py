@@ -84,7 +84,7 @@ class Calculator:
     def _input(self, name: str) -> NDArray[np.float64]:
         """A column as finite float64, with NaN where it is missing."""
         if name not in self._inputs:
-            values, missing, ticks_per_day = self._numbers(name)
+            values, missing, ticks_per_day = self._numbers(name)[:3]
             if missing is not None:
                 values = np.where(missing, np.nan, values)
             values = values.astype(np.float64, copy=False)

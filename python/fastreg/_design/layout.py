@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from fastreg._design.blocks import Part
 from fastreg._design.cells import too_wide
-from fastreg._design.levels import level_text
 from fastreg._design.matrix import MAX_COLUMNS, Key, TermColumns
 from fastreg._design.terms import Term, Variable, term_name, term_text
 from fastreg._errors import DataError, some_of
 from fastreg._sources.batch import Level
+from fastreg._sources.labels import level_text
 
 
 class _Choice(NamedTuple):

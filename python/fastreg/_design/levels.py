@@ -1,4 +1,4 @@
-"""What the data has shown of its columns: their kinds, and the order of factors' levels."""
+"""The order of factors' levels, and how new rows' levels find a fit's."""
 
 from __future__ import annotations
 
@@ -6,48 +6,15 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from enum import Enum
 from itertools import pairwise
 from typing import Any
 
 from fastreg._design.matrix import MAX_COLUMNS, Key
-from fastreg._sources.batch import Column, Labels, Level
-from fastreg._sources.columns import missing_rows, slice_column
-from fastreg._sources.series import is_padded, spelled_level
-
-
-class Kind(Enum):
-    NUMBERS = "numbers"
-    DATES = "dates"
-    TEXT = "text"
-    CATEGORIES = "numbered categories"
-
+from fastreg._sources.batch import Level
+from fastreg._sources.labels import is_padded, spelled_level
 
 Order = frozenset[tuple[Level, ...]]
 """Runs of levels that the user put in order. A union, so the order of batches cannot matter."""
-
-
-def kind_of(column: Column, bare: bool) -> Kind:
-    """For a column that is not blank. Unless it is `bare`, categories are just their values."""
-    if not isinstance(column, Labels):
-        return Kind.DATES if column.ticks_per_day else Kind.NUMBERS
-    if any(isinstance(level, str) for level in column.levels):
-        return Kind.TEXT
-    return Kind.CATEGORIES if bare else Kind.NUMBERS
-
-
-def first_present(column: Column) -> int | None:
-    """The first row that has a value."""
-    for part in (slice_column(column, 0, 64), column):  # the first rows nearly always settle it
-        present = ~missing_rows(part)
-        if present.any():
-            return int(present.argmax())
-    return None
-
-
-def level_text(level: Level) -> str:
-    """A level as it appears in names: 4.0 is 4, since a missing value can make integers floats."""
-    return repr(level).removesuffix(".0") if isinstance(level, float) else str(level)
 
 
 def order_of(levels: Sequence[Any]) -> Order:

@@ -9,10 +9,10 @@ from typing import NoReturn
 import numpy as np
 
 from fastreg._design.expressions import FUNCTIONS, OPERATORS, Expression, Step
-from fastreg._design.levels import level_text
 from fastreg._design.terms import MAX_INTERACTION, Formula, Operation, Variable
 from fastreg._design.tokens import Token, arithmetic_text, error_at, quoted, tokenize
 from fastreg._errors import DataError
+from fastreg._sources.labels import level_text
 
 MAX_LENGTH = 300_000
 """Characters in a formula: room for 4,096 names of 70 characters."""

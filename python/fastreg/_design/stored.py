@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, TypeVar
 
 from fastreg._design.design import Design
-from fastreg._design.levels import Kind, Order
+from fastreg._design.kinds import Kind
+from fastreg._design.levels import Order
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._design.parser import parse_variable
 from fastreg._design.terms import MAX_INTERACTION, columns_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._sources.series import as_level, as_utc
+from fastreg._sources.labels import as_level, as_utc
 
 
 class KeyIndex:

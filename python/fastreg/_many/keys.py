@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._design.levels import Order, in_order, level_text, order_of
+from fastreg._design.levels import Order, in_order, order_of
 from fastreg._errors import DataError
-from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
+from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
 from fastreg._sources.columns import first_seen
-from fastreg._sources.series import is_padded
+from fastreg._sources.labels import is_padded, level_text
 
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 """Dates are kept as whole nanoseconds, so that batches in different units agree."""
@@ -34,7 +34,7 @@ class KeyKind(NamedTuple):
         if not column.ticks_per_day:
             return cls(frozenset([column.values.dtype]))
         unit = next(unit for unit, size in _NANOSECONDS.items() if _tick(column) % size == 0)
-        kind = "m" if isinstance(column.ticks_per_day, DurationTicks) else "M"
+        kind = "m" if column.time is Time.DURATIONS else "M"
         return cls(frozenset([np.dtype(f"{kind}8[{unit}]")]))
 
     def merged(self, other: KeyKind) -> KeyKind:

@@ -70,13 +70,13 @@ def _responses(Y: Any) -> tuple[dict[str, Numbers], Sequence[bool]]:
         vectors = TableSource(Y, "Y").vectors()
         named = {n: as_numbers(each, f"Column {n!r}") for n, each in vectors.items()}
         return named, [bool(_has_gaps(each)) for each in named.values()]
-    values, missing, ticks = array_numbers(Y, "Y")
+    values, missing, *time = array_numbers(Y, "Y")
     if values.ndim not in (1, 2):
         raise DataError(f"Y must have 1 or 2 dimensions, not the shape {values.shape}.")
     if values.ndim == 1:
         values, missing = values[:, None], None if missing is None else missing[:, None]
     named = {
-        f"y{j + 1}": Numbers(values[:, j], None if missing is None else missing[:, j], ticks)
+        f"y{j + 1}": Numbers(values[:, j], None if missing is None else missing[:, j], *time)
         for j in range(values.shape[1])
     }
     return named, _has_gaps(Numbers(values, missing)).tolist()

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.levels import Kind
+from fastreg._design.kinds import Kind
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Rows
 from fastreg._design.terms import Variable

@@ -11,7 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fastreg._plots.look import GREY, literal
-from fastreg._sources.batch import Column, DurationTicks, Numbers
+from fastreg._sources.batch import Column, Numbers, Time
 from fastreg._stats.statistics import Vector
 
 _dates: Any = matplotlib.dates  # it has no annotations
@@ -30,8 +30,8 @@ class Quantity(NamedTuple):
     @classmethod
     def of(cls, name: str, column: Column | None) -> Quantity:
         """`column` is None for values that a formula computed."""
-        ticks = column.ticks_per_day if isinstance(column, Numbers) else 0
-        return cls(f"{name} (days)") if isinstance(ticks, DurationTicks) else cls(name, bool(ticks))
+        time = column.time if isinstance(column, Numbers) else None
+        return cls(f"{name} (days)") if time is Time.DURATIONS else cls(name, time is not None)
 
 
 class Ruler:

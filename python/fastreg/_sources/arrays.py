@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._errors import DataError
-from fastreg._sources.batch import DurationTicks, Numbers
+from fastreg._sources.batch import Numbers, Time
 
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -47,8 +47,8 @@ def _ticks(values: NDArray[Any], missing: NDArray[np.bool_] | None) -> Numbers:
     ticks = values.view(np.dtype(np.int64).newbyteorder(values.dtype.byteorder))
     if ticks.size and ticks.min() == _NOT_A_TIME:
         missing = np.isnat(values) if missing is None else missing | np.isnat(values)
-    per_day = _TICKS_PER_DAY[unit] / step
-    return Numbers(ticks, missing, DurationTicks(per_day) if values.dtype.kind == "m" else per_day)
+    time = Time.DURATIONS if values.dtype.kind == "m" else Time.DATES
+    return Numbers(ticks, missing, _TICKS_PER_DAY[unit] / step, time)
 
 
 _TICKS_PER_DAY = {"W": 1 / 7, "D": 1.0, "h": 24.0, "m": 1440.0} | {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,8 +14,14 @@ Level = str | int | float | bool
 Result = TypeVar("Result")
 
 
-class DurationTicks(float):
-    """A `ticks_per_day` whose ticks count a length of time, as opposed to the time since 1970."""
+class Time(Enum):
+    """What a column's ticks count. No two kinds can stand in for each other."""
+
+    DATES = "dates"
+    """Dates, and times without a zone, since 1970-01-01."""
+    ZONED = "times with a zone"
+    """Instants since 1970-01-01 in UTC."""
+    DURATIONS = "durations"
 
 
 class Numbers(NamedTuple):
@@ -26,6 +33,8 @@ class Numbers(NamedTuple):
     """True where there is no value, whatever `values` holds there."""
     ticks_per_day: float = 0.0
     """Not 0 for dates and times: `values` then counts ticks since 1970-01-01, as integers."""
+    time: Time | None = None
+    """Set just where `ticks_per_day` is."""
 
 
 class Labels(NamedTuple):

@@ -16,8 +16,9 @@ from fastreg import _core
 from fastreg._config import thread_count
 from fastreg._errors import DataError, some_of
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
-from fastreg._sources.series import as_level, as_utc, library_column, library_of
+from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
+from fastreg._sources.labels import as_level, as_utc
+from fastreg._sources.series import library_column, library_of
 
 
 def row_place(row: int) -> str:
@@ -100,7 +101,7 @@ def as_labels(column: Column) -> Labels:
         return column
     codes, first_rows = first_seen(column)
     distinct = column.values[first_rows]
-    if isinstance(column.ticks_per_day, DurationTicks):
+    if column.time is Time.DURATIONS:
         distinct = distinct / column.ticks_per_day
     elif column.ticks_per_day:
         return Labels(
@@ -130,7 +131,7 @@ def slice_column(column: Column, start: int, stop: int) -> Column:
     if isinstance(column, Labels):
         return column._replace(codes=column.codes[start:stop])
     missing = None if column.missing is None else column.missing[start:stop]
-    return Numbers(column.values[start:stop], missing, column.ticks_per_day)
+    return column._replace(values=column.values[start:stop], missing=missing)
 
 
 def is_frame(obj: object) -> bool:

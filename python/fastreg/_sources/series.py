@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import datetime
-import numbers
-import re
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +14,8 @@ from fastreg import _core
 from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Column, DurationTicks, Labels, Level, Numbers
+from fastreg._sources.batch import Column, Labels, Numbers, Time
+from fastreg._sources.labels import as_level
 
 _ARROW_TEXT = ("string", "large_string", "string_view")
 
@@ -74,48 +71,6 @@ def is_arrow_text(vector: Any) -> bool:
     return library == "pyarrow" and str(vector.type) in _ARROW_TEXT
 
 
-def as_level(value: Any) -> Level:
-    """A value as a factor's level, spelled alike whichever type holds it."""
-    if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
-        value = value.item()
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, numbers.Number) and not isinstance(value, complex):
-        exact: Any = value
-        number = float(exact)
-        if not number.is_integer() or (isinstance(exact, float) and abs(number) >= 2**63):
-            return number
-        return int(exact) if exact == int(exact) else int(number)
-    if isinstance(value, datetime.date | np.datetime64):
-        return str(np.datetime_as_string(np.datetime64(as_utc(value)), unit="auto"))
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-
-
-def as_utc(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None) is None:
-        return moment
-    return moment.astimezone(datetime.timezone.utc).replace(tzinfo=None)
-
-
-def spelled_level(text: str) -> Level:
-    """The number, boolean or time that a label spells, else the label. 007 is a code: text."""
-    if is_padded(text):
-        return text
-    if re.fullmatch(r"[+-]?[0-9]{1,30}", text):
-        return int(text)
-    if re.fullmatch(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
-        return as_level(float(text))
-    if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", text):
-        with suppress(ValueError, OverflowError):
-            return as_level(datetime.datetime.fromisoformat(text.replace("Z", "+00:00")))
-    return {"true": True, "false": False}.get(text.lower(), text)
-
-
-def is_padded(level: Level) -> bool:
-    """Whether this is digits with a leading zero, which a number would lose."""
-    return isinstance(level, str) and bool(re.fullmatch("0[0-9]{1,29}", level))
-
-
 def arrow_values(array: Any) -> NDArray[Any]:
     """An Arrow array of numbers, with NaN for null. DLPack spares `to_numpy`'s import of pandas."""
     return np.asarray(array) if array.null_count or not len(array) else np.from_dlpack(array)
@@ -153,7 +108,7 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
         return _numbers(series, name)
     physical = _numbers(series.to_physical(), name)
     if dtype == polars.Enum:
-        values, missing, _ = physical
+        values, missing = physical[:2]
         codes = values if missing is None else np.where(missing, -1, values.astype(np.int32))
         return _labels(codes, dtype.categories.to_list(), ordered=True)
     # Categories are shared with other columns, so each code's text is taken from a row that has it.
@@ -200,7 +155,7 @@ def _from_intervals(array: Any, name: str) -> Numbers:
     missing = np.asarray(array.is_null())
     if months[~missing].any():
         raise _unusable(name, "intervals of months, whose length varies")
-    return Numbers(days * 86_400_000_000 + nanoseconds // 1000, missing, DurationTicks(86_400e6))
+    return Numbers(days * 86_400_000_000 + nanoseconds // 1000, missing, 86_400e6, Time.DURATIONS)
 
 
 def _numbers(vector: Any, name: str) -> Numbers:

@@ -226,7 +226,7 @@ class Fit(Statistics):
         >>> fr.load("line.fastreg").params.round(6)
         array([2.2, 0.6])
         """
-        from fastreg._storage import save
+        from fastreg._saving import save
 
         save(self, path)
 

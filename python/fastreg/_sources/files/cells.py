@@ -16,8 +16,8 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Column, Labels, Level, Numbers, Request
 from fastreg._sources.columns import as_numbers
 from fastreg._sources.files.totals import is_totals_word
+from fastreg._sources.labels import spelled_level
 from fastreg._sources.scan import Scan, option
-from fastreg._sources.series import spelled_level
 
 _MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _MISSING_NUMBERS = (*_MISSING_LABELS, "n.a.", "nat", "none", "missing", *".?-–—", "..", "--")

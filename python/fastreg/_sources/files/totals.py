@@ -179,7 +179,7 @@ def _last_rows(columns: list[Numbers], rows: int) -> NDArray[np.intp]:
     """The positions of the last rows that hold any number."""
     for start in (max(rows - _TAIL_ROWS, 0), 0):
         present = np.zeros(rows - start, bool)
-        for values, missing, _ in columns:
+        for values, missing, *_ in columns:
             present |= ~(np.isnan(values[start:]) | (missing is not None and missing[start:]))
         if present.all():
             break
