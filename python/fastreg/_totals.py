@@ -10,7 +10,7 @@ from fastreg._config import checked_threads, thread_count
 from fastreg._design.design import Design
 from fastreg._design.matrix import Key, Layout, Matrix
 from fastreg._design.rows import ArrayRows, Extras, Rows
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._sources.flow import limited_threads
 
 _SMALL_WORK = 100_000
@@ -145,9 +145,12 @@ def require_rows(totals: Totals | None) -> Totals:
     if totals is not None and totals.moments.count:
         return totals
     if totals is not None and totals.moments.dropped:
+        design = totals.design
+        empty = [repr(name) for name in design.required_columns() if name not in design.kinds]
+        remedy = f"Leave out what is empty throughout: {some_of(empty)}." if empty else ""
         raise DataError(
             f"There are no rows to use: {totals.moments.dropped:,} have a missing value, and none "
-            "is complete. Check for a column that is empty throughout."
+            f"is complete. {remedy or 'Check for a column that is mostly empty.'}"
         )
     is_weighted = totals is not None and totals.weighting != UNWEIGHTED
     raise DataError(f"There are no rows{' with a weight above 0' if is_weighted else ' to use'}.")

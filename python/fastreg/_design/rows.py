@@ -13,7 +13,7 @@ from fastreg._design.design import Design
 from fastreg._design.expansion import bytes_per_row, matrix_of
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
-from fastreg._sources.batch import Batch, Column, Request, Result, Source
+from fastreg._sources.batch import Batch, Column, ReadAgain, Request, Result, Source
 from fastreg._sources.columns import (
     as_column,
     missing_rows,
@@ -123,6 +123,8 @@ class ArrayRows(Rows):
 class TableRows(Rows):
     """Named columns from any source. With `fitted`, the design stays as a fit left it."""
 
+    _restartable = False
+
     def __init__(
         self,
         design: Design,
@@ -187,6 +189,13 @@ class TableRows(Rows):
         self, work: Callable[[Rows], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         if not self.engine:
+            design, self._restartable = self.design, True
+            try:
+                return work(self)
+            except ReadAgain:
+                self.design = design
+            finally:
+                self._restartable = False
             return work(self)
         bind = partial(
             TableRows, self.design, extras=self.extras, response=self._response, fitted=self._fitted
@@ -206,7 +215,15 @@ class TableRows(Rows):
             model.categorical | labels.difference(model.columns, numeric),
             keep_gaps,
             self._fitted,
+            self._fitted_levels() if self._fitted and self.count is None else None,
+            self._restartable,
         )
+
+    def _fitted_levels(self) -> dict[str, frozenset[Any]]:
+        """By column, among the keys that the fit was laid out from."""
+        keys, blocks = self.design._last_layout[0][0], self.design.blocks
+        found = blocks.levels_in(keys)
+        return {part.column: frozenset(found[part.key]) for part in blocks.factors}
 
 
 def vectors_of(given: Mapping[str, Any]) -> dict[str, Column]:

@@ -72,6 +72,14 @@ class Request(NamedTuple):
     """Results go with the rows one for one, so a file's row of empty cells stays."""
     fitted: bool = False
     """The rows are not for a new fit, so what would only spoil one, such as totals, may stay."""
+    levels: Mapping[str, frozenset[Level]] | None = None
+    """The levels that a fitted model knows, by column. They settle what a file's `NA` is."""
+    restartable: bool = False
+    """The caller starts afresh on `ReadAgain`, so a reader need not look ahead to be sure."""
+
+
+class ReadAgain(Exception):
+    """A later row has changed what earlier ones mean. The source's next reading is final."""
 
 
 class Source(ABC):
