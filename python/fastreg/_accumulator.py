@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from typing import Any, Literal, NamedTuple
 
 from fastreg._design.design import Design
@@ -17,7 +18,7 @@ from fastreg._stats.correlation import CorrelationMatrix, correlations
 from fastreg._stats.fit import Fit, reported
 from fastreg._stats.model import solve
 from fastreg._stats.sums import Sums, textbook_sums
-from fastreg._totals import Options, Totals, merge_totals, require_rows, sum_rows
+from fastreg._totals import Options, Totals, Weighting, merge_totals, require_rows, sum_rows
 
 
 class _Recipe(NamedTuple):
@@ -73,6 +74,13 @@ class Accumulator:
         self._options = Options.checked(missing, threads, progress)
         self._totals: Totals | None = None
         self._locks: dict[int, threading.RLock] = {}
+        # What `save` needs to tell that a file holds rows that these sums lack.
+        self._started = time.time_ns()
+        self._file_versions: set[tuple[str, bytes]] = set()
+        """The path and digest of each file whose rows these sums include. Copies share the set
+        until their sums differ, so that saving a snapshot counts for the original too."""
+        self._writes: list[tuple[int, int]] = []
+        """Inode and time of the last two, in case an interrupt kept one out of that set."""
 
     def update(
         self, X: Any, y: Any = None, weights: Any = None, freq_weights: Any = None
@@ -97,12 +105,15 @@ class Accumulator:
             rows = array_rows(X, y, extras if extras.given() else NO_EXTRAS, intercept)
         else:
             rows = model_rows(formula, X, extras, intercept, self._options.progress)
-        if (known := self._totals) and known.design is not rows.design:
-            rows.design = rows.design.merged(known.design)  # refuses other columns before reading
+        if known := self._totals:  # other columns or weights are refused before any reading
+            if known.design is not rows.design:
+                rows.design = rows.design.merged(known.design)
+            if known.moments.count:
+                known.weighting.merged(Weighting.of(rows.extras))
         return self._add(sum_rows(rows, self._options))
 
     def merge(self, other: Accumulator) -> Accumulator:
-        """Add the rows of another accumulator of the same columns, in place.
+        """Add the rows of another accumulator of the same columns and weights, in place.
 
         >>> acc = fr.Accumulator().update([1, 2, 3], [2, 4, 5])
         >>> acc.merge(fr.accumulate([4, 5], [4, 5])).fit().params.round(6)
@@ -110,6 +121,7 @@ class Accumulator:
         """
         if not isinstance(other, Accumulator):
             raise DataError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
+        other = other.copy()  # its sums and its files as of one moment
         theirs = other._totals
         with self._lock:
             mine = self._totals
@@ -117,7 +129,10 @@ class Accumulator:
                 self._recipe.check(theirs.design)
             elif mine and not theirs:
                 other._recipe.check(mine.design)
-            self._totals = merge_totals(mine, theirs)
+            self._weighting.merged(other._weighting)
+            self._add(theirs)
+            self._file_versions |= other._file_versions
+            self._started = min(self._started, other._started)
             if not mine and self._recipe == _Recipe():  # a blank one starts a sum of any kind
                 self._recipe = other._recipe
         return self
@@ -139,6 +154,8 @@ class Accumulator:
         twin = object.__new__(Accumulator)
         with self._lock:
             twin.__dict__.update(self.__dict__, _locks={})
+        if twin._totals:
+            twin._started = time.time_ns()  # so a new total of the same parts replaces the last
         return twin
 
     def __deepcopy__(self, memo: object = None) -> Accumulator:
@@ -179,18 +196,24 @@ class Accumulator:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sums to one file, atomically, for `fastreg.load`.
 
+        It raises `DataError`, and writes nothing, if another job has saved the file since this
+        accumulator was loaded or begun, or if the file is not one that fastreg saved.
+
         >>> fr.Accumulator().update([1, 2, 3], [2, 4, 5]).save("sums.fastreg")
         >>> fr.load("sums.fastreg").update([4, 5], [4, 5]).nobs
         5
         """
         from fastreg._saving import save
 
-        save(self, path)
+        with self._lock:  # or a thread could write older sums over those of another
+            save(self, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from fastreg._storage import dumps, loads
 
-        return loads, (dumps(self),)
+        with self._lock:
+            versions = self._file_versions.copy()
+            return loads, (dumps(self),), {"_file_versions": versions} if versions else None
 
     def __repr__(self) -> str:
         model = self._totals.design.text if self._totals else self._recipe.formula or "for arrays"
@@ -204,6 +227,13 @@ class Accumulator:
         """
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
+    @property
+    def _weighting(self) -> Weighting:
+        """That of the rows. Without any, it goes with all weights unless it names its own."""
+        if self._totals and self._totals.moments.count:
+            return self._totals.weighting
+        return Weighting(self._recipe.weights or "")
+
     def _snapshot(self) -> tuple[dict[str, Any], Totals | None]:
         """The constructor's arguments but for `threads`, which suits one machine, and the sums."""
         refuse_missing, _, progress = self._options
@@ -216,7 +246,9 @@ class Accumulator:
 
     def _add(self, totals: Totals | None) -> Accumulator:
         with self._lock:
-            self._totals = merge_totals(self._totals, totals)
+            merged = merge_totals(self._totals, totals)
+            self._file_versions = self._file_versions.copy()
+            self._totals = merged
         return self
 
 

@@ -52,6 +52,21 @@ class Weighting(NamedTuple):
         return cls(*(each if each is None or isinstance(each, str) else "" for each in extras[:2]))
 
     def merged(self, other: Weighting) -> Weighting:
+        """Precision weights have no unit, so a named column goes only with itself or a vector.
+
+        Counts mean the same under any name, and a row without one counts once.
+        """
+        if self == other:
+            return self
+        if self.weights != other.weights and "" not in (self.weights, other.weights):
+            first, second = (
+                "no weights" if name is None else f"weights={name!r}"
+                for name in (self.weights, other.weights)
+            )
+            raise DataError(
+                f"The weights must agree, but one side has {first} and the other {second}. Name "
+                "the same column for both, or if the two are on one scale, pass them as vectors."
+            )
         return Weighting(*(a if a == b else "" for a, b in zip(self, other, strict=True)))
 
 

@@ -222,6 +222,8 @@ class Fit(Statistics):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file, atomically, for `fastreg.load`.
 
+        It replaces an earlier fit. A file that holds anything else raises `DataError`.
+
         >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).save("line.fastreg")
         >>> fr.load("line.fastreg").params.round(6)
         array([2.2, 0.6])
