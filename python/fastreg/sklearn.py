@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import narwhals
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastreg._config import checked_threads
@@ -21,6 +21,7 @@ from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
 from fastreg._sources.columns import is_frame, row_place
 from fastreg._stats.fit import Fit
+from fastreg._stats.minimum_norm import exact_centre, minimum_norm_slopes
 from fastreg._stats.model import solve
 from fastreg._stats.statistics import Vector
 from fastreg._totals import Options, Totals, require_rows
@@ -39,12 +40,15 @@ __all__ = ["LinearRegression"]
 _DENSE_CELLS = 1 << 23
 """Sparse rows are made dense 64 MB at a time."""
 
+_CANCELLATION = 1000
+"""Predictions are centred, which costs a copy of X, if their terms are so much larger than y."""
+
 
 class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
     """Least squares with the interface of scikit-learn's, `partial_fit` and the full analysis.
 
-    A redundant column has 0 in `coef_`. No warning is issued for it, since one-hot encoding makes
-    one as a matter of course; `result_.notes` tells.
+    Where columns are redundant, `coef_` is the solution of least norm. No warning is issued, since
+    one-hot encoding does that as a matter of course; `result_` leaves them out and names them.
 
     Args:
         fit_intercept: Whether to estimate one.
@@ -71,6 +75,8 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         "n_jobs": [None, numbers.Integral],
         "positive": ["boolean"],
     }
+    _centred: tuple[Vector, Any, Vector, Any] | None = None
+    """A `coef_` and `intercept_`, a point amid the rows, and their prediction at that point."""
 
     def __init__(
         self,
@@ -89,6 +95,8 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
         """Fit these rows alone. `sample_weight` holds precision weights.
+
+        If this raises, the estimator is as it was.
 
         >>> fr.sklearn.LinearRegression().fit([[1], [2], [3]], [2, 4, 5]).coef_
         array([1.5])
@@ -112,7 +120,13 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         """
         validation.check_is_fitted(self, "result_")
         _refuse_masks(X=X)
-        X = validation.validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
+        formats = "csr" if self._centred else ("csr", "csc", "coo")
+        X = validation.validate_data(self, X, accept_sparse=formats, reset=False)
+        if self._centred:
+            coef, intercept, centre, level = self._centred
+            if np.array_equal(coef, self.coef_) and np.array_equal(intercept, self.intercept_):
+                parts = [(dense - centre) @ coef.T + level for _, dense in _dense_slices(X)]
+                return np.concatenate(parts)
         predictions: Vector = X @ self.coef_.T + self.intercept_
         return predictions
 
@@ -136,6 +150,15 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         return [fit._model.totals for fit in fits]
 
     def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
+        before = vars(self).copy()  # validation sets attributes before it has seen all the input
+        try:
+            self._fit_rows(X, y, weights, earlier)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> None:
         self._validate_params()
         if self.positive:
             raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
@@ -170,18 +193,36 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
                 design, _predictors(dense, singles), targets[rows], some_weights, options
             )
             totals = list(map(Totals.merged, totals, more)) if totals else more
-        self._publish([Fit(solve(require_rows(each), options)) for each in totals], y.ndim == 1)
-        return self
+        fits = [Fit(solve(require_rows(each), options)) for each in totals]
+        epsilons = np.full(X.shape[1], np.finfo(np.float64).eps)
+        epsilons[slice(None) if X.dtype == np.float32 else singles] = np.finfo(np.float32).eps
+        self._publish(fits, y.ndim == 1, epsilons, options)
 
-    def _publish(self, fits: list[Fit], is_vector: bool) -> None:
+    def _publish(
+        self, fits: list[Fit], is_vector: bool, epsilons: Vector, options: Options
+    ) -> None:
         params = np.array([fit.params for fit in fits])
-        params[np.isnan(params)] = 0
-        coef = params[:, 1:] if self.fit_intercept else params
-        self.coef_ = coef[0] if is_vector else coef
+        coef, intercept = params[:, int(self.fit_intercept) :], params[:, 0]
+        target = 0 if is_vector else slice(None)
+        self._centred, self.rank_ = None, fits[0].df_model
+        if np.isnan(coef).any():
+            sums = [fit._model.totals.moments for fit in fits]
+            solutions = [fit._model.solution for fit in fits]
+            coef, self.rank_ = minimum_norm_slopes(
+                sums, solutions, bool(self.fit_intercept), epsilons, options
+            )
+            if self.fit_intercept:
+                centre, level = exact_centre(sums, coef)
+                intercept = level - coef @ centre
+                # Shared effects cancel between columns far from 0, such as a start and an end.
+                sizes = np.abs([each.ranges()[-1] for each in sums]).max(axis=1)
+                if (abs(coef) @ abs(centre) > _CANCELLATION * sizes).any():
+                    stated = coef[target].copy(), intercept[target].copy()
+                    self._centred = *stated, centre, level[target]
+        self.coef_ = coef[target]
         self.intercept_: Any = 0.0
         if self.fit_intercept:
-            self.intercept_ = float(params[0, 0]) if is_vector else params[:, 0]
-        self.rank_ = fits[0].df_model
+            self.intercept_ = float(intercept[0]) if is_vector else intercept
         self.result_: Fit | list[Fit] = fits[0] if is_vector else fits
 
 
@@ -209,8 +250,8 @@ def _float32_positions(X: Any) -> list[int]:
     """Validation widens a mixed frame, but a column's own precision decides what is redundant."""
     if not is_frame(X):
         return []
-    types = narwhals.from_native(X).collect_schema().dtypes()
-    return [j for j, each in enumerate(types) if each == narwhals.Float32]
+    types = nw.from_native(X).collect_schema().dtypes()
+    return [j for j, each in enumerate(types) if each == nw.Float32]
 
 
 def _predictors(X: Any, singles: list[int]) -> list[Numbers]:

@@ -1,5 +1,8 @@
+import json
 import pickle
 import tracemalloc
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -15,6 +19,7 @@ from sklearn.utils import estimator_checks
 
 import fastreg as fr
 from fastreg.sklearn import LinearRegression
+from stored import cases
 
 rng = np.random.default_rng(6)
 X = rng.normal(size=(200, 3))
@@ -58,10 +63,11 @@ def test_a_pipeline_with_one_hot_columns_scores_the_same_and_warns_of_nothing():
     np.testing.assert_allclose(ours, theirs, rtol=1e-10)
 
 
-def test_a_redundant_column_has_zero_and_the_result_has_its_name():
+def test_a_redundant_column_takes_its_share_and_the_result_has_its_name():
     frame = pd.DataFrame({"a": X[:, 0], "twice": 2 * X[:, 0], "y": X[:, 1]})
     model = LinearRegression().fit(frame, Y[:, 0])
-    assert (model.coef_[1], model.rank_, model.result_.aliased) == (0, 2, ["twice"])
+    assert (model.rank_, model.result_.aliased) == (2, ["twice"])
+    assert model.coef_[1] == pytest.approx(2 * model.coef_[0], rel=1e-14)
     np.testing.assert_allclose(model.predict(frame), model.result_.predict(frame), atol=1e-14)
 
 
@@ -70,9 +76,12 @@ def test_float32_columns_beside_others_keep_their_own_precision(frame):
     a, b = X[:, :2].T.astype(np.float32)
     mixed = frame({"a": a, "b": b, "c": X[:, 2], "sum": a + b, "count": WEIGHTS})
     model = LinearRegression().fit(mixed, Y[:, 0])
-    expected = linear_model.LinearRegression().fit(np.c_[a, b, X[:, 2], WEIGHTS], Y[:, 0])
+    unrounded = np.c_[a, b, X[:, 2], a.astype(float) + b, WEIGHTS]
+    expected = linear_model.LinearRegression().fit(np.delete(unrounded, 3, axis=1), Y[:, 0])
     assert model.result_.aliased == ["sum"]
-    np.testing.assert_allclose(np.delete(model.coef_, 3), expected.coef_, rtol=1e-11)
+    np.testing.assert_allclose(np.delete(model.result_.params[1:], 3), expected.coef_, rtol=1e-11)
+    shared = np.linalg.pinv(unrounded - unrounded.mean(axis=0), 1e-10) @ Y[:, 0]
+    np.testing.assert_allclose(model.coef_, shared, rtol=1e-6)  # the sum has float32's rounding
 
 
 def test_partial_fits_equal_one_fit_and_survive_pickling():
@@ -97,6 +106,48 @@ def test_a_partial_fit_that_fails_adds_nothing(bad, message):
     with pytest.raises(ValueError, match=message):
         model.partial_fit(*bad)
     assert model.partial_fit(X, Y).result_[-1].nobs == 400
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("fitted", [True, False], ids=["fitted", "new"])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        (X[:, :2] * [1, np.nan], Y[:, 0]),
+        (pd.DataFrame({"p": X[:, 0], "q": np.inf}), Y[:, 0]),
+        (pd.DataFrame({"p": X[:, 0]}), Y[:9, 0]),
+        (X[:, :1], Y[:, 0], np.zeros(200)),
+        (X[:, :1], Y[:, 0], -WEIGHTS),
+    ],
+    ids=["NaN", "infinity", "lengths", "zero weights", "negative weights"],
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_fit_that_fails_leaves_every_attribute(bad, fitted, method):
+    model = LinearRegression()
+    if fitted:
+        model.fit(pd.DataFrame(X, columns=list("abc")), Y[:, 0])
+    before = vars(model).copy()
+    with pytest.raises(ValueError):
+        getattr(model, method)(*bad)
+    assert vars(model).keys() == before.keys()
+    assert all(getattr(model, name) is value for name, value in before.items())
+
+
+@pytest.mark.parametrize("targets", ["y", ["y", "w"]], ids=str)
+@pytest.mark.parametrize("name", cases.FEATURES)
+def test_a_stored_estimator_keeps_its_predictions_and_takes_more_rows(name, targets):
+    folder, label = Path(cases.__file__).parent / "v1", f"estimator-{name}-{len(targets)}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        model = pickle.loads((folder / f"{label}.pickle").read_bytes())
+    data = cases.table()
+    X, y = data[cases.FEATURES[name]].to_numpy(), data[targets].to_numpy()
+    stored = json.loads((folder / "numbers.json").read_text())[label]["predictions"]
+    np.testing.assert_allclose(model.predict(X[:5] + 1), stored, rtol=1e-14)
+
+    model.partial_fit(X[cases.FIRST_ROWS :], y[cases.FIRST_ROWS :])
+    expected = np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y
+    np.testing.assert_allclose(model.coef_, expected.T, atol=1e-12)
 
 
 def test_sparse_rows_are_made_dense_in_slices(monkeypatch):
