@@ -1,6 +1,8 @@
 """The type of every tabular result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,6 +17,8 @@ _REMEDY = 'Take a column, as in table["name"][:3], or a frame from to_pandas() o
 class Table:
     """Named columns of equal length, each a read-only NumPy array.
 
+    A table about the rows of a pandas frame has their labels as `index`; any other has None.
+
     >>> table = fr.Table({"term": ["a", "b"], "estimate": [1.5, -0.25]})
     >>> table
     term  estimate
@@ -25,8 +29,14 @@ class Table:
     (2, ('term', 'estimate'), [1.5, -0.25])
     """
 
-    def __init__(self, columns: Mapping[str, ArrayLike], *, title: str = "") -> None:
-        self.title = title
+    index: Any = None
+    _natives: Mapping[str, Any] = MappingProxyType({})
+    """Columns of group keys in the type that the data had, which NumPy may lack."""
+
+    def __init__(
+        self, columns: Mapping[str, ArrayLike], *, title: str = "", index: Any = None
+    ) -> None:
+        self.title, self.index = title, index
         self._arrays = {name: _as_column(name, values) for name, values in columns.items()}
         for name, array in self._arrays.items():
             if len(array) != len(self):
@@ -68,13 +78,16 @@ class Table:
         return {name: self[name] for name in self}
 
     def to_pandas(self) -> Any:
-        """A pandas DataFrame.
+        """A pandas DataFrame, with the table's `index`.
 
         >>> fr.Table({"a": [1, 2]}).to_pandas().shape
         (2, 1)
         """
         pandas = require("pandas", purpose="Table.to_pandas")
-        return pandas.DataFrame(self.to_dict())
+        frame = pandas.DataFrame(self._exported("to_pandas", np.asarray))
+        if self.index is not None:
+            frame.index = self.index.copy()
+        return frame
 
     def to_polars(self) -> Any:
         """A Polars DataFrame.
@@ -83,7 +96,7 @@ class Table:
         (2, 1)
         """
         polars = require("polars", purpose="Table.to_polars")
-        return polars.DataFrame({name: _portable(self[name]) for name in self})
+        return polars.DataFrame(self._exported("to_polars", partial(_portable, seconds="ms")))
 
     def to_arrow(self) -> Any:
         """A PyArrow Table.
@@ -92,7 +105,13 @@ class Table:
         (2, 1)
         """
         pyarrow = require("pyarrow", extra="files", purpose="Table.to_arrow")
-        return pyarrow.table({name: _portable(self[name]) for name in self})
+        return pyarrow.table(self._exported("to_arrow", _portable))
+
+    def _exported(self, method: str, plain: Callable[[NDArray[Any]], Any]) -> dict[str, Any]:
+        typed = {name: getattr(each, method)() for name, each in self._natives.items()}
+        return {
+            name: plain(self[name]) if typed.get(name) is None else typed[name] for name in self
+        }
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Lets a table be a formula's data, where it would otherwise pass for a list of paths."""
@@ -118,10 +137,12 @@ def _as_column(name: str, values: ArrayLike) -> NDArray[Any]:
     return array
 
 
-def _portable(array: NDArray[Any]) -> Any:
-    """A column in a form that both Polars and Arrow take."""
+def _portable(array: NDArray[Any], seconds: str = "s") -> Any:
+    """A column in a form that Polars and Arrow take. Times in seconds or more get that unit."""
     if array.dtype.kind == "O":
         return array.tolist()
-    if array.dtype.kind in "mM" and array.dtype.str[1:] not in ("M8[D]", "M8[ns]", "m8[ns]"):
-        return array.astype(f"{array.dtype.kind}8[us]")
+    if array.dtype.kind in "mM" and array.dtype != "M8[D]":
+        unit = np.datetime_data(array.dtype)[0]
+        unit = unit if unit in ("ms", "us", "ns") else seconds if len(unit) == 1 else "ns"
+        return array.astype(f"{array.dtype.kind}8[{unit}]")
     return array

@@ -94,8 +94,10 @@ def test_new_rows_take_their_weights_from_the_column_that_the_fit_named():
         assert_allclose(noise(table := fit.predict_interval(data)), [1, 1 / 4])
         assert not table.title
     assert_allclose(noise(fit.predict_interval(new, weights=2)), [1 / 2, 1 / 2])
-    assert_allclose(noise(table := fit.predict_interval({"x": [6]})), [1])
-    assert "of weight 1" in repr(table)
+    table = fit.predict_interval({"x": [6]})
+    assert np.isnan([table["obs_ci_lower"], table["obs_ci_upper"]]).all()
+    assert table["mean_ci_upper"] == fit.predict_interval(new)["mean_ci_upper"][0]
+    assert "pass weights=" in repr(table)
 
 
 def test_weighted_leverage_and_rows_that_do_not_count():

@@ -226,7 +226,7 @@ def test_states_pickle_and_merge_without_changing():
     before = pickle.dumps(first)
     total = grouped._merged(options, first, second)
     assert pickle.dumps(first) == before
-    assert sum(total.sums.group(place).count for place in range(len(total.groups))) == 609
+    assert sum(total.sums.group(place).count for place in range(len(total.places))) == 609
 
 
 @pytest.mark.parametrize("weighted", [False, True])

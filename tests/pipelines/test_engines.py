@@ -3,7 +3,7 @@ import os
 import signal
 from decimal import Decimal
 from functools import partial
-from operator import add
+from operator import add, or_
 
 import numpy as np
 import pandas as pd
@@ -127,8 +127,9 @@ def test_the_tree_takes_each_partition_once_in_order_on_one_thread(spread):
 
 def test_a_bad_value_is_refused_by_partition_and_row(spread):
     bad = spread(pieces(DATA.assign(a=DATA["a"].mask(DATA.index == 251, np.inf))))
+    row = 100 if spread is not on_dask else 251  # its position, or its label
     with pytest.raises(
-        fr.DataError, match=r"^Partition 4: Column 'a' has an infin.* row 100\."
+        fr.DataError, match=rf"^Partition 4: Column 'a' has an infin.* row {row}\."
     ) as e:
         fr.ols(FORMULA, bad)
     assert e.type is fr.DataError
@@ -258,12 +259,43 @@ def test_spark_types(spark):
     assert fr.corr_matrix(frame).names == frame.columns[:-1]
 
 
+def test_spark_tells_the_kinds_of_time(spark):
+    frame = spark.range(3).selectExpr(
+        "date_add(date'2024-01-01', int(id)) as day",
+        "timestamp_seconds(id) as zoned",
+        "timestamp_ntz'2024-01-01 08:00:00' as local",
+        "make_dt_interval(int(id)) as wait",
+    )
+
+    def kinds(part):
+        batches = part.batches(Request(("day", "zoned", "local", "wait")))
+        return {(name, each.time.name) for batch in batches for name, each in batch.columns.items()}
+
+    assert open_source(frame).reduce(kinds, or_) == {
+        ("day", "DATES"),
+        ("zoned", "ZONED"),
+        ("local", "DATES"),
+        ("wait", "DURATIONS"),
+    }
+
+
+def test_dask_x_and_y_stay_in_step_through_the_workers_shuffle(client):
+    frame = on_dask(pieces(DATA.dropna(), range(0, 401, 100))).set_index("store")
+    X, y = frame[["a", "b"]], frame["y"]
+    expected = fr.ols(DATA.dropna()[["a", "b"]], DATA.dropna()["y"])
+    assert_same_fit(fr.ols(X, y), expected)
+    with pytest.raises(fr.DataError, match="may not correspond"):
+        fr.ols(X.to_dask_array(), y.to_dask_array())
+
+
 def test_spark_frames_that_cannot_be_fitted(spark):
     frame = spark.range(5).selectExpr("id as y", "id as x", "array(id) as list")
     with pytest.raises(fr.DataError, match="no rows"):
         fr.ols("y ~ x", frame.limit(0))
     with pytest.raises(fr.DataError, match="list holds"):
         fr.ols("y ~ list", frame)
+    with pytest.raises(fr.DataError, match="months holds intervals of months"):
+        fr.ols("y ~ months", frame.selectExpr("y", "make_ym_interval(0, int(x)) as months"))
     with pytest.raises(fr.DataError, match="2 columns named 'x'"):
         fr.ols("y ~ x", frame.select("y", "x", "x"))
     with pytest.raises(fr.DataError, match="pass a formula"):

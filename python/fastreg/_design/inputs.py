@@ -22,12 +22,14 @@ from fastreg._design.rows import (
     vectors_of,
 )
 from fastreg._errors import DataError
+from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import as_numbers, check_same_index, is_frame, row_place
+from fastreg._sources.columns import as_numbers, is_frame
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
+from fastreg._sources.origin import Locate, Origin, index_of, row_place
 from fastreg._sources.series import library_of, only_column
 
 
@@ -64,20 +66,21 @@ def _is_formula(argument: Any) -> bool:
 
 
 def opened(data: Any, extras: Extras) -> Source:
-    columns = data if isinstance(data, Mapping) else {"the data": data}
-    check_same_index({**columns, **extras.given()})
+    check_in_step({"the data": data, **extras.given()})
     return open_source(data)
 
 
 def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = True) -> Rows:
     """Every column of X is a numeric predictor, but for those that `extras` names."""
-    if type(X) is not np.ndarray or type(y) is not np.ndarray:
+    locate: Locate = row_place
+    if type(X) is not np.ndarray or type(y) is not np.ndarray or extras is not NO_EXTRAS:
         if isinstance(y, str):
             formula = y if _is_formula(y) else f"{y} ~ ."
             raise DataError(f'y must be a column of values. To use names: ("{formula}", data).')
         if engine_of(X):
             return PartitionedRows(partial(array_rows, intercept=intercept), X, y, extras)
-        check_same_index({"X": X, "y": y, **extras.given()})
+        check_in_step({"X": X, "y": y, **extras.given()})
+        locate = Origin(index_of([X, y]), {})
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1 and getattr(X, "ndim", 2) == 1:
         raise DataError(
             f"y must be a single column, not {y.shape[1]}. X comes before y; for several "
@@ -86,7 +89,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
     y = only_column(y, "y") if type(y) is not np.ndarray and is_frame(y) else y
     if is_table(X):
         return _frame_rows(X, y, extras, intercept)
-    predictors, response = as_predictors(X), as_numbers(y, "y")
+    predictors, response = as_predictors(X, locate), as_numbers(y, "y", locate)
     rows = len(predictors.values)
     if len(response.values) != rows:
         check_lengths("X", rows, {"y": response})
@@ -96,7 +99,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
         bool(intercept),
         (bool(predictors.ticks_per_day), bool(response.ticks_per_day)),
     )
-    matrix = Matrix((predictors, response), (), keys, row_place)
+    matrix = Matrix((predictors, response), (), keys, locate)
     if extras is not NO_EXTRAS:
         if named := extras.columns():
             raise DataError(
@@ -124,9 +127,9 @@ def _name_of(vector: Any) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def as_predictors(X: Any) -> Numbers:
+def as_predictors(X: Any, locate: Locate = row_place) -> Numbers:
     is_series = type(X) is not np.ndarray and library_of(X)
-    numbers = as_numbers(X, "X") if is_series else array_numbers(X, "X")
+    numbers = as_numbers(X, "X", locate) if is_series else array_numbers(X, "X")
     if numbers.values.ndim not in (1, 2):
         raise DataError(f"X must have 1 or 2 dimensions, not the shape {numbers.values.shape}.")
     return numbers

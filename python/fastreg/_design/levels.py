@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
 from fastreg._design.matrix import MAX_COLUMNS, Key
 from fastreg._sources.batch import Level
-from fastreg._sources.labels import is_padded, spelled_level
+from fastreg._sources.categories import Categories
+from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_level, twin_of
 
 Order = frozenset[tuple[Level, ...]]
 """Runs of levels that the user put in order. A union, so the order of batches cannot matter."""
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
 def order_of(levels: Sequence[Any]) -> Order:
+    if not isinstance(levels, Categories):
+        return _runs(levels)
+    order: Order = _runs(levels) if levels.order is None else levels.order
+    levels.order = order
+    return order
+
+
+def _runs(levels: Sequence[Any]) -> Order:
     """Neighbouring pairs, which overlapping batches share; a very long list stays whole."""
     if len(levels) <= MAX_COLUMNS + 1:
         return frozenset(pairwise(levels))
@@ -27,7 +39,7 @@ def order_of(levels: Sequence[Any]) -> Order:
     return frozenset([tuple(levels)])
 
 
-def in_order(levels: Collection[Level], order: Order) -> list[Level]:
+def in_order(levels: Collection[Level], order: Collection[tuple[Level, ...]]) -> list[Level]:
     """Sort by the user's order; by value where that is silent, or if batches contradict it."""
     if len(order) == 1 and set(levels).issubset(run := next(iter(order))):
         return [level for level in run if level in levels]
@@ -56,18 +68,36 @@ def in_order(levels: Collection[Level], order: Order) -> list[Level]:
     return [level for level in result if level in levels]
 
 
+def refuse_split_levels(known: Sequence[Key], new: Sequence[Key]) -> None:
+    """Refuse the cells of further rows if they give a factor a known level in another type."""
+    if not (cells := set(new).difference(known)):
+        return
+    before, after = _by_factor(known), _by_factor(cells)
+    for factor, levels in after.items():
+        if fresh := levels - before[factor]:
+            name = f"A factor in {':'.join(factor[0])}"
+            refuse_twins(before[factor], name, fresh)
+            refuse_twins(fresh, name, before[factor])
+
+
+def _by_factor(keys: Iterable[Key]) -> dict[tuple[Any, int], set[Level]]:
+    levels = defaultdict(set)
+    for key in keys:
+        for at, level in enumerate(key.levels):
+            levels[key.variables, at].add(level)
+    return levels
+
+
 class Spellings:
     """Finds a fit's cells in data that types the levels otherwise, as a CSV file does "10"."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
-        self._levels: dict[tuple[Any, int], set[Level]] = defaultdict(set)
-        self._texts: dict[tuple[Any, int], dict[Level, set[str]]] = defaultdict(dict)
-        for key in keys:
-            for at, level in enumerate(key.levels):
-                self._levels[key.variables, at].add(level)
-                if isinstance(level, str):
-                    texts = self._texts[key.variables, at]
-                    texts.setdefault(spelled_level(level), set()).add(level)
+        self._levels = _by_factor(keys)
+        self._aliases: dict[tuple[Any, int], dict[Level, set[Level]]] = defaultdict(dict)
+        for factor, levels in self._levels.items():
+            for level in levels:
+                for alias in _aliases(level):
+                    self._aliases[factor].setdefault(alias, set()).add(level)
 
     def as_fitted(self, keys: Sequence[Key]) -> tuple[Key, ...]:
         """The keys with their levels as the fit has them, unless two would then be one."""
@@ -80,14 +110,25 @@ class Spellings:
         return found if len(set(found)) == len(found) else tuple(keys)
 
     def _find(self, factor: tuple[Any, int], level: Level) -> Level:
-        levels, texts = self._levels[factor], self._texts[factor]
+        levels, aliases = self._levels[factor], self._aliases[factor]
         if level in levels:
             return level
-        value: Level = level
+        value = twin_of(level)
         if isinstance(level, str):
-            value = int(level) if is_padded(level) and not texts else spelled_level(level)
-            if value in levels:
-                return value
-            if not isinstance(value, str):  # text such as 1.10 is not the fit's text 1.1
-                return level
-        return min(texts[value]) if len(texts.get(value, ())) == 1 else level
+            is_code = is_padded(level) and not any(isinstance(each, str) for each in levels)
+            value = int(level) if is_code else spelled_level(level)
+        if value in levels:
+            return value
+        # Text such as 1.10 is not the fit's text 1.1.
+        found = aliases.get(value if isinstance(value, str) else level, set())
+        return next(iter(found)) if len(found) == 1 else level
+
+
+def _aliases(level: Level) -> set[Level]:
+    """What other data may have for a fit's level, which format 1 kept as its data spelled it."""
+    if not isinstance(level, str):
+        return {twin_of(level)}
+    if not (parts := _DURATION.fullmatch(level)):
+        return {spelled_level(str(as_level(level)))}
+    days, hours, minutes, seconds = (Fraction(each or 0) for each in parts.groups())
+    return {as_level(days + ((seconds / 60 + minutes) / 60 + hours) / 24)}

@@ -13,15 +13,16 @@ from fastreg._design.inputs import as_predictors, columns_by_name, is_table, num
 from fastreg._design.partitioned import PartitionedRows
 from fastreg._design.rows import NO_EXTRAS, Extras, Rows, TableRows
 from fastreg._errors import DataError, some_of
+from fastreg._sources.alignment import check_in_step
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import check_same_index, has_rows, is_frame
+from fastreg._sources.columns import has_rows, is_frame
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of
 
 
 def rows_to_predict(design: Design, X: Any, extras: Extras = NO_EXTRAS) -> TableRows:
-    check_same_index({"X": X, **extras.given()})
+    check_in_step({"X": X, **extras.given()})
     source = opened(_named(design, X), extras)
     return TableRows(design, source, extras, response=False, fitted=True)
 
@@ -32,7 +33,7 @@ def rows_to_diagnose(design: Design, X: Any, y: Any, extras: Extras) -> Rows:
         return PartitionedRows(partial(rows_to_diagnose, design), X, y, extras)
     if y is None and is_positional(X):
         raise DataError("Pass y as well as X, or data with named columns that holds both.")
-    check_same_index({"X": X, "y": y, **extras.given()})
+    check_in_step({"X": X, "y": y, **extras.given()})
     data, responses = _named(design, X), design.outcome.expression.columns
     if y is not None:
         if not is_table(data) or len(responses) != 1:

@@ -15,6 +15,8 @@ from fastreg._display.style import CSS
 from fastreg._display.table import tabulate
 from fastreg._display.text import printable
 from fastreg._errors import counted
+from fastreg._sources.origin import is_positions
+from fastreg._table import Table
 
 if TYPE_CHECKING:
     from fastreg._stats.diagnostics import Diagnostics
@@ -87,7 +89,11 @@ def _term_tables(fit: Fit) -> list[Block]:
 
 def _leaders(d: Diagnostics) -> Summary:
     top = d.influential(5)
-    words = f"The {counted(len(top), 'row')} of largest Cook's distance. Rows count from 0."
+    words = f"The {counted(len(top), 'row')} of largest Cook's distance."
+    if is_positions(d._index):
+        words += " Rows count from 0."
+    else:
+        top = Table(top.to_dict() | {"row": list(map(d._row_name, top["row"]))})
     return Summary("", tabulate(top, _INFLUENCE), Caption(words))
 
 

@@ -10,6 +10,7 @@ from fastreg._display.document import Caption, Summary
 from fastreg._display.grid import Column, Grid
 from fastreg._display.numbers import UNDEFINED, format_column, format_number, format_pvalue
 from fastreg._errors import counted
+from fastreg._sources.origin import is_positions
 from fastreg._table import Table
 
 _MOST_ROWS = 60
@@ -20,15 +21,26 @@ _LONGEST_CELL = 200
 def preview(table: Table) -> Summary:
     """A table, less the middle of a long one."""
     size = Caption(counted(len(table), "row"))
-    if len(table) <= _MOST_ROWS:
-        return Summary(table.title, tabulate(table), *([] if len(table) else [size]))
-    edges = np.r_[:_EDGE_ROWS, -_EDGE_ROWS:0]
-    grid = tabulate(Table({name: table[name][edges] for name in table}))
+    is_short = len(table) <= _MOST_ROWS
+    shown = np.arange(len(table)) if is_short else np.r_[:_EDGE_ROWS, -_EDGE_ROWS:0]
+    grid = tabulate(Table({name: table[name][shown] for name in table}))
+    if _has_labels(table):
+        labels = [_cell(label).removesuffix(" 00:00:00") for label in table.index[shown]]
+        grid = Grid([Column(str(table.index.name or "index"), labels, False), *grid.columns])
+    if is_short:
+        return Summary(table.title, grid, *([] if len(table) else [size]))
     columns = [
         Column(c.header, [*c.cells[:_EDGE_ROWS], "...", *c.cells[_EDGE_ROWS:]], c.numeric)
         for c in grid.columns
     ]
     return Summary(table.title, Grid(columns), size)
+
+
+def _has_labels(table: Table) -> bool:
+    """Whether its index says more than the rows' positions do."""
+    return not is_positions(table.index) and not (
+        "row" in table and np.array_equal(table.index, table["row"])
+    )
 
 
 def tabulate(table: Table, headers: Mapping[str, str] | None = None) -> Grid:

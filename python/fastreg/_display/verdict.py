@@ -207,7 +207,7 @@ def _outliers(d: Diagnostics) -> tuple[str, str]:
     leaders = d.influential(100)
     found = np.abs(leaders["rstudent"]) == t
     signed = format_number(leaders["rstudent"][found][0], 3) if found.any() else f"size {size}"
-    who = _row(leaders["row"][found])
+    who = _row(d, leaders["row"][found])
     return (
         WARNING,
         f"{who} is an outlier, with a studentised residual of {signed}. Check its values.",
@@ -216,7 +216,7 @@ def _outliers(d: Diagnostics) -> tuple[str, str]:
 
 def _influence(d: Diagnostics) -> tuple[str, str]:
     top = d.influential(1)
-    who, distance = _row(top["row"]), top["cooks_distance"][0]
+    who, distance = _row(d, top["row"]), top["cooks_distance"][0]
     if top["leverage"][0] == 1:
         return WARNING, (
             f"{who} has leverage 1: it alone decides part of the fit, and no other row can check "
@@ -230,5 +230,6 @@ def _influence(d: Diagnostics) -> tuple[str, str]:
     return OK, f"No single row moves the fit much (the largest Cook's distance is {size})."
 
 
-def _row(numbers: Sequence[int | None] | np.ndarray[Any, Any]) -> str:
-    return f"Row {numbers[0]}" if len(numbers) and numbers[0] is not None else "One row"
+def _row(d: Diagnostics, numbers: Sequence[int | None] | np.ndarray[Any, Any]) -> str:
+    first = numbers[0] if len(numbers) else None
+    return "One row" if first is None else f"Row {d._row_name(first)}"

@@ -179,6 +179,7 @@ def _conventions(fit: Fit) -> list[str]:
     return [
         f"Standard Residuals are the ToolPak's: {'e √w' if fit.weighted else 'e'} / "
         "√(SSE / (n − 1)). The textbook's divide by the Standard Error instead.",
-        "Observation counts the rows of the data from 1, whereas the verdict counts them from 0.",
+        "Observation counts the rows of the data from 1, whereas the verdict names them by a "
+        "frame's index, or counts them from 0.",
         "A figure that the data cannot define is n/a. A p-value too small for a cell is 0.",
     ]

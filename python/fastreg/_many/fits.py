@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fastreg._cached import cached_property
 from fastreg._errors import counted
-from fastreg._many.key_index import KeyIndex, key_items
+from fastreg._many.key_index import KeyIndex, Keys, key_items
+from fastreg._sources.native import Native
 from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import solve
@@ -58,22 +59,26 @@ class Fits:
         names: Sequence[str],
         estimates: Estimates,
         totals_of: Callable[[int], Totals] | None = None,
+        natives: Mapping[str, Native] | None = None,
+        row_index: Any = None,
     ) -> None:
+        self._natives, self._row_index = natives or {}, row_index
         self._key_columns, self._names = key_columns, names
         self._estimates, self._totals_of = estimates, totals_of
         for array in (*key_columns.values(), *estimates):
             array.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fits, (self._key_columns, self._names, self._estimates, self._totals_of)
+        state = self._key_columns, self._names, self._estimates, self._totals_of
+        return Fits, (*state, self._natives, self._row_index)
 
     @cached_property
     def keys(self) -> NDArray[Any]:
         """The sorted groups (tuples, for several key columns), row positions or responses."""
         first, *others = columns = self._key_columns.values()
-        if not others:
-            return first
-        return frozen(np.fromiter(zip(*map(key_items, columns), strict=True), object, len(self)))
+        if others:
+            first = np.fromiter(zip(*map(key_items, columns), strict=True), object, len(self))
+        return frozen(first).view(Keys)
 
     @property
     def names(self) -> list[str]:
@@ -179,7 +184,10 @@ class Fits:
         columns: dict[str, NDArray[Any]] = {}
         for name, values in [*self._key_columns.items(), *estimates]:
             columns[unused_name(name, columns, last)] = values
-        return Table(columns | last, title=counted(len(self), "fit"))
+        table = Table(columns | last, title=counted(len(self), "fit"), index=self._row_index)
+        headers = dict(zip(self._key_columns, columns, strict=False))
+        table._natives = {headers[name]: each for name, each in self._natives.items()}
+        return table
 
     @cached_property
     def _index(self) -> KeyIndex:

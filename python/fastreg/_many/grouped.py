@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from fastreg import _core
 from fastreg._design.design import Design
 from fastreg._design.inputs import is_table, model_rows, two_arguments
+from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
 from fastreg._many.coefficients import Coefficients
 from fastreg._many.fits import Estimates, Fits
-from fastreg._many.keys import KeyKind, encode
+from fastreg._many.keys import KeyColumn, encode, identities
 from fastreg._many.memory import require_memory, state_bytes
 from fastreg._sources.columns import slice_column
 from fastreg._sources.flow import limited_threads
 from fastreg._sources.frames import TableSource
+from fastreg._sources.native import Native
+from fastreg._sources.origin import Origin, row_place
 from fastreg._totals import Options, Totals, Weighting, positions, require_rows
 
 _SORTED_ROWS = 1 << 23
@@ -66,14 +69,14 @@ def ols_by(
     if state is None or not any(seen := state.sums.seen()):
         raise DataError("There are no rows to use: none has both a key and all its values.")
 
-    columns, order = state.sorted_keys(list(key_columns))
+    columns, natives, order = state.sorted_keys(list(key_columns))
     coefficients = Coefficients(state.design, state.keys, seen)
     threads = options.threads_for(100 * len(order), len(state.keys))
     estimates = Estimates._make(
         each.take(order, 0) for each in state.sums.fit(coefficients, threads)
     )
-    whole = partial(_totals_of, replace(state, groups=[], places={}), coefficients, order)
-    return Fits(columns, coefficients.names, estimates, whole)
+    whole = partial(_totals_of, replace(state, columns=[], places={}), coefficients, order)
+    return Fits(columns, coefficients.names, estimates, whole, natives)
 
 
 def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:
@@ -115,50 +118,62 @@ class _Groups:
     design: Design
     keys: tuple[Key, ...]
     weighting: Weighting
-    kinds: list[KeyKind]
-    groups: list[Any]
-    """Each one's key, in the order of `sums`."""
+    columns: list[KeyColumn]
+    """The groups' keys, in the order of `sums`."""
     sums: _core.many.GroupSums
     places: dict[Any, int] = field(default_factory=dict)
-    """The inverse of `groups`, once a merge has needed it."""
+    """Each group's place by its key, once a merge has needed it."""
 
     def absorb(self, other: _Groups, options: Options) -> None:
         if other.design is not self.design:
             self.design = self.design.merged(other.design)
         if other.keys != self.keys:
+            refuse_split_levels(self.keys, other.keys)
             self.keys = tuple(dict.fromkeys(self.keys + other.keys))
             self.design.check_width(self.keys)
-        self.kinds = list(map(KeyKind.merged, self.kinds, other.kinds))
-        self.places = self.places or {key: place for place, key in enumerate(self.groups)}
-        self.groups += [key for key in other.groups if key not in self.places]
-        places = [self.places.setdefault(key, len(self.places)) for key in other.groups]
+        self.places = self.places or {key: j for j, key in enumerate(identities(self.columns))}
+        known = len(self.places)
+        places = [
+            self.places.setdefault(key, len(self.places)) for key in identities(other.columns)
+        ]
+        for mine, theirs in zip(self.columns, other.columns, strict=True):
+            mine.extend(theirs, np.array(places) >= known)
         _require_room(len(self.places), len(self.keys))
         threads = options.threads_for(100 * len(places), len(self.keys))
         self.sums.absorb(other.sums, places, positions(self.keys, other.keys), threads)
 
-    def sorted_keys(self, names: list[str]) -> tuple[dict[str, NDArray[Any]], NDArray[np.int64]]:
-        """The key columns in order, and the place of each of their rows."""
-        values = [self.groups] if len(names) == 1 else zip(*self.groups, strict=True)
-        arrays, ranks = zip(*map(KeyKind.as_array, self.kinds, names, values), strict=True)
+    def sorted_keys(
+        self, names: list[str]
+    ) -> tuple[dict[str, NDArray[Any]], dict[str, Native], NDArray[np.int64]]:
+        """The key columns in order, as arrays and as the data had them, and each row's place."""
+        arrays, natives, ranks = zip(*map(KeyColumn.finished, self.columns, names), strict=True)
         order = np.lexsort(ranks[::-1]).astype(np.int64)
-        return {name: array[order] for name, array in zip(names, arrays, strict=True)}, order
+        return (
+            {name: each[order] for name, each in zip(names, arrays, strict=True)},
+            {name: each.take(order) for name, each in zip(names, natives, strict=True) if each},
+            order,
+        )
 
 
 def _sum_part(options: Options, rows: Rows) -> _Groups | None:
-    state = None
+    state, before = None, 0
     with limited_threads(options.threads):
         for matrix in rows.matrices(keep_gaps=False):
             for first in range(0, matrix.rows, _SORTED_ROWS):
-                if (more := _sum_slab(rows, matrix, first, options)) is None:
+                if (more := _sum_slab(rows, matrix, before, first, options)) is None:
                     continue
                 if state is None:
                     state = more
                 else:
                     state.absorb(more, options)
+            before += matrix.rows
     return state
 
 
-def _sum_slab(rows: Rows, matrix: Matrix, first: int, options: Options) -> _Groups | None:
+def _sum_slab(
+    rows: Rows, matrix: Matrix, before: int, first: int, options: Options
+) -> _Groups | None:
+    """The matrix follows `before` rows of the data, and the slab starts at its row `first`."""
     columns = [slice_column(column, first, first + _SORTED_ROWS) for column in matrix.groups]
     codes, found = encode(columns)
     if options.refuse_missing and codes.min() < 0:
@@ -166,7 +181,7 @@ def _sum_slab(rows: Rows, matrix: Matrix, first: int, options: Options) -> _Grou
             f"The key is missing in {matrix.locate(first + int(codes.argmin()))}. Fill it in, or "
             'leave such rows out with missing="drop".'
         )
-    if not found:
+    if not len(found):
         return None
     _require_room(len(found), len(matrix.keys))
     threads = options.threads_for(len(codes), len(matrix.keys))
@@ -174,15 +189,38 @@ def _sum_slab(rows: Rows, matrix: Matrix, first: int, options: Options) -> _Grou
         sums = _core.many.sum_by(matrix, first, codes, len(found), options.refuse_missing, threads)
     except _core.BadValue as bad:
         raise rows.refusal(bad, matrix) from None
-    kinds = list(map(KeyKind.of, columns))
-    return _Groups(rows.design, matrix.keys, Weighting.of(rows.extras), kinds, found, sums)
+    keys = [
+        KeyColumn.of(column, found, _as_given(by, matrix, before, first, found))
+        for column, by in zip(columns, (rows.extras.groups or {}).values(), strict=True)
+    ]
+    return _Groups(rows.design, matrix.keys, Weighting.of(rows.extras), keys, sums)
+
+
+def _as_given(
+    by: Any, matrix: Matrix, before: int, first: int, rows: NDArray[np.int64]
+) -> Native | None:
+    """Some rows of a slab's key column, which `by` names or is. A text file has no types."""
+    if not isinstance(by, str):
+        return Native.taken(by, before + first, rows)
+    if isinstance(origin := matrix.locate, Origin) and by in origin.vectors:
+        native = Native.taken(origin.vectors[by], origin.start + first, rows)
+        if (
+            native
+            and origin.place is not row_place
+            and getattr(native.dtype, "ordered", 1) is False
+        ):
+            return native._replace(dtype=native.dtype.value_type)  # Parquet's text is read as codes
+        return native
+    return None
 
 
 def _merged(options: Options, first: _Groups | None, second: _Groups | None) -> _Groups | None:
     """Leaves both as they were, since a cluster may run a merge again."""
     if first is None or second is None:
         return first or second
-    total = replace(first, groups=list(first.groups), places={}, sums=first.sums.copy())
+    total = replace(
+        first, columns=[each.copy() for each in first.columns], places={}, sums=first.sums.copy()
+    )
     total.absorb(second, options)
     return total
 

@@ -1,4 +1,4 @@
-"""Finds a fit by its key, given as the result shows it or as the data had it."""
+"""Finds a fit by its key, in any type that is the same label."""
 
 from __future__ import annotations
 
@@ -8,38 +8,62 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._sources.labels import as_level, as_utc
+from fastreg._sources.batch import Time
+from fastreg._sources.labels import as_level, numpy_time, time_of, twin_of
 
 
 class KeyIndex:
     def __init__(self, columns: Sequence[NDArray[Any]]) -> None:
         self._columns = columns
-        plain = (each.view(np.int64) if each.dtype.kind in "Mm" else each for each in columns)
-        keys = zip(*(each.tolist() for each in plain), strict=True)
+        keys = zip(*map(_stored, columns), strict=True)
         self._positions = {key: position for position, key in enumerate(keys)}
 
     def position(self, key: Any) -> int | None:
-        parts = key if isinstance(key, tuple) else (key,)
+        parts = key if isinstance(key, tuple) and len(key) == len(self._columns) else (key,)
         try:
             pairs = zip(parts, self._columns, strict=True)
-            return self._positions.get(tuple(_as_stored(*pair) for pair in pairs))
+            stored = tuple(_as_stored(*pair) for pair in pairs)
+            widened = tuple(twin_of(each) if isinstance(each, float) else each for each in stored)
+            return self._positions.get(stored, self._positions.get(widened))
         except (ValueError, TypeError):
             return None
 
 
+class Keys(np.ndarray[Any, np.dtype[Any]]):
+    """An array that can be called too, as `dict` calls the `keys` of whatever has them."""
+
+    def __call__(self) -> list[Any]:
+        return key_items(np.asarray(self))
+
+    def __array_wrap__(self, array: Any, *_: Any) -> Any:
+        return np.asarray(array)[()]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
 def key_items(column: NDArray[Any]) -> list[Any]:
     """As Python's own values, but for times, which would lose their nanoseconds."""
-    return list(column if column.dtype.kind in "Mm" else column.tolist())
+    is_time = column.dtype.kind in "Mm" and column.dtype != "M8[D]"
+    return list(column if is_time else column.tolist())
+
+
+def _stored(column: NDArray[Any]) -> list[Any]:
+    if column.dtype == object:
+        return [_as_stored(part, column) for part in column]
+    return list((column.view(np.int64) if column.dtype.kind in "Mm" else column).tolist())
 
 
 def _as_stored(part: Any, column: NDArray[Any]) -> Hashable:
+    time = time_of(part)
     if column.dtype.kind in "Mm":
-        part = part.to_timestamp() if hasattr(part, "to_timestamp") else part  # a pandas period
-        # pandas keeps the nanoseconds in asm8.
-        time = column.dtype.type(part.asm8 if hasattr(part, "asm8") else as_utc(part))
-        ticks = time.astype(column.dtype)
-        return int(ticks.view(np.int64)) if ticks == time else None
-    if column.dtype.kind == "f" and isinstance(part, float):
+        wanted = Time.DATES if column.dtype.kind == "M" else Time.DURATIONS
+        if time is not wanted and not isinstance(part, str):
+            return None
+        value = column.dtype.type(numpy_time(part))
+        ticks = value.astype(column.dtype)
+        return int(ticks.view(np.int64)) if ticks == value else None
+    if column.dtype.kind == "f" and isinstance(part, float | np.floating):
         with np.errstate(over="ignore"):
-            return float(column.dtype.type(part))
-    return as_level(part)
+            return float(column.dtype.type(as_level(part)))
+    return (time, as_level(part)) if time else as_level(part)

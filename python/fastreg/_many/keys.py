@@ -2,100 +2,142 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import datetime
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._design.levels import Order, in_order, order_of
+from fastreg._design.levels import in_order, order_of
 from fastreg._errors import DataError
+from fastreg._sources.arrays import TICKS_PER_DAY
 from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
-from fastreg._sources.columns import first_seen
-from fastreg._sources.labels import is_padded, level_text
+from fastreg._sources.categories import python_values
+from fastreg._sources.columns import distinct_rows, first_seen, levels_at, values_at
+from fastreg._sources.labels import LabelTypes, is_padded, level_text, number_levels, time_of
+from fastreg._sources.native import Native, joined_native
 
-_NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-"""Dates are kept as whole nanoseconds, so that batches in different units agree."""
+_OBJECT = np.dtype(object)
 
 
 class KeyKind(NamedTuple):
     """What the batches have shown of a key column."""
 
-    dtypes: frozenset[np.dtype[Any]] = frozenset()
-    """Object for labels, and a datetime64 or timedelta64 for times."""
-    order: Order = frozenset()
+    types: LabelTypes
+    order: set[tuple[Level, ...]]
+
+
+@dataclass
+class KeyColumn:
+    """One part of each group's key, in pieces as the batches brought them."""
+
+    kind: KeyKind
+    pieces: list[NDArray[Any]]
+    """Numbers and times as NumPy holds them, and other labels as objects."""
+    natives: list[Native | None]
 
     @classmethod
-    def of(cls, column: Column) -> KeyKind:
+    def of(cls, column: Column, rows: NDArray[np.int64], native: Native | None) -> KeyColumn:
+        if isinstance(column, Numbers) and column.ticks_per_day > TICKS_PER_DAY["ns"]:
+            raise DataError("Times that serve as keys must be in nanoseconds or a coarser unit.")
         if isinstance(column, Labels):
-            order = order_of(column.levels) if column.ordered else frozenset()
-            return cls(frozenset([np.dtype(object)]), order)
-        if not column.ticks_per_day:
-            return cls(frozenset([column.values.dtype]))
-        unit = next(unit for unit, size in _NANOSECONDS.items() if _tick(column) % size == 0)
-        kind = "m" if column.time is Time.DURATIONS else "M"
-        return cls(frozenset([np.dtype(f"{kind}8[{unit}]")]))
+            piece = np.array(levels_at(column, rows), object)
+            order = set(order_of(column.levels) if column.ordered else ())
+        else:
+            piece, order = values_at(column, rows), set()
+        return cls(KeyKind(LabelTypes.of(column), order), [piece], [native])
 
-    def merged(self, other: KeyKind) -> KeyKind:
-        return KeyKind(self.dtypes | other.dtypes, self.order | other.order)
+    def copy(self) -> KeyColumn:
+        kind = self.kind._replace(order=set(self.kind.order))
+        return KeyColumn(kind, list(self.pieces), list(self.natives))
 
-    def as_array(self, name: str, values: Sequence[Level]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The keys as users see them, and numbers that sort as they do."""
-        kinds = {dtype.kind for dtype in self.dtypes}
-        dtype: Any = np.result_type(*self.dtypes) if len(kinds) == 1 else np.dtype(object)
-        if dtype.kind in "Mm":
-            size = _NANOSECONDS[np.datetime_data(dtype)[0]]
-            ticks = np.array([int(value) // size for value in values], np.int64)
-            return ticks.view(dtype), ticks
-        if kinds & {"M", "m"}:
-            what = "dates" if "M" in kinds else "durations"
-            raise DataError(f"{name} holds {what} in only part of the data. Give it one type.")
-        array = np.array(values, dtype)
-        if dtype.kind != "O":
+    def labels(self) -> list[Any]:
+        return [label for piece in self.pieces for label in _labels(piece)]
+
+    def extend(self, other: KeyColumn, is_new: NDArray[np.bool_]) -> None:
+        """With the other's groups that are new. It costs their number, not that of these."""
+        self.kind.order.update(other.kind.order)
+        self.kind = self.kind._replace(types=self.kind.types.merged(other.kind.types))
+        start = 0
+        for piece, native in zip(other.pieces, other.natives, strict=True):
+            if (rows := np.flatnonzero(is_new[start : start + len(piece)])).size:
+                self.pieces.append(piece[rows])
+                self.natives.append(native and native.take(rows))
+            start += len(piece)
+
+    def finished(self, name: str) -> tuple[NDArray[Any], Native | None, NDArray[Any]]:
+        """The keys as an array and in the data's own type, and numbers that sort as they do."""
+        array, ranks = self._sortable(name)
+        native = joined_native(self.natives)
+        if native and (array.dtype == _OBJECT or not _fits_numpy(native)):
+            array = np.fromiter(python_values(native.values), object, len(array))
+        elif native and str(native.dtype) == "category":  # of numbers or dates
+            own = np.asarray(native.values)
+            array = array if own.dtype == _OBJECT else own
+        elif Time.ZONED in self.kind.types.times:
+            array = _in_utc(array)
+        return array, native, ranks
+
+    def _sortable(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        types = self.kind.types
+        kinds = {dtype == _OBJECT for dtype in types.dtypes}
+        if (
+            kinds == {False}
+            and len(types.times) == 1
+            and (len(types.dtypes) == 1 or any(types.times))
+        ):
+            array = np.concatenate(self.pieces)
             return array, array
-        ranks = {level: rank for rank, level in enumerate(in_order(set(values), self.order))}
-        if not any(isinstance(value, str) for value in values):  # numbers that came as labels
-            numbers = np.array(values)
-            array = numbers if numbers.tolist() == list(values) else array
-        elif not all(isinstance(value, str) for value in values):
-            text, count = Counter(map(level_text, ranks)).most_common(1)[0]
-            if count > 1:
-                raise DataError(
-                    f"{name} has the key {text} both as a number and as text. Give it one type."
-                )
-            if any(map(is_padded, ranks)):  # beside 09, a file's 10 is a code too
-                array = np.array(list(map(level_text, values)), object)
-        return array, np.array([ranks[value] for value in values])
+        if Time.DURATIONS in types.times and len(kinds) > 1:
+            raise DataError(f"{name} holds durations in only part of the data. Give it one type.")
+        labels = self.labels()
+        distinct = set(labels)
+        types.check(distinct, name)
+        rank_of = {label: rank for rank, label in enumerate(in_order(distinct, self.kind.order))}
+        ranks = np.array([rank_of[label] for label in labels])
+        are_text = {isinstance(label, str) for label in distinct}
+        if types.times & {Time.DATES, Time.ZONED}:
+            return np.array(labels, "M8"), ranks
+        if are_text == {False} and (numbers := np.array(labels)).tolist() == labels:
+            return numbers.astype(object) if any(types.times) else numbers, ranks
+        if len(are_text) > 1 and any(map(is_padded, distinct)):  # beside 09, 10 is a code too
+            labels = list(map(level_text, labels))
+        return np.array(labels, object), ranks
 
 
-def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], list[Any]]:
-    """Each row's group or -1, and each group's key: a value, or for several columns a tuple."""
-    codes, first_rows = _encode_one(columns[0])
+def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Each row's group or -1, and each group's first row."""
+    codes, first_rows = distinct_rows(columns[0])
     for column in columns[1:]:
-        inner, inner_rows = _encode_one(column)
+        inner, inner_rows = distinct_rows(column)
         pairs = codes * np.int64(len(inner_rows)) + inner
         codes, first_rows = first_seen(Numbers(pairs, (codes < 0) | (inner < 0)))
-    values = [_values_at(column, first_rows) for column in columns]
-    return codes, values[0] if len(columns) == 1 else list(zip(*values, strict=True))
+    return codes, first_rows
 
 
-def _encode_one(column: Column) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    if isinstance(column, Labels):
-        column = Numbers(column.codes, column.codes < 0)
-    return first_seen(column)
+def identities(columns: Sequence[KeyColumn]) -> list[Any]:
+    """What tells the groups apart in any batch: a label, or for several columns a tuple."""
+    labels = [column.labels() for column in columns]
+    return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
 
 
-def _values_at(column: Column, rows: NDArray[np.int64]) -> list[Any]:
-    if isinstance(column, Labels):
-        return [column.levels[code] for code in column.codes[rows].tolist()]
-    values = column.values[rows]
-    if column.ticks_per_day:
-        values = values.astype(object) * _tick(column)
-    return list(values.tolist())
+def _labels(piece: NDArray[Any]) -> list[Any]:
+    if piece.dtype.kind != "m":
+        return list(piece.tolist()) if piece.dtype == _OBJECT else number_levels(piece)
+    # As days, two long durations could round to one, and a group cannot be summed twice.
+    nanoseconds = int(np.ones(1, piece.dtype).astype("m8[ns]").view(np.int64)[0])
+    return [ticks * nanoseconds for ticks in piece.view(np.int64).tolist()]
 
 
-def _tick(column: Numbers) -> int:
-    if column.ticks_per_day > _NANOSECONDS["D"]:
-        raise DataError("Times that serve as keys must be in nanoseconds or a coarser unit.")
-    return round(_NANOSECONDS["D"] / column.ticks_per_day)
+def _fits_numpy(native: Native) -> bool:
+    """Whether NumPy has a type for these values, as it has not for periods, zones or decimals."""
+    [first] = python_values(native.take(np.zeros(1, np.int64)).values)
+    is_number = isinstance(first, int | float | np.number | np.bool_)
+    return is_number or time_of(first) in (Time.DATES, Time.DURATIONS)
+
+
+def _in_utc(times: NDArray[Any]) -> NDArray[Any]:
+    moments = times.astype("M8[us]").tolist()
+    return np.array([each.replace(tzinfo=datetime.timezone.utc) for each in moments], object)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -14,10 +15,12 @@ from fastreg._errors import DataError
 from fastreg._many.coefficients import Coefficients
 from fastreg._many.fits import Estimates, Fits
 from fastreg._many.responses import ResponseSums
+from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import as_numbers, check_same_index
+from fastreg._sources.columns import as_numbers
 from fastreg._sources.frames import TableSource
+from fastreg._sources.origin import Origin, index_of
 from fastreg._sources.series import library_of
 from fastreg._totals import Options, require_rows
 
@@ -46,12 +49,15 @@ def ols_multi(
     options, extras = Options.checked(missing, threads, None), Extras(weights, freq_weights)
     if isinstance(X, str):
         raise DataError("ols_multi takes X and Y as arrays or frames, not a formula.")
-    check_same_index({"X": X, "Y": Y, **extras.given()})
+    check_in_step({"X": X, "Y": Y, **extras.given()})
     responses, have_gaps = _responses(Y)
     lengths = {len(column.values) for column in responses.values()}
     if len(lengths) != 1:
         raise DataError("Y must have at least one column, and its columns the same length.")
-    rows = array_rows(X, np.broadcast_to(0.0, lengths.pop()), extras, intercept)
+    blank: Any = np.broadcast_to(0.0, lengths.pop())
+    if (index := index_of(Y.values() if isinstance(Y, Mapping) else [Y])) is not None:
+        blank = sys.modules["pandas"].Series(blank, index, copy=False)  # messages name its labels
+    rows = array_rows(X, blank, extras, intercept)
     sums = ResponseSums(rows, responses, have_gaps, options)
     if not any(state.count for state in sums.states):
         require_rows(sums.totals(0))
@@ -68,15 +74,19 @@ def _responses(Y: Any) -> tuple[dict[str, Numbers], Sequence[bool]]:
         Y = {name if isinstance(name := getattr(Y, "name", None), str) else "y1": Y}
     if is_table(Y):
         vectors = TableSource(Y, "Y").vectors()
-        named = {n: as_numbers(each, f"Column {n!r}") for n, each in vectors.items()}
+        locate = Origin(index_of(vectors.values()), {})
+        named = {n: as_numbers(each, f"Column {n!r}", locate) for n, each in vectors.items()}
         return named, [bool(_has_gaps(each)) for each in named.values()]
-    values, missing, *time = array_numbers(Y, "Y")
+    whole = array_numbers(Y, "Y")
+    values, missing = whole.values, whole.missing
     if values.ndim not in (1, 2):
         raise DataError(f"Y must have 1 or 2 dimensions, not the shape {values.shape}.")
     if values.ndim == 1:
         values, missing = values[:, None], None if missing is None else missing[:, None]
     named = {
-        f"y{j + 1}": Numbers(values[:, j], None if missing is None else missing[:, j], *time)
+        f"y{j + 1}": whole._replace(
+            values=values[:, j], missing=None if missing is None else missing[:, j]
+        )
         for j in range(values.shape[1])
     }
     return named, _has_gaps(Numbers(values, missing)).tolist()

@@ -18,6 +18,7 @@ from fastreg._many.fits import Estimates, Fits
 from fastreg._many.joining import joined
 from fastreg._many.memory import require_memory, result_bytes, state_bytes
 from fastreg._sources.flow import limited_threads
+from fastreg._sources.origin import RowIndex, row_place
 from fastreg._totals import Options, Totals, merge_totals, require_rows, sum_matrix
 
 _LONGEST = 2**62
@@ -63,14 +64,15 @@ def rolling_ols(
             f"{rows.engine}. Collect the columns first, or write them to files and pass those."
         )
     with limited_threads(options.threads):
-        matrix, totals = _gathered(rows, options)
+        matrix, totals, index = _gathered(rows, options)
     used = set(totals.keys)
     coefficients = Coefficients(totals.design, matrix.keys, [key in used for key in matrix.keys])
     least = least or min(len(coefficients.names), length)
     first_row = 0 if expanding or window is None else length - 1
     threads = options.threads_for(10 * matrix.rows, len(matrix.keys))
     found = _core.many.fit_rolling(matrix, length, first_row, least, coefficients, threads)
-    return Fits({"row": np.arange(matrix.rows)}, coefficients.names, Estimates(*found))
+    keys = {"row": np.arange(matrix.rows)}
+    return Fits(keys, coefficients.names, Estimates(*found), row_index=index)
 
 
 def _checked(name: str, count: int | None) -> int | None:
@@ -81,21 +83,22 @@ def _checked(name: str, count: int | None) -> int | None:
     return min(operator.index(count), _LONGEST)
 
 
-def _gathered(rows: Rows, options: Options) -> tuple[Matrix, Totals]:
-    """All the rows as one matrix, which is smaller than the result. Their sums check them."""
-    parts, totals, count = [], None, 0
+def _gathered(rows: Rows, options: Options) -> tuple[Matrix, Totals, Any]:
+    """All the rows as one matrix, which is smaller than the result; their sums; their index."""
+    parts, totals, count, index = [], None, 0, RowIndex()
     for matrix in rows.matrices():
         count += matrix.rows
+        index.add(matrix.locate, matrix.rows)
         _require_room(rows.count or count, len(matrix.keys))
         totals = merge_totals(totals, sum_matrix(rows, matrix, options))
         if rows.count is None:  # a stream may reuse its buffers
             columns = {
                 name: getattr(matrix, name) for name in ("dense", "cells", "weights", "counts")
             }
-            matrix = matrix._replace(**deepcopy(columns), groups=())
+            matrix = matrix._replace(**deepcopy(columns), groups=(), locate=row_place)
         parts.append(matrix)
     totals = require_rows(totals)
-    return parts[0] if len(parts) == 1 else joined(parts, totals.keys), totals
+    return parts[0] if len(parts) == 1 else joined(parts, totals.keys), totals, index.joined()
 
 
 def _require_room(rows: int, width: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -20,7 +21,7 @@ from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
-from fastreg._sources.batch import Column
+from fastreg._sources.batch import Column, Time
 from fastreg._sources.columns import as_labels, unknown_column
 from fastreg._stats.diagnostics import Chunk, Diagnostics
 from fastreg._stats.statistics import Vector
@@ -53,7 +54,7 @@ class Line(Picture[Chunk]):
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
         self._held: dict[str, Any] = {}
-        self._dated: set[str] = set()
+        self._times: dict[str, Time] = {}
         self._along = self.sample
         self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
         if others:
@@ -66,24 +67,26 @@ class Line(Picture[Chunk]):
         means = {name: 0.0 for name in names if name in self._numeric}
         levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
         for chunk in d.chunks():
+            self._note_times(chunk)
             counts = chunk.observations()
             used = counts > 0
             self._along.add(complete(chunk.values(self._x), 0.0, counts))
             for name in means:
                 means[name] += float(chunk.values(name)[used] @ (counts[used] / d.fit.nobs))
-                if Quantity.of(name, chunk.columns[name]).is_date:
-                    self._dated.add(name)
             for name, seen in levels.items():
                 seen.update(_level_counts(chunk.columns[name], used, counts[used]))
         return means | {name: seen.most_common(1)[0][0] for name, seen in levels.items()}
 
+    def _note_times(self, chunk: Chunk) -> None:
+        self._times |= {name: each.time for name, each in chunk.columns.items() if each.time}
+
     def _held_text(self, name: str) -> str:
-        value = self._held[name]
-        if isinstance(value, float) and name in self._dated:
+        value, time = self._held[name], self._times.get(name)
+        if isinstance(value, float) and time in (Time.DATES, Time.ZONED):
             return (
                 f"{name} = {np.datetime_as_string(np.datetime64(round(value * 1440), 'm'), 'auto')}"
             )
-        if isinstance(value, float) and name in self._fit._model.layout.dates:
+        if isinstance(value, float) and time:
             return f"{name} = {format_number(value, 4)} days"
         return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
 
@@ -98,12 +101,11 @@ class Line(Picture[Chunk]):
         shares = np.linspace(0, 1, 200)[1:-1]
         x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
         rows = {self._x: x, **self._held}
-        rows |= {
-            name: _from_days(rows[name]) for name in self._fit._model.layout.dates if name in rows
-        }
+        rows |= {n: _as_time(rows[n], time) for n, time in self._times.items() if n in rows}
         return x, self._fit.predict_interval(rows, self._alpha, self._weight)
 
     def points(self, piece: Chunk) -> Vector:
+        self._note_times(piece)
         x, y = piece.values(self._x), piece.observed
         if self._held:
             y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
@@ -132,12 +134,18 @@ class Line(Picture[Chunk]):
         legend(ax, "upper left" if mean[-1] >= mean[0] else "upper right")
 
 
-def _from_days(values: Any) -> Any:
-    """Numbers of days as times, which is what a fit on dates or durations predicts from."""
+def _as_time(values: Any, time: Time) -> Any:
+    """Numbers of days as the kind of time that the model was fitted to."""
     if np.asarray(values).dtype.kind not in "fiu":
         return values
-    unit, per_day = ("ns", 86_400e9) if np.abs(values).max() < 1e5 else ("ms", 86_400e3)
-    return np.rint(np.multiply(values, per_day)).astype(np.int64).astype(f"m8[{unit}]")
+    is_fine = time is not Time.ZONED and np.abs(values).max() < 1e5
+    unit, per_day = ("ns", 86_400e9) if is_fine else ("us", 86_400e6)
+    ticks = np.rint(np.multiply(values, per_day)).astype(np.int64)
+    times = ticks.astype(f"{'m' if time is Time.DURATIONS else 'M'}8[{unit}]")
+    if time is not Time.ZONED:
+        return times
+    zoned = [each.replace(tzinfo=datetime.timezone.utc) for each in np.ravel(times).tolist()]
+    return zoned if np.ndim(values) else zoned[0]
 
 
 def _chosen(x: str | None, numeric: list[str]) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from fastreg._cached import cached_property
 from fastreg._errors import DataError, counted
-from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, remark
+from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, literal, remark
 from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
 from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._stats import distributions
@@ -50,10 +50,8 @@ class OfResiduals(Picture[Chunk]):
     def draw(self, ax: Axes) -> Axes:
         super().draw(ax)
         if self._undrawn is not None:
-            entitle(
-                ax,
-                f"{self.title} (rows with no finite value, such as {self._undrawn}, are left out)",
-            )
+            first = self._d._row_name(self._undrawn)
+            entitle(ax, f"{self.title} (rows with no finite value, such as {first}, are left out)")
         return ax
 
     def draw_guides(self, ax: Axes) -> None:
@@ -112,7 +110,8 @@ class Influence(OfResiduals):
             if np.isfinite(r):
                 shift, side = (4, "left") if h < middle else (-4, "right")
                 look: dict[str, Any] = {"ha": side, "va": "center", "size": "small"}
-                ax.annotate(str(row), (h, r), (shift, 0), textcoords="offset points", **look)
+                name, style = literal(self._d._row_name(row), 30)
+                ax.annotate(name, (h, r), (shift, 0), textcoords="offset points", **look | style)
         self._draw_contours(ax)
         if not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
             remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")

@@ -48,10 +48,10 @@ def _ticks(values: NDArray[Any], missing: NDArray[np.bool_] | None) -> Numbers:
     if ticks.size and ticks.min() == _NOT_A_TIME:
         missing = np.isnat(values) if missing is None else missing | np.isnat(values)
     time = Time.DURATIONS if values.dtype.kind == "m" else Time.DATES
-    return Numbers(ticks, missing, _TICKS_PER_DAY[unit] / step, time)
+    return Numbers(ticks, missing, TICKS_PER_DAY[unit] / step, time)
 
 
-_TICKS_PER_DAY = {"W": 1 / 7, "D": 1.0, "h": 24.0, "m": 1440.0} | {
+TICKS_PER_DAY = {"W": 1 / 7, "D": 1.0, "h": 24.0, "m": 1440.0} | {
     unit: 86400.0 * 1000**power
     for power, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])
 }
@@ -68,7 +68,9 @@ def _from_objects(cells: NDArray[Any], missing: NDArray[np.bool_] | None, name: 
             or (missing is not None and missing[place])
         ):
             continue
-        if isinstance(cell, complex) or not isinstance(cell, numbers.Number | np.bool_):
+        if isinstance(cell, complex | np.timedelta64) or not isinstance(
+            cell, numbers.Number | np.bool_
+        ):
             column = f"Column {place[1]} of {name}" if len(place) > 1 else name
             raise DataError(
                 f"{column} holds {cell!r} in row {place[0]}, which is not a real number. "

@@ -46,6 +46,8 @@ class Labels(NamedTuple):
     """Distinct, and free to differ from batch to batch or to hold values that no row uses."""
     ordered: bool = False
     """Whether the order of `levels` is the user's own (a pandas categorical or a Polars enum)."""
+    time: Time | None = None
+    """Set where the levels are the spellings of times."""
 
 
 Column = Numbers | Labels
@@ -57,7 +59,7 @@ class Batch(NamedTuple):
     columns: Mapping[str, Column]
     rows: int
     locate: Callable[[int], str]
-    """A row's place for messages: "row 7" (from 0, in the whole source) or "a.csv, line 9"."""
+    """A row's place for messages: "row 7" (its index label, or from 0) or "a.csv, line 9"."""
 
 
 class Request(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Request, Source
-from fastreg._sources.columns import find_column
+from fastreg._sources.columns import find_columns
 from fastreg._sources.flow import limited_threads
 
 
@@ -34,8 +34,7 @@ class Cluster(Source):
 
     def _positions(self, columns: Sequence[str]) -> list[int]:
         """With no column at all, an engine would lose the row count."""
-        names = self.names()
-        return [find_column(name, names) for name in columns] or [0]
+        return find_columns(columns, self.names()) or [0]
 
 
 def rows_needed(engine: str) -> DataError:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import datetime
 import difflib
 import numbers
-import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,31 @@ from numpy.typing import NDArray
 from fastreg import _core
 from fastreg._config import thread_count
 from fastreg._errors import DataError, some_of
-from fastreg._sources.arrays import array_numbers
+from fastreg._sources.arrays import TICKS_PER_DAY, array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
-from fastreg._sources.labels import as_level, as_utc
+from fastreg._sources.categories import labels_of
+from fastreg._sources.labels import (
+    as_level,
+    is_missing,
+    number_levels,
+    numpy_time,
+    refuse_twins,
+    time_of,
+    time_of_all,
+)
+from fastreg._sources.origin import row_place as row_place
 from fastreg._sources.series import library_column, library_of
 
+_UNITS = ("D", "s", "ms", "us", "ns", "ps", "fs", "as")
+_ENDLESS_TICKS, _ENDLESS_DAYS = 2**63 - 1, 2**31 - 1
+"""With either sign, these are how DuckDB hands over an infinite time or date."""
 
-def row_place(row: int) -> str:
-    return f"row {row}"
 
-
-def as_numbers(obj: Any, name: str) -> Numbers:
+def as_numbers(obj: Any, name: str, locate: Callable[[int], str] = row_place) -> Numbers:
     """One vector as numbers; text in it is a `DataError`."""
     if type(obj) is np.ndarray and obj.ndim == 1 and obj.dtype.kind == "f":
         return Numbers(obj)
-    return require_numbers(as_column(obj, name), name)
+    return require_numbers(as_column(obj, name, locate=locate), name, locate)
 
 
 def as_column(
@@ -37,12 +46,25 @@ def as_column(
 ) -> Column:
     """One vector as the data has it. Numbers mixed with text are refused unless `categorical`."""
     found = library_column(obj, name) if library_of(obj) else obj
-    if isinstance(found, Numbers | Labels):
-        return found
-    cells = as_vector(found, name)
-    if cells.dtype.kind not in "OUST":
-        return array_numbers(cells, name)
-    return _object_column(cells.tolist(), name, categorical, locate)
+    if not isinstance(found, Numbers | Labels):
+        cells = as_vector(found, name)
+        if cells.dtype.kind in "OUST":
+            return _object_column(cells.tolist(), name, categorical, locate)
+        found = array_numbers(cells, name)
+    if found.time and isinstance(found, Numbers):
+        _refuse_infinite_times(found, name, locate)
+    return found
+
+
+def _refuse_infinite_times(column: Numbers, name: str, locate: Callable[[int], str]) -> None:
+    ticks, end = column.values, _ENDLESS_DAYS if column.ticks_per_day == 1 else _ENDLESS_TICKS
+    if max(int(ticks.max(initial=0)), -int(ticks.min(initial=0))) < end:
+        return
+    if (infinite := (np.abs(ticks) == end) & ~missing_rows(column)).any():
+        raise DataError(
+            f"Column {name!r} has an infinite value in {locate(int(infinite.argmax()))}. Correct "
+            "it, or make it missing to leave the row out."
+        )
 
 
 def as_vector(obj: Any, name: str) -> NDArray[Any]:
@@ -100,16 +122,33 @@ def as_labels(column: Column) -> Labels:
     if isinstance(column, Labels):
         return column
     codes, first_rows = first_seen(column)
-    distinct = column.values[first_rows]
-    if column.time is Time.DURATIONS:
-        distinct = distinct / column.ticks_per_day
-    elif column.ticks_per_day:
-        return Labels(
-            codes, [as_level(_moment(ticks, column.ticks_per_day)) for ticks in distinct.tolist()]
-        )
-    # Through text, so that a float32 0.1 is the level 0.1.
-    exact = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
-    return Labels(codes, [as_level(value) for value in exact.tolist()])
+    return labels_of(codes, levels_at(column, first_rows))._replace(time=column.time)
+
+
+def distinct_rows(column: Column) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """`first_seen`, for labels too."""
+    if isinstance(column, Labels):
+        column = Numbers(column.codes, column.codes < 0)
+    return first_seen(column)
+
+
+def levels_at(column: Column, rows: NDArray[np.int64]) -> list[Level]:
+    """The labels of some rows that have one."""
+    if isinstance(column, Labels):
+        return list(map(column.levels.__getitem__, column.codes[rows].tolist()))
+    return number_levels(values_at(column, rows))
+
+
+def values_at(column: Numbers, rows: NDArray[np.int64]) -> NDArray[Any]:
+    """With ticks as NumPy's dates or durations."""
+    values = column.values[rows]
+    if not column.ticks_per_day:
+        return values
+    unit = next(unit for unit in _UNITS if TICKS_PER_DAY[unit] >= column.ticks_per_day)
+    if round(TICKS_PER_DAY[unit] / column.ticks_per_day, 6) % 1:  # as for steps of 1.5 seconds
+        unit = "ns"
+    ticks = values.astype(np.int64) * round(TICKS_PER_DAY[unit] / column.ticks_per_day)
+    return ticks.view(f"{'m' if column.time is Time.DURATIONS else 'M'}8[{unit}]")
 
 
 def missing_rows(column: Column) -> NDArray[np.bool_]:
@@ -145,21 +184,6 @@ def has_rows(values: Any) -> bool:
     return is_sized and getattr(values, "ndim", 1) > 0
 
 
-def check_same_index(named: Mapping[str, object]) -> None:
-    """Refuse pandas objects whose rows would pair differently by position and by index."""
-    if (pandas := sys.modules.get("pandas")) is None:
-        return
-    kinds = (pandas.Series, pandas.DataFrame)
-    indexes = [(name, obj.index) for name, obj in named.items() if isinstance(obj, kinds)]
-    for name, index in indexes[1:]:
-        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
-            raise DataError(
-                f"The pandas indexes of {indexes[0][0]} and {name} differ, so their rows may not "
-                "correspond. Align them (.loc or .reindex), or pass .to_numpy() to pair rows by "
-                "position."
-            )
-
-
 def unknown_column(name: str, available: Iterable[str], where: str = "The data") -> DataError:
     """The error for a column that is not there, with the nearest names."""
     names = {other.strip().casefold(): other for other in available}
@@ -182,44 +206,51 @@ def find_column(name: str, available: Sequence[str], where: str = "The data") ->
     return available.index(name)
 
 
-def _moment(ticks: int, ticks_per_day: float) -> np.datetime64[Any]:
-    if ticks_per_day < 86400:
-        return np.datetime64(round(ticks * 86400 / ticks_per_day), "s")
-    units: dict[int, Any] = {1: "s", 10**3: "ms", 10**6: "us"}
-    return np.datetime64(ticks, units.get(round(ticks_per_day / 86400), "ns"))
+def find_columns(
+    names: Iterable[str], available: Sequence[str], where: str = "The data"
+) -> list[int]:
+    """`find_column` of each name, in one pass over the others."""
+    counts, positions = Counter(available), {name: j for j, name in enumerate(available)}
+    return [
+        positions[name] if counts[name] == 1 else find_column(name, available, where)
+        for name in names
+    ]
 
 
 def _object_column(
     cells: list[Any], name: str, categorical: bool, locate: Callable[[int], str]
 ) -> Column:
     try:
-        distinct = dict.fromkeys(cells)
+        code_of = dict.fromkeys(cells, -1)
     except TypeError as error:
         raise DataError(f"{name} must hold one number, date or text in each row.") from error
-    present = [cell for cell in distinct if not _is_missing(cell)]
-    numeric = [isinstance(cell, numbers.Number | np.bool_) for cell in present]
-    if all(numeric) and not (categorical and any(map(_is_long_identifier, present))):
-        values = _python_numbers(present, name)
-    elif all(isinstance(cell, datetime.date | np.datetime64) for cell in present):
-        values = np.array([as_utc(cell) for cell in present], dtype="M8")
-    elif all(isinstance(cell, datetime.timedelta | np.timedelta64) for cell in present):
-        values = np.array(present, dtype="m8[us]")
-    elif any(numeric) and not categorical:
-        word = present[numeric.index(False)]
-        raise _mixed(name, word, locate(next(i for i, cell in enumerate(cells) if cell is word)))
-    else:
-        values = None
-    places: dict[Level, int] = {}
-    code_of = dict.fromkeys(distinct, -1)
-    for place, cell in enumerate(present):
-        code_of[cell] = places.setdefault(as_level(cell), len(places)) if values is None else place
-    codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
-    if values is None:
-        return Labels(codes, list(places))
+    present = [cell for cell in code_of if not is_missing(cell)]
     if not present:
         return Numbers(np.full(len(cells), np.nan))
-    missing = codes < 0 if len(present) < len(distinct) else None
-    return array_numbers(values[codes], name)._replace(missing=missing)
+    code_of.update(zip(present, range(len(present)), strict=True))
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+    types = set(map(type, present))
+    numeric = {each for each in types if issubclass(each, numbers.Number | np.bool_)}
+
+    def mixed(is_odd: Callable[[Any], bool], usual: str) -> DataError:
+        odd = next(filter(is_odd, present))
+        return _mixed(name, odd, locate(int(np.argmax(codes == code_of[odd]))), usual)
+
+    if time := time_of_all(present, name):
+        values = np.array(list(map(numpy_time, present)))
+    elif types != {str} and any(map(time_of, present)) and (numeric or not categorical):
+        raise mixed(lambda cell: not time_of(cell), "dates or durations")
+    elif numeric == types and not (categorical and any(map(_changes_as_float, present))):
+        values = _python_numbers(present, name)
+    elif numeric and not categorical:
+        raise mixed(lambda cell: type(cell) not in numeric, "numbers")
+    else:
+        labels = labels_of(codes, list(map(as_level, present)))
+        if numeric:
+            refuse_twins(set(labels.levels), name, labels.levels)
+        return labels
+    missing = codes < 0 if len(present) < len(code_of) else None
+    return array_numbers(values[codes], name)._replace(missing=missing, time=time)
 
 
 def _python_numbers(cells: list[Any], name: str) -> NDArray[Any]:
@@ -230,12 +261,9 @@ def _python_numbers(cells: list[Any], name: str) -> NDArray[Any]:
         raise DataError(f"{name} holds a number that is not a float64: {error}.") from error
 
 
-def _is_long_identifier(cell: Any) -> bool:
-    return not isinstance(cell, float | np.floating) and abs(cell) >= 2**53
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+def _changes_as_float(cell: Any) -> bool:
+    """Whether it would be another label as a float64, as a long identifier would."""
+    return not isinstance(cell, float) and (isinstance(cell, np.floating) or abs(cell) >= 2**53)
 
 
 def _reads_as_number(level: Level) -> bool:
@@ -246,8 +274,8 @@ def _reads_as_number(level: Level) -> bool:
     return True
 
 
-def _mixed(name: str, word: object, place: str) -> DataError:
+def _mixed(name: str, word: object, place: str, usual: str = "numbers") -> DataError:
     return DataError(
-        f"{name} holds numbers, but also {word!r} in {place}. Correct that value or make it "
+        f"{name} holds {usual}, but also {word!r} in {place}. Correct that value or make it "
         f"missing; if the column is a factor, write C({name})."
     )

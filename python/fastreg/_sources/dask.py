@@ -13,6 +13,7 @@ import numpy as np
 
 from fastreg._errors import DataError
 from fastreg._optional import require
+from fastreg._sources.alignment import shuffles_in
 from fastreg._sources.batch import Result, Source
 from fastreg._sources.cluster import Cluster, engine_of, merge_results, run_partition
 from fastreg._sources.frames import TableSource
@@ -82,13 +83,14 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
                 f"{first} has {count} partitions but {name} has {frame.npartitions}. "
                 "Put them in one frame, and use a formula."
             )
+    _require_same_shuffles(named)
+    pieces = _pieces_in_step(frames) if frames else {}
     # Finding unknown lengths costs a pass. Pieces that turn out to differ are refused later.
     others = [name for name in named if name not in frames]
     if all(name in lazy and _has_unknown_rows(lazy[name], count) for name in others):
-        return {name: _pieces(each) for name, each in named.items()}
+        return {name: pieces.get(name) or _pieces(each) for name, each in named.items()}
 
-    lengths = _lengths(leader)
-    pieces = {name: _pieces(frame) for name, frame in frames.items()}
+    lengths = _lengths(pieces[first]) if frames else tuple(_with_lengths(leader).chunks[0])
     for name in others:
         values = named[name]
         if name in lazy:
@@ -102,6 +104,56 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
             _pieces(values.rechunk({0: lengths})) if name in lazy else _cut(values, lengths)
         )
     return {name: pieces[name] for name in named}
+
+
+def _require_same_shuffles(named: Mapping[str, Any]) -> None:
+    """A shuffle orders its rows anew each time, so values are in step only if they share it."""
+    (first, expected), *others = (
+        (name, (_shuffles(each), _is_array(each))) for name, each in named.items()
+    )
+    for name, found in others:
+        if found != expected and (found[0] or expected[0]):
+            raise _out_of_step(first, name)
+
+
+def _out_of_step(first: str, other: str) -> DataError:
+    return DataError(
+        f"The rows of {first} and {other} may not correspond, since Dask orders them apart after "
+        "set_index, a merge or another shuffle. Pass columns of one Dask frame, or a formula."
+    )
+
+
+def _shuffles(values: Any) -> set[str]:
+    return shuffles_in(values.__dask_graph__()) if engine_of(values) else set()
+
+
+def _pieces_in_step(frames: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """From one expression: apart, each frame would get its own shuffle and its own partitions."""
+    stores = {
+        frozenset(each._name for each in frame.expr.walk() if type(each).__name__ == "FromGraph")
+        for frame in frames.values()
+    }
+    bundle = partial(_bundle, list(frames), len(stores) > 1)
+    whole = _dask(".dataframe").map_partitions(
+        bundle,
+        *frames.values(),
+        meta=(None, object),
+        enforce_metadata=False,
+        align_dataframes=False,
+    )
+    # The optimiser's other steps would join files by the share of their columns that each reads.
+    pruned = whole.simplify()
+    if len(_shuffles(pruned)) > len(_shuffles(whole)):
+        pruned = whole
+    bundles = pruned.to_delayed(optimize_graph=False)
+    return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
+
+
+def _bundle(names: list[str], persisted_apart: bool, *parts: Any) -> tuple[Any, ...]:
+    index = parts[0].index
+    if persisted_apart and index.is_monotonic_increasing and not index.is_unique:
+        raise _out_of_step(*names[:2])  # as set_index leaves them, with ties in any order
+    return parts
 
 
 def specimen_of(values: Any) -> Any:
@@ -134,15 +186,11 @@ def _with_lengths(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def _lengths(values: Any) -> tuple[int, ...]:
-    if _is_array(values):
-        return tuple(_with_lengths(values).chunks[0])
-    return tuple(values.map_partitions(len).compute().tolist())
+def _lengths(pieces: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(_dask().compute(*map(_dask().delayed(len), pieces)))
 
 
 def _pieces(values: Any) -> list[Any]:
-    if not _is_array(values):
-        return list(values.to_delayed())
     whole_rows = values.rechunk({1: -1}) if values.ndim == 2 else values
     # Optimising each array apart would repeat the work that X and y have in common.
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 
 from fastreg._errors import DataError
+from fastreg._sources.alignment import check_in_step
 from fastreg._sources.batch import Batch, Column, Labels, Request, Source
+from fastreg._sources.categories import polars_type
 from fastreg._sources.columns import (
     as_column,
     as_vector,
-    check_same_index,
-    find_column,
+    find_columns,
     refuse_stray_words,
     require_numbers,
-    row_place,
 )
 from fastreg._sources.flow import work_ahead
+from fastreg._sources.origin import Origin, index_of, row_place
+from fastreg._sources.origin import shifted as shifted
 from fastreg._sources.series import is_arrow_text, library_of, unwrapped
 
 CONVERTED_ROWS = 1 << 20
@@ -52,7 +54,7 @@ class TableSource(Source):
 
     def vectors(self) -> dict[str, Any]:
         """Every column by name, as the table holds it."""
-        return {name: self._vector(name) for name in self._names}
+        return self._vectors(self._names)
 
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         return self.batches_from(0, request)
@@ -61,12 +63,13 @@ class TableSource(Source):
         self, first_row: int, request: Request, place: Callable[[int], str] = row_place
     ) -> Iterator[Batch]:
         """The batches of a table that starts at `first_row` of a longer source."""
-        vectors = {name: self._vector(name) for name in request.columns}
+        vectors = self._vectors(request.columns)
         rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
+        origin = Origin(index_of([self._table, *vectors.values()]), vectors, 0, first_row, place)
         vectors = {name: unwrapped(vector, name) for name, vector in vectors.items()}
 
         def convert(start: int, stop: int) -> Batch:
-            locate, columns = shifted(place, first_row + start), {}
+            locate, columns = shifted(origin, start), {}
             for name, vector in vectors.items():
                 part = vector if stop - start == rows else _slice(vector, start, stop)
                 columns[name] = _convert(part, name, request, locate)
@@ -80,14 +83,16 @@ class TableSource(Source):
         jobs = (partial(convert, start, stop) for start, stop in pairwise(cuts))
         return (job() for job in jobs) if is_quick else work_ahead(jobs, _MOST_CONVERTERS)
 
-    def _vector(self, name: str) -> Any:
-        position = find_column(name, self._names, self._where)
-        vector = self._table[self._keys[position]]
-        return vector if library_of(vector) else as_vector(vector, name)
-
-
-def shifted(locate: Callable[[int], str], first_row: int) -> Callable[[int], str]:
-    return lambda row: locate(first_row + row)
+    def _vectors(self, names: Sequence[str]) -> dict[str, Any]:
+        table, positions = self._table, find_columns(names, self._names, self._where)
+        if self._library in ("polars", "pyarrow"):  # they may search through the names
+            read = table.to_series if self._library == "polars" else table.column
+            return dict(zip(names, map(read, positions), strict=True))
+        found = {name: table[self._keys[j]] for name, j in zip(names, positions, strict=True)}
+        if self._library:
+            return found
+        check_in_step(found)
+        return {n: each if library_of(each) else as_vector(each, n) for n, each in found.items()}
 
 
 def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], str]) -> Column:
@@ -103,7 +108,7 @@ def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], s
 def _length(vector: Any) -> int | None:
     try:
         return None if isinstance(vector, str) else len(vector)
-    except TypeError:
+    except (TypeError, ValueError):  # Dask may not know
         return None
 
 
@@ -114,7 +119,6 @@ def _common_length(vectors: Mapping[str, Any], default: int) -> int:
         raise DataError(
             f"{name} has {rows} rows but {other} has {other_rows}; they must have the same number."
         )
-    check_same_index(vectors)
     return next(iter(lengths), default)
 
 
@@ -146,7 +150,7 @@ def _chunk_lengths(vector: Any) -> list[int]:
 def _is_read_in_place(vector: Any) -> bool:
     library = library_of(vector)
     if library == "polars":
-        dtype = vector.dtype
+        dtype = polars_type(vector)
         is_plain = dtype.is_float() or dtype.is_integer() or type(dtype).__name__ == "Enum"
         return bool(is_plain) and not vector.has_nulls()
     if library == "pyarrow":

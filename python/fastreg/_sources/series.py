@@ -15,7 +15,14 @@ from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Labels, Numbers, Time
-from fastreg._sources.labels import as_level
+from fastreg._sources.categories import (
+    categorical_labels,
+    enum_labels,
+    joined_labels,
+    labels_of,
+    polars_type,
+)
+from fastreg._sources.labels import as_levels
 
 _ARROW_TEXT = ("string", "large_string", "string_view")
 
@@ -47,7 +54,7 @@ def library_column(vector: Any, name: str) -> Column | NDArray[Any]:
     """The column, or an array where the library only holds one for NumPy or Python objects."""
     vector = unwrapped(vector, name)
     if is_arrow_text(vector):
-        return Labels(*_core.labels.of_text(vector, thread_count(None)))
+        return _text(*_core.labels.of_text(vector, thread_count(None)))
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     return readers[str(library_of(vector))](vector, name)
 
@@ -67,7 +74,7 @@ def unwrapped(vector: Any, name: str) -> Any:
 def is_arrow_text(vector: Any) -> bool:
     """For a vector that is `unwrapped`."""
     if (library := library_of(vector)) == "polars":
-        return bool(vector.dtype == sys.modules["polars"].String)
+        return bool(polars_type(vector) == sys.modules["polars"].String)
     return library == "pyarrow" and str(vector.type) in _ARROW_TEXT
 
 
@@ -76,11 +83,15 @@ def arrow_values(array: Any) -> NDArray[Any]:
     return np.asarray(array) if array.null_count or not len(array) else np.from_dlpack(array)
 
 
-def _labels(codes: NDArray[Any], values: list[Any], ordered: bool = False) -> Labels:
-    if codes.dtype.kind == "u":
-        fits = len(values) <= np.iinfo(codes.dtype).max // 2
-        codes = codes.view(f"i{codes.itemsize}") if fits else codes.astype(np.int64)
-    return Labels(codes, [v if type(v) is str else as_level(v) for v in values], ordered)
+def _text(codes: NDArray[Any], distinct: list[Any]) -> Labels:
+    levels = as_levels(distinct)
+    return Labels(codes, distinct) if levels is distinct else labels_of(codes, levels)
+
+
+def _times(values: NDArray[Any], zone: object, name: str) -> Numbers:
+    """`values` are in UTC if there is a zone."""
+    column = array_numbers(values, name)
+    return column if zone is None else column._replace(time=Time.ZONED)
 
 
 def _from_pandas(vector: Any, name: str) -> Column | NDArray[Any]:
@@ -89,31 +100,35 @@ def _from_pandas(vector: Any, name: str) -> Column | NDArray[Any]:
         return np.asarray(vector)
     array = getattr(vector, "array", vector)
     if isinstance(dtype, pandas.CategoricalDtype):
-        return _labels(array.codes, array.categories.tolist(), ordered=True)
+        return categorical_labels(array.codes, array.categories, name, ordered=True)
     if isinstance(dtype, pandas.PeriodDtype):
         return np.asarray(array.to_timestamp())
-    if dtype.kind in "fiubM":
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _times(np.asarray(array.tz_convert(None)), dtype.tz, name)
+    if dtype.kind in "fiub":
         return _numbers(pandas.Series(array, copy=False), name)
     codes, values = array.factorize()
-    return _labels(codes, values.tolist())
+    return _text(codes, values.tolist())
 
 
 def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
-    polars, dtype = sys.modules["polars"], series.dtype
+    polars, dtype = sys.modules["polars"], polars_type(series)
     if dtype in (polars.Object, polars.Null, polars.Binary):
         return np.fromiter(series.to_list(), object, len(series))
-    if dtype.is_decimal() or str(dtype) in ("Int128", "UInt128"):
+    if dtype.is_decimal() or type(dtype).__name__ in ("Int128", "UInt128"):
         return _unless_long(series.cast(polars.Float64).to_numpy(), series.to_list)
+    if dtype in (polars.Date, polars.Datetime, polars.Duration):
+        return _times(series.to_numpy(), getattr(dtype, "time_zone", None), name)
     if dtype not in (polars.Categorical, polars.Enum):
         return _numbers(series, name)
     physical = _numbers(series.to_physical(), name)
     if dtype == polars.Enum:
         values, missing = physical[:2]
         codes = values if missing is None else np.where(missing, -1, values.astype(np.int32))
-        return _labels(codes, dtype.categories.to_list(), ordered=True)
+        return enum_labels(codes, series, dtype, name)
     # Categories are shared with other columns, so each code's text is taken from a row that has it.
     codes, first_rows = _core.labels.of_numbers(physical, thread_count(None))
-    return Labels(codes, series.gather(first_rows).to_list())
+    return _text(codes, series.gather(first_rows).to_list())
 
 
 def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
@@ -126,22 +141,30 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
         rounded = np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
         return _unless_long(rounded, array.to_pylist)
-    if types.is_interval(kind):  # as DuckDB gives durations
+    if str(kind) == "month_day_nano_interval":  # as DuckDB gives durations
         return _from_intervals(array.combine_chunks(), name)
+    if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
+        return _times(np.asarray(array), getattr(kind, "tz", None), name)
+    if getattr(kind, "extension_name", "") == "pandas.period":
+        return _from_pandas(kind.to_pandas_dtype().__from_arrow__(array), name)
     if isinstance(kind, arrow.BaseExtensionType):
         return np.fromiter(array.to_pylist(), object, len(array))
-    if types.is_nested(kind):
+    if types.is_nested(kind) or types.is_interval(kind):
         raise _unusable(name, kind)
     if not (types.is_dictionary(kind) or "binary" in str(kind)):
         return _numbers(array, name)
-    encoded = array.dictionary_encode()
-    encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-    values, codes = encoded.dictionary, encoded.indices
-    if values.null_count or len(values.unique()) < len(values):
-        return library_column(encoded.dictionary_decode(), name)
+    chunks = array.dictionary_encode().chunks
+    if not chunks:
+        return np.empty(0)
+    # Arrow cannot join dictionaries that hold a null, or that outgrow their codes' type.
+    return joined_labels([_from_dictionary(chunk, name) for chunk in chunks])
+
+
+def _from_dictionary(chunk: Any, name: str) -> Labels:
+    codes = chunk.indices
     if codes.null_count:
-        codes = codes.cast(arrow.int32()).fill_null(-1)
-    return _labels(arrow_values(codes), values.to_pylist(), encoded.type.ordered)
+        codes = codes.cast("int32").fill_null(-1)
+    return categorical_labels(arrow_values(codes), chunk.dictionary, name, chunk.type.ordered)
 
 
 def _unless_long(rounded: NDArray[Any], exact: Callable[[], list[Any]]) -> NDArray[Any]:
@@ -159,7 +182,7 @@ def _from_intervals(array: Any, name: str) -> Numbers:
 
 
 def _numbers(vector: Any, name: str) -> Numbers:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     series = nw.from_native(vector, series_only=True)
     dtype, missing = series.dtype, None
@@ -169,7 +192,7 @@ def _numbers(vector: Any, name: str) -> Numbers:
         if series.null_count():
             missing = series.is_null().to_numpy()
             series = series.fill_null(False if dtype == nw.Boolean else 0)
-    elif not (dtype.is_float() or dtype.is_temporal()):
+    elif not dtype.is_float():
         raise _unusable(name, dtype)
     column = array_numbers(series.to_numpy(), name)
     return column if missing is None else column._replace(missing=missing)

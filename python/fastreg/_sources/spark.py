@@ -24,6 +24,7 @@ _NUMERIC_TYPES = {
     *("boolean", "byte", "short", "integer", "long", "float", "double", "decimal"),
     *("date", "timestamp", "timestamp_ntz", "daytimeinterval"),
 }
+_MONTHLY_TYPES = {"yearmonthinterval", "interval"}
 
 
 class SparkFrame(Cluster):
@@ -51,6 +52,11 @@ class SparkFrame(Cluster):
         numbered = self._frame.toDF(*(f"c{j}" for j in range(len(self._names))))
         positions = self._positions(columns)
         names = [self._names[j] for j in positions]
+        for name, j in zip(columns, positions, strict=False):
+            if self._frame.schema[j].dataType.typeName() in _MONTHLY_TYPES:
+                raise DataError(
+                    f"{name} holds intervals of months, whose length varies; cast it to a number."
+                )
         return SparkFrame(numbered.select(*(f"c{j}" for j in positions)), names)
 
     def reduce(

@@ -11,11 +11,13 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._cached import cached_property
+from fastreg._design.indexed import IndexedRows
 from fastreg._design.matching import rows_to_diagnose
 from fastreg._design.rows import Extras, Rows
 from fastreg._errors import DataError
 from fastreg._sources.batch import Column
 from fastreg._sources.columns import require_numbers, slice_column, unknown_column
+from fastreg._sources.origin import is_positions, row_name
 from fastreg._stats import distributions
 from fastreg._stats.measures import KEPT, Measures
 from fastreg._stats.passes import Pass, as_floats, require_order, require_rereadable, slices
@@ -116,7 +118,11 @@ class Diagnostics:
         self._input, self._pass = rows, Pass(fit._model, Options())
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS
         self._kept = np.empty((KEPT, rows.count or 0)) if is_eager else None
-        self._survey = survey(self._pass, rows, _KEPT_LEADERS, self._kept)
+        indexed = IndexedRows(rows)
+        self._survey = survey(
+            self._pass, rows if rows.engine else indexed, _KEPT_LEADERS, self._kept
+        )
+        self._index = indexed.index.joined()
         if (count := self._survey.sums.tally.count) != fit.nobs:
             raise DataError(
                 f"The data has {count:,} observations, but the model was fitted to "
@@ -133,12 +139,12 @@ class Diagnostics:
     def rows(self) -> Table:
         """The residuals and influence measures of each input row; NaN for one that was dropped."""
         if self._kept is not None:
-            return Measures(self._kept, self._solution)
+            return Measures(self._kept, self._solution, self._index)
         require_order(self._input, "Diagnostics.rows")
         kept = np.empty((KEPT, self._survey.length))
         for _ in self._chunks(lambda start, stop: kept[:, start:stop]):
             pass
-        return Measures(kept, self._solution)
+        return Measures(kept, self._solution, self._index)
 
     def chunks(self) -> Iterator[Chunk]:
         """Read the data again, and yield `rows` piece by piece, in bounded memory.
@@ -160,7 +166,7 @@ class Diagnostics:
                 total += measure(self._pass, self._input, matrix, list(kept))[0]
                 yield Chunk(
                     start,
-                    Measures(kept, self._solution),
+                    Measures(kept, self._solution, self._labels(slice(start, stop))),
                     as_floats(matrix.dense[-1]),
                     None if matrix.weights is None else as_floats(matrix.weights),
                     None if matrix.counts is None else as_floats(matrix.counts),
@@ -178,7 +184,8 @@ class Diagnostics:
     def influential(self, k: int = 10) -> Table:
         """The `k` rows with the largest Cook's distance, after any of leverage 1.
 
-        `row` counts from 0 in the input. It is None for data on a cluster.
+        `row` counts from 0 in the input, and is None for data on a cluster. The table's `index`
+        has the labels of a pandas frame's rows.
 
         >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
         >>> first = fr.ols(x, y).diagnose(x, y).influential(1)
@@ -193,7 +200,17 @@ class Diagnostics:
             self._require_same(found.length, found.sums)
         rows = found.leaders.rows[:k]
         measures = Measures(found.leaders.kept[:, :k], self._solution).to_dict()
-        return Table({"row": np.full(len(rows), None) if self._input.engine else rows} | measures)
+        positions = np.full(len(rows), None) if self._input.engine else rows
+        return Table({"row": positions} | measures, index=self._labels(rows))
+
+    def _labels(self, rows: Any) -> Any:
+        return None if self._index is None else self._index[rows]
+
+    def _row_name(self, position: int) -> str:
+        """What follows "row" in a sentence."""
+        if is_positions(self._index):
+            return str(position)
+        return row_name(self._index[position], position, self._index.is_unique)
 
     @property
     def durbin_watson(self) -> float:

@@ -20,10 +20,10 @@ _DERIVED = ("rstandard", "rstudent", "leverage", "cooks_distance", "dffits")
 class Measures(Table):
     """The columns that follow from the kept ones take time and memory only once they are used."""
 
-    def __init__(self, kept: Vector, solution: _core.Solution) -> None:
+    def __init__(self, kept: Vector, solution: _core.Solution, index: Any = None) -> None:
         *written, self._odds = kept
         placeholders = dict.fromkeys(_DERIVED, self._odds)
-        super().__init__(dict(zip(_WRITTEN, written, strict=True)) | placeholders)
+        super().__init__(dict(zip(_WRITTEN, written, strict=True)) | placeholders, index=index)
         self._pending, self._sizes = set(_DERIVED), (solution.df_residual, solution.rank)
 
     def __getitem__(self, name: str) -> NDArray[Any]:

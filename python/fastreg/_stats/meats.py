@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from fastreg import _core
 from fastreg._cached import cached_property
 from fastreg._design.rows import Rows
-from fastreg._sources.batch import Column, Labels, Level, Numbers
-from fastreg._sources.columns import as_labels, first_seen
+from fastreg._sources.batch import Column, Labels, Level
+from fastreg._sources.columns import distinct_rows, levels_at
+from fastreg._sources.labels import LabelTypes
 from fastreg._stats.passes import Pass, slices
 from fastreg._stats.statistics import Vector
 
@@ -60,44 +61,49 @@ class _Clusters:
     def __init__(self) -> None:
         self.scores, self.count = _core.rows.ClusterScores(), 0
         self._first: Column = Labels(np.empty(0, np.int32), ())
+        self._types, self._is_pieced = LabelTypes(), False
 
     @cached_property
     def numbers(self) -> dict[Level, int]:
         """Made only for a second batch, since millions of Python labels take seconds."""
-        return {label: number for number, label in enumerate(_each_label(self._first))}
+        labels = levels_at(self._first, np.arange(len(self._first[0])))
+        return {label: number for number, label in enumerate(labels)}
 
     def number(self, labels: Column) -> NDArray[np.int32]:
         """Each row's cluster, or -1."""
-        if isinstance(labels, Labels):
-            codes, rows = first_seen(Numbers(labels.codes, labels.codes < 0))
-            distinct: Column = labels._replace(codes=labels.codes[rows])
-        else:
-            codes, rows = first_seen(labels)
-            distinct = labels._replace(values=labels.values[rows], missing=None)
+        codes, rows = distinct_rows(labels)
+        if not len(rows):
+            return codes
+        self._types = self._types.merged(LabelTypes.of(labels))
         if self.count:
-            return np.append(self._numbered(_each_label(distinct)), np.int32(-1))[codes]
-        self._first, self.count = distinct, len(rows)
+            return np.append(self._numbered(levels_at(labels, rows)), np.int32(-1))[codes]
+        if isinstance(labels, Labels):
+            self._first = labels._replace(codes=labels.codes[rows])
+        else:
+            self._first = labels._replace(values=labels.values[rows], missing=None)
+        self.count = len(rows)
         return codes
 
     def merge(self, other: _Clusters) -> _Clusters:
+        self._types = self._types.merged(other._types)
         self.scores.merge(other.scores, self._numbered(other.numbers), self.count)
         return self
+
+    def finish(self) -> tuple[_core.rows.Tally, Vector, int]:
+        if self._is_pieced:
+            self._types.check(self.numbers, "cluster")
+        return self.scores.finish()
 
     def _numbered(self, labels: Iterable[Level]) -> NDArray[np.int32]:
         numbers = self.numbers
         found = np.fromiter((numbers.setdefault(each, len(numbers)) for each in labels), np.int32)
-        self.count = len(numbers)
+        self.count, self._is_pieced = len(numbers), True
         return found
-
-
-def _each_label(column: Column) -> Iterator[Level]:
-    codes, levels, *_ = as_labels(column)
-    return (levels[code] for code in codes.tolist())
 
 
 def cluster_meat(run: Pass, rows: Rows) -> tuple[_core.rows.Tally, Vector, int]:
     """Of each cluster's summed scores, and the number of clusters with a row that counts."""
-    return rows.reduce(partial(_cluster_part, run), _Clusters.merge).scores.finish()
+    return rows.reduce(partial(_cluster_part, run), _Clusters.merge).finish()
 
 
 def _cluster_part(run: Pass, rows: Rows) -> _Clusters:

@@ -17,11 +17,14 @@ from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, TableRows
 from fastreg._errors import DataError, counted, warn_fit
 from fastreg._sources.batch import Numbers
+from fastreg._sources.origin import RowIndex
 from fastreg._stats.model import Model
 from fastreg._stats.passes import Pass, as_floats, require_order
 from fastreg._stats.statistics import Statistics, Vector
 from fastreg._table import Table
 from fastreg._totals import Options
+
+_NO_WEIGHT = "The fit is weighted, so obs_ci needs each new row's weight: pass weights="
 
 
 def predict(model: Model, X: Any) -> Vector:
@@ -37,21 +40,25 @@ def predict(model: Model, X: Any) -> Vector:
 
 
 def predict_interval(model: Model, X: Any, alpha: float, weights: Any) -> Table:
-    pieces = list(interval_tables(model, X, alpha, weights))
+    index = RowIndex()
+    pieces = list(interval_tables(model, X, alpha, weights, index))
     columns = {name: _joined([piece[name] for piece in pieces]) for name in pieces[0]}
-    return Table(columns, title=pieces[0].title)
+    return Table(columns, title=pieces[0].title, index=index.joined())
 
 
-def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterator[Table]:
-    """A table for each batch, and at least one."""
+def interval_tables(
+    model: Model, X: Any, alpha: float, weights: Any, index: RowIndex | None = None
+) -> Iterator[Table]:
+    """A table for each batch, and at least one. `index` gathers the rows' labels."""
     fit, run = Statistics(model), Pass(model, Options())
     critical = fit.t_critical(alpha)
     is_one = isinstance(weights, numbers.Real)
     if is_one and not 0 < weights < math.inf:
         raise DataError(f"weights must be above 0 and finite, not {weights!r}.")
     rows = _weighted_rows(model, X, None if is_one else weights, find_weights=weights is None)
-    is_assumed = fit.weighted and weights is None and rows.extras.weights is None
-    title = "The prediction intervals are for new values of weight 1" if is_assumed else ""
+    lacks_weight = fit.weighted and weights is None and rows.extras.weights is None
+    title = _NO_WEIGHT if lacks_weight else ""
+    given = math.nan if lacks_weight else weights if is_one else 1
     df = model.solution.df_residual
     covariance = model.robust.matrix if model.robust else run.inverse
     scale = math.nan if df == 0 else 1.0 if model.robust else model.solution.ss_residual / df
@@ -64,8 +71,10 @@ def interval_tables(model: Model, X: Any, alpha: float, weights: Any) -> Iterato
                 held, covariance, scale, ranged, run.threads(matrix.rows)
             )
         undetermined += count
+        if index:
+            index.add(matrix.locate, matrix.rows)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            precision = _weights_of(rows, matrix) if matrix.weights else weights or 1
+            precision = _weights_of(rows, matrix) if matrix.weights else given
             narrow = critical * error
             wide = critical * np.hypot(error, fit.resid_sd / np.sqrt(precision))
             limits = mean - narrow, mean + narrow, mean - wide, mean + wide

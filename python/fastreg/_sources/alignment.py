@@ -1,0 +1,68 @@
+"""Refuses separate vectors whose rows may not correspond."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastreg._errors import DataError
+from fastreg._sources.cluster import engine_of
+
+_SHUFFLES = ("diskshuffle-", "taskshuffle-", "p2pshuffle-", "hashjoinp2p-")
+
+
+def check_in_step(named: Mapping[str, object]) -> None:
+    """For values that are paired by position in memory. A dict stands for its columns."""
+    values = list(_vectors(named))
+    if "dask" in sys.modules and len(values) > 1:
+        _refuse_computing_apart(values)
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    first_of_length: dict[int, tuple[str, Any]] = {}  # lengths that differ are refused elsewhere
+    for name, each in values:
+        if (index := _index(each, pandas)) is not None:
+            first, expected = first_of_length.setdefault(len(index), (name, index))
+            if not index.equals(expected):
+                raise DataError(
+                    f"The pandas indexes of {first} and {name} differ, so their rows may not "
+                    "correspond. Align them (.loc or .reindex), or pass .to_numpy() to pair rows "
+                    "by position."
+                )
+
+
+def shuffles_in(graph: Any) -> set[str]:
+    """The steps of a Dask graph that leave rows in an order which no other step need repeat."""
+    names = {key[0] for key in graph if isinstance(key, tuple)}
+    return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLES)}
+
+
+def _vectors(named: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    for name, each in named.items():
+        if not isinstance(each, np.ndarray) and isinstance(each, Mapping):  # the first is quick
+            yield from each.items()
+        elif each is not None and not isinstance(each, str):
+            yield name, each
+
+
+def _index(values: Any, pandas: Any) -> Any:
+    if isinstance(values, (pandas.Series, pandas.DataFrame)):
+        return values.index
+    is_list = isinstance(values, list | tuple) and values
+    if is_list and all(isinstance(each, pandas.DataFrame) for each in values):
+        index = values[0].index.append([each.index for each in values[1:]])
+        return index if index.is_unique else None  # parts that each count from 0 say nothing
+    return None
+
+
+def _refuse_computing_apart(values: list[tuple[str, Any]]) -> None:
+    if engine_of(values[0][1]) and hasattr(type(values[0][1]), "columns"):
+        return  # the engine has its own rules for what goes with its frame
+    for name, each in values:
+        if engine_of(each) == "Dask" and (hasattr(type(each), "index") or shuffles_in(each.dask)):
+            raise DataError(
+                f"{name} is on Dask, where its rows need not come in the order of the others. "
+                "Put all the columns in one Dask frame and use a formula, or compute that frame."
+            )

@@ -1,0 +1,104 @@
+"""Keys come back as the data had them, so that results join back."""
+
+import datetime as dt
+import pickle
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import fastreg as fr
+
+MONTHS = pd.date_range("2024-01-01", periods=3, freq="MS")
+PLAIN = {
+    "zoned": MONTHS.tz_localize("Asia/Tokyo"),
+    "dates": list(MONTHS.date),
+    "seconds": MONTHS.as_unit("s"),
+    "durations": pd.to_timedelta([1, 2, 3], "h"),
+    "categories": pd.Categorical(["lo", "mid", "hi"], ["lo", "mid", "hi", "spare"], ordered=True),
+    "nullable": pd.array([1, 2, 3], "Int16"),
+    "booleans": pd.array([False, True, True]),
+    "float32": np.array([0.1, 0.2, 0.3], "f4"),
+    "decimals": [Decimal("0.10"), Decimal("0.25"), Decimal("7.00")],
+    "bytes": [b"a", b"b", b"\xff"],
+    "text": ["Bern", "Gene\u0300ve", "Zu\u0308rich"],
+    "times of day": [dt.time(8), dt.time(9), dt.time(10)],
+}
+KEYS = PLAIN | {
+    "periods": MONTHS.to_period("M"),
+    "intervals": pd.interval_range(0, 3),
+    "bins": pd.cut([1, 2, 3], 3),
+    "categories of periods": pd.Categorical(MONTHS.to_period("M")),
+    "categories of dates": pd.Categorical(MONTHS),
+    "categories of zoned times": pd.Categorical(MONTHS.tz_localize("America/Lima")),
+    "categories of durations": pd.Categorical(pd.to_timedelta([1, 2, 3], "h")),
+    "dateutil": MONTHS.tz_localize("dateutil/Europe/Paris"),
+    "arrow": pd.array(MONTHS.date, pd.ArrowDtype(pa.date32())),
+    "identifiers": [uuid.UUID(int=n) for n in range(3)],
+    "tuples": [(1, "a"), (1, "b"), (2, "a")],
+}
+
+
+def frame(kind):
+    keys = pd.Series(KEYS[kind]).take([2, 0, 1] * 4).reset_index(drop=True)
+    data = pd.DataFrame({"k": keys, "y": np.arange(12.0) ** 2})
+    return data.assign(mean=data.groupby("k", observed=True)["y"].transform("mean"))
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("given", ["name", "vector", "batches", "vector beside batches", "two"])
+def test_keys_join_back_in_pandas(kind, given):
+    data = frame(kind).assign(other="all")
+    source = [data[:1], data[1:2], data[2:]] if "batches" in given else data
+    by = data["k"] if "vector" in given else ["other", "k"] if given == "two" else "k"
+    fits = pickle.loads(pickle.dumps(fr.ols_by("y ~ 1", source, by=by)))
+    table = fits.table().to_pandas()
+    assert table["k"].dtype == data["k"].dtype
+    joined = data.merge(table, on="k", how="left")
+    assert_allclose(joined["Intercept"], data["mean"])
+    for key, part in data.groupby(by if given == "two" else "k", observed=True):
+        assert_allclose(fits[key].params, part["y"].mean())
+    for key, fit in dict(fits).items():
+        rows = [each == (key[1] if given == "two" else key) for each in data["k"].array]
+        assert_allclose(fit.params, data["y"][rows].mean())
+    assert "3 fits" in repr(fits) or kind == "booleans"
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PLAIN if kind != "times of day"])
+@pytest.mark.parametrize("source", ["polars", "arrow", "parquet", "pandas"])
+def test_keys_join_back_in_polars_and_arrow(kind, source, tmp_path):
+    data = frame(kind)
+    data.to_parquet(path := tmp_path / "data.parquet")
+    arrow, polars = pa.Table.from_pandas(data), pl.from_pandas(data)
+    given = {"polars": polars, "arrow": [arrow[:2], arrow[2:]], "parquet": path, "pandas": data}
+    table = fr.ols_by("y ~ 1", given[source], by="k").table()
+    joined = polars.join(table.to_polars(), on="k", maintain_order="left")
+    assert_allclose(joined["Intercept"], data["mean"])
+    assert_allclose(data.merge(table.to_pandas(), on="k", how="left")["Intercept"], data["mean"])
+    if source in ("arrow", "pandas"):
+        joined = arrow.join(table.to_arrow(), "k").sort_by("y")
+        assert_allclose(joined["Intercept"], data["mean"])
+
+
+def test_a_key_of_another_kind_of_time_is_not_found():
+    moment = pd.Timestamp("2024-01-01")
+    keys = {
+        "plain": moment,
+        "zoned": moment.tz_localize("UTC"),
+        "span": pd.Timedelta(1, "D"),
+        "": 1,
+    }
+    for kind, key in keys.items():
+        fits = fr.ols_by("y ~ 1", pd.DataFrame({"k": [key] * 2, "y": [1, 2]}), by="k")
+        assert [name for name, other in keys.items() if other in fits] == [kind]
+
+
+def test_keys_behave_as_a_plain_array():
+    keys = fr.ols_by("y ~ 1", {"k": [5, 3, 5], "y": [1, 2, 4]}, by="k").keys
+    assert (repr(keys), type(keys + 1), type(keys.max())) == ("array([3, 5])", np.ndarray, np.int64)
+    assert pl.Series(keys).to_list() == pd.Series(keys).tolist() == pa.array(keys).to_pylist()
