@@ -17,8 +17,6 @@ _REMEDY = 'Take a column, as in table["name"][:3], or a frame from to_pandas() o
 class Table:
     """Named columns of equal length, each a read-only NumPy array.
 
-    A table about the rows of a pandas frame has their labels as `index`; any other has None.
-
     >>> table = fr.Table({"term": ["a", "b"], "estimate": [1.5, -0.25]})
     >>> table
     term  estimate
@@ -29,14 +27,14 @@ class Table:
     (2, ('term', 'estimate'), [1.5, -0.25])
     """
 
-    index: Any = None
+    _index: Any = None
     _natives: Mapping[str, Any] = MappingProxyType({})
     """Columns of group keys in the type that the data had, which NumPy may lack."""
 
     def __init__(
         self, columns: Mapping[str, ArrayLike], *, title: str = "", index: Any = None
     ) -> None:
-        self.title, self.index = title, index
+        self.title, self._index = title, index
         self._arrays = {name: _as_column(name, values) for name, values in columns.items()}
         for name, array in self._arrays.items():
             if len(array) != len(self):
@@ -49,6 +47,11 @@ class Table:
     def columns(self) -> tuple[str, ...]:
         """The names of the columns."""
         return tuple(self._arrays)
+
+    @property
+    def index(self) -> Any:
+        """The pandas index of the rows that the table is about, or None."""
+        return self._index
 
     def __len__(self) -> int:
         return len(next(iter(self._arrays.values()), ()))

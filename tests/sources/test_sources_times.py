@@ -102,3 +102,14 @@ def test_a_line_is_drawn_for_each_kind(time, along):
     axes = fr.plot.fit_line(fit, data, x=along, ax=Figure().add_subplot())
     ends = axes.lines[0].get_ydata()[[0, -1]]
     assert_allclose(ends, np.array([0, 16]) + 5 * x.mean() if along == "t" else [8, 23])
+
+
+@pytest.mark.parametrize("time", TIMES)
+@pytest.mark.parametrize("term", ["C(t)", "coded"])
+def test_a_line_holds_a_factor_of_each_kind(time, term):
+    steps, x = np.array([0, 1, 1, 1, 0, 1]), np.array([0, 0, 1, 2, 2, 3])
+    times = [TIMES[time] + dt.timedelta(int(step), 61) for step in steps]
+    y = 7 * steps + x + np.array([0, 1, -2, 1, 0, 0]) / 10
+    data = pd.DataFrame({"t": times, "coded": pd.Categorical(times), "x": x, "y": y})
+    axes = fr.plot.fit_line(fr.ols(f"y ~ {term} + x", data), data, ax=Figure().add_subplot())
+    assert_allclose(axes.lines[0].get_ydata()[[0, -1]], [7, 10])

@@ -54,6 +54,7 @@ class Line(Picture[Chunk]):
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
         self._held: dict[str, Any] = {}
+        self._given = set(at or ())
         self._times: dict[str, Time] = {}
         self._along = self.sample
         self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
@@ -101,8 +102,17 @@ class Line(Picture[Chunk]):
         shares = np.linspace(0, 1, 200)[1:-1]
         x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
         rows = {self._x: x, **self._held}
-        rows |= {n: _as_time(rows[n], time) for n, time in self._times.items() if n in rows}
+        for name in self._times.keys() & rows.keys():
+            rows[name] = self._typed(name, rows[name])
         return x, self._fit.predict_interval(rows, self._alpha, self._weight)
+
+    def _typed(self, name: str, value: Any) -> Any:
+        """A held level is text or days, and a mean is days; what `at` gave stays as it is."""
+        if name in self._given and np.asarray(value).dtype.kind not in "fiu":
+            return value
+        return _as_time(
+            np.datetime64(value) if isinstance(value, str) else value, self._times[name]
+        )
 
     def points(self, piece: Chunk) -> Vector:
         self._note_times(piece)
@@ -135,16 +145,15 @@ class Line(Picture[Chunk]):
 
 
 def _as_time(values: Any, time: Time) -> Any:
-    """Numbers of days as the kind of time that the model was fitted to."""
-    if np.asarray(values).dtype.kind not in "fiu":
+    """Numbers of days, or NumPy's times in UTC, as the kind that the model was fitted to."""
+    if np.asarray(values).dtype.kind in "fiu":
+        unit, per_day = ("ns", 86_400e9) if np.abs(values).max() < 1e5 else ("us", 86_400e6)
+        ticks = np.rint(np.multiply(values, per_day)).astype(np.int64)
+        values = ticks.astype(f"{'m' if time is Time.DURATIONS else 'M'}8[{unit}]")
+    if time is not Time.ZONED or np.asarray(values).dtype.kind != "M":
         return values
-    is_fine = time is not Time.ZONED and np.abs(values).max() < 1e5
-    unit, per_day = ("ns", 86_400e9) if is_fine else ("us", 86_400e6)
-    ticks = np.rint(np.multiply(values, per_day)).astype(np.int64)
-    times = ticks.astype(f"{'m' if time is Time.DURATIONS else 'M'}8[{unit}]")
-    if time is not Time.ZONED:
-        return times
-    zoned = [each.replace(tzinfo=datetime.timezone.utc) for each in np.ravel(times).tolist()]
+    moments = np.ravel(values).astype("M8[us]").tolist()
+    zoned = [each.replace(tzinfo=datetime.timezone.utc) for each in moments]
     return zoned if np.ndim(values) else zoned[0]
 
 

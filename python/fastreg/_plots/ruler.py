@@ -31,7 +31,9 @@ class Quantity(NamedTuple):
     def of(cls, name: str, column: Column | None) -> Quantity:
         """`column` is None for values that a formula computed."""
         time = column.time if isinstance(column, Numbers) else None
-        return cls(f"{name} (days)") if time is Time.DURATIONS else cls(name, time is not None)
+        if time is Time.DURATIONS:
+            return cls(f"{name} (days)")
+        return cls(f"{name} (UTC)" if time is Time.ZONED else name, time is not None)
 
 
 class Ruler:

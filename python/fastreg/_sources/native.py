@@ -88,9 +88,8 @@ def joined_native(parts: Sequence[Native | None]) -> Native | None:
         return first
     if (library := library_of(first.values)) == "pyarrow":
         return first._replace(values=sys.modules[library].chunked_array(values))
-    if library and not all(
-        each.dtype is first.dtype or each.dtype == first.dtype for each in present
-    ):
+    others = (part.dtype for part in present if part.dtype is not first.dtype)
+    if library and any(dtype != first.dtype for dtype in others):
         is_polars = library == "polars"
         values = [each.cast(str) if is_polars else each.astype(object) for each in values]
     join = sys.modules[library].concat if library else np.concatenate
