@@ -46,7 +46,7 @@ def test_it_equals_scikit_learn(y, weights, fit_intercept):
         kind(fit_intercept=fit_intercept).fit(X, y, weights)
         for kind in (LinearRegression, linear_model.LinearRegression)
     )
-    assert ours.get_params() == theirs.get_params()
+    assert ours.get_params() == {"tol": 1e-6} | theirs.get_params()  # which has it from 1.7
     for name in ("coef_", "intercept_", "rank_", "singular_"):
         assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-11)
@@ -136,6 +136,7 @@ def test_a_fit_that_fails_leaves_every_attribute(bad, fitted, method):
 @pytest.mark.parametrize("targets", ["y", ["y", "w"]], ids=str)
 @pytest.mark.parametrize("name", cases.FEATURES)
 def test_a_stored_estimator_keeps_its_predictions_and_takes_more_rows(name, targets):
+    pytest.importorskip("numpy._core", reason="NumPy reads these pickles from 1.26.1")
     folder, label = Path(cases.__file__).parent / "v1", f"estimator-{name}-{len(targets)}"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)
