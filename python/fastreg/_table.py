@@ -143,7 +143,9 @@ def _as_column(name: str, values: ArrayLike) -> NDArray[Any]:
 def _portable(array: NDArray[Any], seconds: str = "s") -> Any:
     """A column in a form that Polars and Arrow take. Times in seconds or more get that unit."""
     if array.dtype.kind == "O":
-        return array.tolist()
+        cells = array.tolist()
+        is_text = any(isinstance(cell, str) for cell in cells)  # keys may mix it with numbers
+        return [str(c) if is_text and isinstance(c, int | float) else c for c in cells]
     if array.dtype.kind in "mM" and array.dtype != "M8[D]":
         unit = np.datetime_data(array.dtype)[0]
         unit = unit if unit in ("ms", "us", "ns") else seconds if len(unit) == 1 else "ns"

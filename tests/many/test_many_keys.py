@@ -102,3 +102,16 @@ def test_keys_behave_as_a_plain_array():
     keys = fr.ols_by("y ~ 1", {"k": [5, 3, 5], "y": [1, 2, 4]}, by="k").keys
     assert (repr(keys), type(keys + 1), type(keys.max())) == ("array([3, 5])", np.ndarray, np.int64)
     assert pl.Series(keys).to_list() == pd.Series(keys).tolist() == pa.array(keys).to_pylist()
+
+
+@pytest.mark.parametrize("kind", ["periods", "intervals"])
+def test_pandas_own_types_come_back_through_arrow(kind):
+    data = frame(kind)
+    fits = fr.ols_by("y ~ 1", pa.Table.from_pandas(data), by="k")
+    assert fits.keys.tolist() == list(KEYS[kind])
+    assert_allclose(data.merge(fits.table().to_pandas(), how="left")["Intercept"], data["mean"])
+
+
+def test_keys_that_mix_numbers_and_words_are_text_in_typed_frames():
+    table = fr.ols_by("y ~ 1", {"k": [1, "none"] * 2, "y": [1, 2, 4, 8]}, by="k").table()
+    assert table.to_polars()["k"].to_list() == table.to_arrow()["k"].to_pylist() == ["1", "none"]

@@ -47,13 +47,10 @@ STEPS = {
 }
 
 
-@settings(max_examples=30)
-@given(
-    st.lists(st.sampled_from(list(STEPS)), max_size=3, unique=True),
-    st.booleans(),
-    st.sampled_from(["frames", "frames", "arrays", "y as array", "y in memory", "dict"]),
-)
-def test_dask_rows_are_never_out_of_step(parquet, steps, from_files, form):
+@pytest.mark.parametrize("form", ["frames", "arrays", "y as array", "y in memory", "dict"])
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from(list(STEPS)), min_size=1, max_size=3, unique=True), st.booleans())
+def test_dask_rows_are_never_out_of_step(parquet, form, steps, from_files):
     """Columns of one frame are right; what has lost that origin is right or refused."""
     frame = dd.read_parquet(parquet) if from_files else dd.from_pandas(DATA, 6)
     for step in steps:
@@ -72,6 +69,11 @@ def test_dask_rows_are_never_out_of_step(parquet, steps, from_files, form):
             raise
     else:
         assert_allclose(found, weighted_fit(DATA[DATA.spare > -1] if "filter" in steps else DATA))
+
+
+def test_files_that_dask_joins_before_a_shuffle(parquet):
+    frame = STEPS["set_index"](dd.read_parquet(parquet).repartition(npartitions=3))
+    assert_allclose(fr.ols(frame[["a", "b"]], frame.y, weights=frame.w).params, weighted_fit(DATA))
 
 
 def test_keys_clusters_and_residuals_follow_a_shuffle():
@@ -98,6 +100,8 @@ def test_columns_that_were_shuffled_apart_are_refused():
     for pair in (X, y), (X.persist(), y.persist()), dask.persist(X, y), (X.compute(), y):
         with pytest.raises(fr.DataError, match="one Dask frame"):
             fr.ols(*pair)
+    with pytest.raises(fr.DataError, match="one Dask frame"):
+        fr.ols("y ~ a", {"a": X["a"], "y": y})
 
 
 FIT = fr.ols("y ~ a + b", DATA, weights="w")

@@ -73,7 +73,10 @@ def opened(data: Any, extras: Extras) -> Source:
 def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = True) -> Rows:
     """Every column of X is a numeric predictor, but for those that `extras` names."""
     locate: Locate = row_place
-    if type(X) is not np.ndarray or type(y) is not np.ndarray or extras is not NO_EXTRAS:
+    may_have_index = extras is not NO_EXTRAS and (
+        extras.groups or extras.freq_weights is not None or type(extras.weights) is not np.ndarray
+    )
+    if type(X) is not np.ndarray or type(y) is not np.ndarray or may_have_index:
         if isinstance(y, str):
             formula = y if _is_formula(y) else f"{y} ~ ."
             raise DataError(f'y must be a column of values. To use names: ("{formula}", data).')

@@ -11,6 +11,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
+from fastreg._design.kinds import Kind as Kind  # pickles of Fits find it here
 from fastreg._design.matrix import MAX_COLUMNS, Key
 from fastreg._sources.batch import Level
 from fastreg._sources.categories import Categories

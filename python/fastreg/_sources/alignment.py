@@ -58,7 +58,7 @@ def _index(values: Any, pandas: Any) -> Any:
 
 
 def _refuse_computing_apart(values: list[tuple[str, Any]]) -> None:
-    if engine_of(values[0][1]) and hasattr(type(values[0][1]), "columns"):
+    if engine_of(values[0][1]) and type(values[0][1]).__name__ == "DataFrame":
         return  # the engine has its own rules for what goes with its frame
     for name, each in values:
         if engine_of(each) == "Dask" and (hasattr(type(each), "index") or shuffles_in(each.dask)):

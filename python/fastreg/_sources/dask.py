@@ -83,8 +83,9 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
                 f"{first} has {count} partitions but {name} has {frame.npartitions}. "
                 "Put them in one frame, and use a formula."
             )
-    _require_same_shuffles(named)
-    pieces = _pieces_in_step(frames) if frames else {}
+    shuffles = _common_shuffles(named)
+    pieces = _pieces_in_step(frames, shuffles) if frames else {}
+    count = len(pieces[first]) if frames else count
     # Finding unknown lengths costs a pass. Pieces that turn out to differ are refused later.
     others = [name for name in named if name not in frames]
     if all(name in lazy and _has_unknown_rows(lazy[name], count) for name in others):
@@ -106,14 +107,19 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
     return {name: pieces[name] for name in named}
 
 
-def _require_same_shuffles(named: Mapping[str, Any]) -> None:
+def _common_shuffles(named: Mapping[str, Any]) -> int:
     """A shuffle orders its rows anew each time, so values are in step only if they share it."""
-    (first, expected), *others = (
-        (name, (_shuffles(each), _is_array(each))) for name, each in named.items()
-    )
-    for name, found in others:
-        if found != expected and (found[0] or expected[0]):
+    found: dict[str, Any] = {}
+    for name, each in named.items():
+        if not engine_of(each) or _is_array(each):
+            found[name] = shuffles_in(each.dask) if engine_of(each) else set()
+        else:  # a frame's graph is yet to be made, so only their number can agree
+            found[name] = range(_shuffles(each.optimize(fuse=False))) or set()
+    (first, expected), *others = found.items()
+    for name, shuffles in others:
+        if shuffles != expected:
             raise _out_of_step(first, name)
+    return len(expected)
 
 
 def _out_of_step(first: str, other: str) -> DataError:
@@ -123,11 +129,11 @@ def _out_of_step(first: str, other: str) -> DataError:
     )
 
 
-def _shuffles(values: Any) -> set[str]:
-    return shuffles_in(values.__dask_graph__()) if engine_of(values) else set()
+def _shuffles(frame: Any) -> int:
+    return len(shuffles_in(frame.__dask_graph__()))
 
 
-def _pieces_in_step(frames: Mapping[str, Any]) -> dict[str, list[Any]]:
+def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[Any]]:
     """From one expression: apart, each frame would get its own shuffle and its own partitions."""
     stores = {
         frozenset(each._name for each in frame.expr.walk() if type(each).__name__ == "FromGraph")
@@ -141,12 +147,14 @@ def _pieces_in_step(frames: Mapping[str, Any]) -> dict[str, list[Any]]:
         enforce_metadata=False,
         align_dataframes=False,
     )
-    # The optimiser's other steps would join files by the share of their columns that each reads.
-    pruned = whole.simplify()
-    if len(_shuffles(pruned)) > len(_shuffles(whole)):
-        pruned = whole
-    bundles = pruned.to_delayed(optimize_graph=False)
-    return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
+    # The optimiser joins files by the share of their columns that is read, which may differ
+    # between the frames. Where no shuffle follows to undo that, columns are only pruned.
+    for plan in whole.optimize(fuse=False) if shuffles else whole.simplify(), whole:
+        inputs = {each.npartitions for each in plan.expr.dependencies()}
+        if len(inputs) == 1 and _shuffles(plan) <= shuffles:
+            bundles = plan.to_delayed(optimize_graph=False)
+            return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
+    raise _out_of_step(*list(frames)[:2])
 
 
 def _bundle(names: list[str], persisted_apart: bool, *parts: Any) -> tuple[Any, ...]:

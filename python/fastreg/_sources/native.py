@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._sources.categories import polars_type
-from fastreg._sources.series import library_of, only_column
+from fastreg._sources.series import is_from_pandas, library_of, only_column
 
 
 class Native(NamedTuple):
@@ -25,10 +25,14 @@ class Native(NamedTuple):
         library, stop = library_of(vector), start + int(rows.max()) + 1
         if library and hasattr(type(vector), "columns"):
             vector = only_column(vector, "by")
+        if library == "pyarrow" and is_from_pandas(vector):
+            return cls.taken(vector[start:stop].to_pandas(), 0, rows)
         if library == "polars":
             return cls(vector[start:stop].gather(rows), polars_type(vector))
         dtype = vector.type if library == "pyarrow" else getattr(vector, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind in "fiubMm":
+            return None
+        if library == "pyarrow" and str(dtype) == "month_day_nano_interval":  # DuckDB's durations
             return None
         if library == "pandas":
             values = getattr(vector, "array", vector)[start:stop].take(rows)

@@ -66,9 +66,16 @@ def unwrapped(vector: Any, name: str) -> Any:
         vector = only_column(vector, name)
     if library == "pandas" and getattr(vector.dtype, "storage", None) == "pyarrow":
         return getattr(vector, "array", vector).__arrow_array__()
+    if library == "pyarrow" and is_from_pandas(vector):
+        return vector.to_pandas()
     if library == "pyarrow" and not hasattr(vector, "chunks"):
         return sys.modules["pyarrow"].chunked_array([vector])
     return vector
+
+
+def is_from_pandas(array: Any) -> bool:
+    """Whether an Arrow array holds pandas' periods or intervals, which only pandas can read."""
+    return getattr(array.type, "extension_name", "").startswith("pandas.")
 
 
 def is_arrow_text(vector: Any) -> bool:
@@ -145,8 +152,6 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
         return _from_intervals(array.combine_chunks(), name)
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
         return _times(np.asarray(array), getattr(kind, "tz", None), name)
-    if getattr(kind, "extension_name", "") == "pandas.period":
-        return _from_pandas(kind.to_pandas_dtype().__from_arrow__(array), name)
     if isinstance(kind, arrow.BaseExtensionType):
         return np.fromiter(array.to_pylist(), object, len(array))
     if types.is_nested(kind) or types.is_interval(kind):
