@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -149,12 +150,17 @@ def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[
     )
     # The optimiser joins files by the share of their columns that is read, which may differ
     # between the frames. Where no shuffle follows to undo that, columns are only pruned.
-    for plan in whole.optimize(fuse=False) if shuffles else whole.simplify(), whole:
-        inputs = {each.npartitions for each in plan.expr.dependencies()}
-        if len(inputs) == 1 and _shuffles(plan) <= shuffles:
-            bundles = plan.to_delayed(optimize_graph=False)
-            return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
-    raise _out_of_step(*list(frames)[:2])
+    for planned in partial(whole.optimize, fuse=False) if shuffles else whole.simplify, whole.copy:
+        with suppress(AssertionError):  # Dask cannot plan some repartitions of joined files
+            plan = planned()
+            inputs = {each.npartitions for each in plan.expr.dependencies()}
+            if len(inputs) == 1 and _shuffles(plan) <= shuffles:
+                bundles = plan.to_delayed(optimize_graph=False)
+                return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
+    raise DataError(
+        f"Dask cannot compute {' and '.join(frames)} in one plan, so their rows may not "
+        "correspond. Pass a formula and one Dask frame, or persist that frame first."
+    )
 
 
 def _bundle(names: list[str], persisted_apart: bool, *parts: Any) -> tuple[Any, ...]:
