@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "sums/moments.hpp"
-
 namespace fastreg::bindings {
 namespace {
 
@@ -44,6 +42,7 @@ py::array HeldMatrix::hold(const py::handle& object) {
 
 std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& numbers) {
   const py::tuple parts = fields(numbers, 3);
+  if (py::isinstance<py::tuple>(parts[0])) return {computed(parts)};
   const py::array values = hold(parts[0]);
   const auto width_of = [](const py::array& array) {
     return array.ndim() == 2 ? array.shape(1) : 1;
@@ -71,6 +70,30 @@ std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& numbers) {
     }
   }
   return columns;
+}
+
+ColumnView HeldMatrix::computed(const py::tuple& term) {
+  constexpr int kDeepest = 256;
+  Program program;
+  program.rounds = term[2].cast<bool>();
+  for (const py::handle input : term[0]) {
+    require(py::isinstance<py::array>(fields(input, 3)[0]), "an input must be a column");
+    program.inputs.push_back(one_column(input));
+  }
+  int depth = 0;
+  for (const auto& [code, argument] : term[1].cast<std::vector<std::pair<int, double>>>()) {
+    require(code >= 0 && code <= static_cast<int>(Operation::kPower), "no such operation");
+    Step& step = program.steps.emplace_back(Step{static_cast<Operation>(code), 0, argument});
+    if (step.operation == Operation::kInput) {
+      require(argument >= 0 && argument < program.inputs.size(), "no such input");
+      step.input = static_cast<int>(argument);
+    }
+    require(depth >= operands_of(step.operation), "an operand is missing");
+    depth += 1 - operands_of(step.operation);
+    program.depth = std::max(program.depth, depth);
+  }
+  require(depth == 1 && program.depth <= kDeepest && !program.inputs.empty(), "bad arithmetic");
+  return {.program = &programs_.emplace_back(std::move(program))};
 }
 
 ColumnView HeldMatrix::one_column(const py::handle& numbers) {
@@ -103,6 +126,27 @@ HeldMatrix::HeldMatrix(const py::handle& matrix, bool refuse_missing) {
   }
   if (!parts[kWeights].is_none()) view_.weights = one_column(parts[kWeights]);
   if (!parts[kCounts].is_none()) view_.counts = one_column(parts[kCounts]);
+}
+
+std::vector<Monomial> checked_monomials(const Monomials& given, std::size_t width) {
+  require(given.empty() || given.size() == width, "expected a monomial for each column");
+  std::vector<Monomial> monomials;
+  for (const auto& powers : given) {
+    Monomial& monomial = monomials.emplace_back();
+    require(powers.size() <= 1 << 16, "too many powers");
+    for (const auto& [input, degree] : powers) {
+      require(input >= 0 && input < 1 << 20 && degree > 0 && degree <= 1 << 14, "bad power");
+      monomial.push_back({input, degree});
+    }
+  }
+  return monomials;
+}
+
+void check_places(std::vector<int> places, const Moments& moments, bool intercept) {
+  std::ranges::sort(places);
+  bool suits = places.empty() || std::ssize(places) == moments.width() - 2 + intercept;
+  for (int j = 0; j < std::ssize(places); ++j) suits = suits && places[j] == j;
+  require(suits, "expected a place for each coefficient");
 }
 
 }  // namespace fastreg::bindings

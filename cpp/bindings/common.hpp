@@ -5,10 +5,12 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <deque>
 #include <vector>
 
 #include "core/column_view.hpp"
 #include "core/team.hpp"
+#include "sums/moments.hpp"
 
 namespace fastreg::bindings {
 
@@ -31,11 +33,20 @@ class HeldMatrix {
  private:
   std::vector<ColumnView> columns_of(const py::handle& numbers);
   ColumnView one_column(const py::handle& numbers);
+  ColumnView computed(const py::tuple& term);
   py::array hold(const py::handle& object);
 
   MatrixView view_;
   std::vector<py::array> held_;
+  std::deque<Program> programs_;
 };
+
+// For each column, its inputs with their degrees; or none at all.
+using Monomials = std::vector<std::vector<std::pair<int, int>>>;
+std::vector<Monomial> checked_monomials(const Monomials& given, std::size_t width);
+
+// Nothing, or the place of each coefficient among them all.
+void check_places(std::vector<int> places, const Moments& moments, bool intercept);
 
 // Runs `work(team)` without the GIL, on up to `threads` threads, and answers Ctrl-C.
 template <class Work>

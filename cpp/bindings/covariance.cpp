@@ -34,10 +34,14 @@ void bind_covariances(py::module_& module) {
       [](const Solution& solution, const std::optional<Packed>& packed,
          const std::vector<std::pair<std::vector<int>, std::vector<int>>>& positions, bool by_span,
          int threads) {
+        std::vector<int> columns(solution.params.size());
+        for (int j = solution.first_column(); j + 1 < solution.width(); ++j) {
+          columns[solution.place_of(j)] = j;
+        }
         const auto columns_at = [&](std::vector<int> coefficients) {
           for (int& j : coefficients) {
             require(j >= 0 && j < std::ssize(solution.params), "there is no such coefficient");
-            j += solution.first_column();
+            j = columns[j];
           }
           return coefficients;
         };

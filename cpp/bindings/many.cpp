@@ -28,22 +28,29 @@ bool distinct_below(const std::vector<std::int64_t>& values, std::size_t stop) {
          std::ranges::none_of(values, [&](std::int64_t value) { return taken[value]++; });
 }
 
+// Of a Python `Coefficients` with so many of them, for states of this width.
+Arrangement arrangement_of(const py::object& coefficients, py::ssize_t count, bool intercept,
+                           int width) {
+  Arrangement found{coefficients.attr("columns").cast<std::vector<int>>(),
+                    coefficients.attr("places").cast<std::vector<int>>(),
+                    coefficients.attr("is_level").cast<std::vector<bool>>(),
+                    checked_monomials(coefficients.attr("monomials").cast<Monomials>(), width)};
+  const auto& [columns, places, is_level, monomials] = found;
+  require(columns.size() >= 2 && columns.size() == places.size() + 2 - intercept &&
+              std::ssize(places) <= count && std::ssize(is_level) == width && columns[0] == 0 &&
+              all_within(columns, 0, width) && all_within(places, 0, count),
+          "bad arrangement");
+  return found;
+}
+
 // Runs `fill(table, team)` on a new table for a Python `Coefficients`, and returns its arrays.
 template <class Fill>
-py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int threads, Fill fill) {
+py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int width, int threads,
+                       Fill fill) {
   const auto count = static_cast<py::ssize_t>(py::len(coefficients.attr("names")));
   const bool intercept = coefficients.attr("intercept").cast<bool>();
   require(count > 0 && count < kMaxWidth, "bad number of coefficients");
-  const auto arrange = [&](const std::vector<bool>& seen) {
-    const py::gil_scoped_acquire acquire;
-    using Lists = std::pair<std::vector<int>, std::vector<int>>;
-    auto [columns, places] = coefficients.attr("arrange")(seen).template cast<Lists>();
-    require(columns.size() >= 2 && columns.size() == places.size() + 2 - intercept &&
-                std::ssize(places) <= count && columns[0] == 0 &&
-                all_within(columns, 0, std::ssize(seen)) && all_within(places, 0, count),
-            "bad arrangement");
-    return Arrangement{std::move(columns), std::move(places)};
-  };
+  Arrangement arrangement = arrangement_of(coefficients, count, intercept, width);
 
   const std::vector<py::ssize_t> shape{static_cast<py::ssize_t>(fits), count};
   Array<double> params(shape), errors(shape), r_squared(fits), residual_sd(fits);
@@ -52,7 +59,7 @@ py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int th
   FitTable table({fits, static_cast<int>(count), params.mutable_data(), errors.mutable_data(),
                   r_squared.mutable_data(), residual_sd.mutable_data(), observations.mutable_data(),
                   df_residual.mutable_data(), reinterpret_cast<Status*>(status.mutable_data())},
-                 intercept, arrange);
+                 intercept, std::move(arrangement));
   without_gil(threads, [&](Team& team) { fill(table, team); });
   return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
 }
@@ -81,7 +88,7 @@ void absorb(GroupSums& self, const GroupSums& other, const std::vector<std::int6
 }
 
 py::tuple fit_groups(const GroupSums& self, const py::object& coefficients, int threads) {
-  return filled_table(std::ssize(self.groups), coefficients, threads,
+  return filled_table(std::ssize(self.groups), coefficients, self.width, threads,
                       [&](FitTable& table, Team& team) { table.fit_all(self.groups, team); });
 }
 
@@ -113,7 +120,8 @@ py::tuple fit_multi(const py::tuple& states, const std::vector<std::vector<std::
     all_rows.insert(all_rows.end(), rows[i].begin(), rows[i].end());
   }
   require(distinct_below(all_rows, all_rows.size()), "each row needs one response");
-  return filled_table(std::ssize(all_rows), coefficients, threads,
+  const int width = static_cast<int>(py::len(coefficients.attr("columns")));
+  return filled_table(std::ssize(all_rows), coefficients, width, threads,
                       [&](FitTable& table, Team& team) {
                         const int predictors = table.arrays().coefficients + !table.intercept();
                         for (const ResponseSet& set : sets) {
@@ -129,9 +137,11 @@ py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_
                       int threads) {
   const HeldMatrix held(matrix, false);
   require(length > 0, "the window is empty");
-  return filled_table(held.view().rows, coefficients, threads, [&](FitTable& table, Team& team) {
-    fit_windows(held.view(), {length, first_row, least_observations}, table, team);
-  });
+  return filled_table(held.view().rows, coefficients, held.view().width(), threads,
+                      [&](FitTable& table, Team& team) {
+                        fit_windows(held.view(), {length, first_row, least_observations}, table,
+                                    team);
+                      });
 }
 
 }  // namespace

@@ -19,6 +19,17 @@ Moments from_bytes(const py::bytes& data) {
   return moments;
 }
 
+// For sums of terms that were rounded to doubles first: that joins the bound on their error.
+Moments with_rounded_terms(Moments moments, const std::vector<std::size_t>& columns) {
+  const RoundingFloor floor(moments);
+  for (const std::size_t j : columns) {
+    ColumnState& column = moments.columns.at(j);
+    const double rounding = column.epsilon ? 0x1p-52 * floor.norm(static_cast<int>(j)) : 0;
+    column.noise += rounding * rounding;
+  }
+  return moments;
+}
+
 }  // namespace
 
 void bind_storage(py::module_ module) {
@@ -33,15 +44,19 @@ void bind_storage(py::module_ module) {
       "is_shifted",
       [](const Moments& moments, std::size_t j) { return moments.columns.at(j).shift.hi != 0; },
       "moments"_a, "column"_a);
+  module.def("with_rounded_terms", with_rounded_terms, "moments"_a, "columns"_a);
   module.def(
       "restore",
-      [](const Moments& moments, bool intercept, const std::vector<double>& params,
-         const std::vector<double>& errors, double ss_regression, double ss_residual, int threads) {
+      [](const Moments& moments, bool intercept, const std::vector<int>& places,
+         const std::vector<double>& params, const std::vector<double>& errors, double ss_regression,
+         double ss_residual, int threads) {
+        check_places(places, moments, intercept);
         return without_gil(threads, [&](Team& team) {
-          return restore(moments, intercept, {params, errors, ss_regression, ss_residual}, team);
+          return restore(moments, intercept, {params, errors, ss_regression, ss_residual, places},
+                         team);
         });
       },
-      "moments"_a, "intercept"_a, "params"_a, "standard_errors"_a, "ss_regression"_a,
+      "moments"_a, "intercept"_a, "places"_a, "params"_a, "standard_errors"_a, "ss_regression"_a,
       "ss_residual"_a, "threads"_a);
 }
 

@@ -1,8 +1,11 @@
 // Accumulate, merge and solve. Python sees states and solutions as immutable.
+#include <numeric>
+
 #include "bindings/common.hpp"
 #include "solve/cholesky.hpp"
 #include "solve/correlation.hpp"
 #include "sums/accumulate.hpp"
+#include "sums/calculator.hpp"
 
 namespace fastreg::bindings {
 namespace {
@@ -21,6 +24,46 @@ void check_columns(const Moments& moments, const Columns& columns) {
 
 Moments chosen(const Moments& moments, const Columns& columns) {
   return columns ? moments.select(*columns) : moments;
+}
+
+// With a further column for each of `combinations`: see Moments::combine.
+Moments extended(const Moments& moments,
+                 const std::vector<std::tuple<int, int, int>>& combinations) {
+  std::vector<int> columns(moments.width());
+  std::iota(columns.begin(), columns.end(), 0);
+  for (const auto& [first, second, sign] : combinations) {
+    require(std::min(first, second) >= 0 && std::max(first, second) < std::ssize(columns) &&
+                (sign == 1 || sign == -1),
+            "expected two earlier columns and a sign");
+    columns.push_back(-1);
+  }
+  check_columns(moments, columns);
+  return without_gil(1, [&](Team&) {
+    Moments result = moments.select(columns);
+    int column = moments.width();
+    for (const auto& [first, second, sign] : combinations)
+      result.combine(column++, first, second, sign);
+    return result;
+  });
+}
+
+// The one term of a matrix, rounded to doubles.
+Array<double> computed_values(const py::handle& matrix) {
+  const HeldMatrix held(matrix, false);
+  const MatrixView& view = held.view();
+  require(view.dense.size() == 1 && view.dense[0].program, "expected one computed term");
+  Array<double> values(view.rows);
+  double* const out = values.mutable_data();
+  without_gil(1, [&](Team& team) {
+    Calculator calculator(view);
+    const Panel low(1);
+    for (std::int64_t row = 0; row < view.rows; row += kBlockRows) {
+      const RowSpan rows = RowSpan{0, view.rows}.part(row, kBlockRows);
+      calculator.run(*view.dense[0].program, rows, 1, {out + row, low[0]});
+      team.checkpoint();
+    }
+  });
+  return values;
 }
 
 template <class T, class Item>
@@ -44,11 +87,14 @@ void bind_moments(py::module_& module) {
            }))
       .def(
           "select",
-          [](const Moments& self, const std::vector<int>& columns) {
+          [](const Moments& self, const std::vector<int>& columns, const Monomials& monomials) {
             check_columns(self, columns);
-            return without_gil(1, [&](Team&) { return self.select(columns); });
+            Moments result = without_gil(1, [&](Team&) { return self.select(columns); });
+            result.monomials = checked_monomials(monomials, columns.size());
+            return result;
           },
-          "columns"_a)
+          "columns"_a, "monomials"_a = py::tuple())
+      .def("extended", extended, "combinations"_a)
       .def(
           "merged",
           [](const Moments& self, const Moments& other, const Columns& mine,
@@ -63,10 +109,12 @@ void bind_moments(py::module_& module) {
           "other"_a, "mine"_a = py::none(), "theirs"_a = py::none())
       .def(
           "solve",
-          [](const Moments& self, bool intercept, int threads) {
-            return without_gil(threads, [&](Team& team) { return solve(self, intercept, team); });
+          [](const Moments& self, bool intercept, int threads, const std::vector<int>& places) {
+            check_places(places, self, intercept);
+            return without_gil(threads,
+                               [&](Team& team) { return solve(self, intercept, team, places); });
           },
-          "intercept"_a, "threads"_a)
+          "intercept"_a, "threads"_a, "places"_a = py::tuple())
       .def(
           "cross_products",
           [](const Moments& self, bool centred) {
@@ -95,6 +143,7 @@ void bind_solution(py::module_& module) {
       .def_property_readonly("t_values", [](const Solution& s) { return read_only(s.t_values()); })
       .def_readonly("rank", &Solution::rank)
       .def_readonly("df_residual", &Solution::df_residual)
+      .def_readonly("too_high", &Solution::too_high)
       .def_readonly("exact", &Solution::exact)
       .def_readonly("constant_response", &Solution::constant_response)
       .def_readonly("ss_regression", &Solution::ss_regression)
@@ -118,6 +167,7 @@ void bind_solution(py::module_& module) {
 void bind_sums(py::module_& module) {
   bind_solution(module);
   bind_moments(module);
+  module.def("computed_values", computed_values, "matrix"_a);
   module.def(
       "accumulate",
       [](const py::handle& matrix, bool refuse_missing, int threads) {

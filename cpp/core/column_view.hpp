@@ -25,6 +25,9 @@ enum class Type : std::uint8_t {
   kBool,
 };
 
+struct Program;
+
+// A column in memory or, with a program, a column of doubles that is computed from some.
 struct ColumnView {
   const char* data = nullptr;
   std::ptrdiff_t stride = 0;  // in bytes
@@ -34,9 +37,48 @@ struct ColumnView {
   const char* missing = nullptr;  // a byte per row, or none
   std::ptrdiff_t missing_stride = 0;
   double ticks_per_day = 0;  // not 0 for dates and times
+  const Program* program = nullptr;
 
-  bool is_native_double() const { return type == Type::kFloat64 && !byte_swapped && !missing; }
+  bool is_native_double() const {
+    return type == Type::kFloat64 && !byte_swapped && !missing && !program;
+  }
   bool is_contiguous_double() const { return is_native_double() && stride == sizeof(double); }
+};
+
+// In the order of their number of operands. The Python layer names them in the same order.
+enum class Operation : std::uint8_t {
+  kInput,
+  kConstant,
+  kNegate,
+  kAbs,
+  kSqrt,
+  kExp,
+  kLog,
+  kLog10,
+  kLog1p,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kPower,
+};
+
+inline int operands_of(Operation operation) {
+  return (operation > Operation::kConstant) + (operation >= Operation::kAdd);
+}
+
+struct Step {
+  Operation operation;
+  int input = 0;
+  double constant = 0;
+};
+
+// A formula's arithmetic, for a stack machine.
+struct Program {
+  std::vector<ColumnView> inputs;
+  std::vector<Step> steps;
+  int depth = 0;        // of the stack
+  bool rounds = false;  // each step to a double, as the fits of stored format 1 did
 };
 
 // Side by side in the rows of one array of doubles.
@@ -69,6 +111,15 @@ struct MatrixView {
     return column;
   }
   int width() const { return first_column_of_term(cells.size()); }
+
+  // The dense columns, then the values of the terms with factors.
+  template <class Visit>
+  void for_each_term(Visit visit) const {
+    for (const ColumnView& column : dense) visit(column);
+    for (const CellsView& term : cells) {
+      if (term.values) visit(*term.values);
+    }
+  }
 };
 
 // Rows first, first + 1, ...; or, with an index, the rows that it lists at those places.
@@ -90,7 +141,7 @@ struct BadValue : std::exception {
       : problem(problem), column(column), row(row) {}
   const char* what() const noexcept override { return problem; }
 
-  const char* problem;  // "infinite", "missing", "negative", "fractional" or "code"
+  const char* problem;  // such as "infinite", "missing" or "logarithm"
   int column;           // for a term with factors, its first column
   std::int64_t row;
 };

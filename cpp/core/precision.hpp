@@ -11,6 +11,7 @@ struct Precision {
 };
 
 inline bool is_float(Type type) { return type <= Type::kLongDouble; }
+inline bool is_long_integer(Type type) { return type == Type::kInt64 || type == Type::kUInt64; }
 
 // A few roundings of the type. Doubles get more, as they have often been through 15-digit text.
 inline Precision precision_of(Type type) {
@@ -22,6 +23,20 @@ inline Precision precision_of(Type type) {
     default:
       return {0x1p53, 64 * 0x1p-53};
   }
+}
+
+// These two are stricter for float32, since real data can be nearly as narrow as its rounding:
+// dates as yyyymmdd, or the longitudes of a town.
+
+// The widest range, relative to their size, of values that differ only by rounding.
+inline double widest_constant(double epsilon) {
+  return epsilon == precision_of(Type::kFloat32).epsilon ? epsilon : 2 * epsilon;
+}
+
+// The share of a standard deviation that is negligible, among columns with at most this rounding.
+inline double negligible_share(double epsilon) {
+  if (epsilon > precision_of(Type::kFloat32).epsilon) return 0x1p-5;
+  return epsilon > precision_of(Type::kFloat64).epsilon ? 0x1p-12 : 0x1p-10;
 }
 
 }  // namespace fastreg

@@ -44,6 +44,7 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 
 // clang-format off
 #include "kernels/load.inl"
+#include "kernels/terms.inl"
 #include "kernels/products.inl"
 #include "kernels/simple.inl"
 #include "kernels/pack.inl"
@@ -53,6 +54,6 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 // clang-format on
 
 constexpr Kernel named_kernel(const char* name) {
-  return {name, kLanes,          kLoadKernels, kProductKernels, multiply_simple,
+  return {name, kLanes,          kLoadKernels, kTermKernels, kProductKernels, multiply_simple,
           pack, kAlgebraKernels, kRowKernels,  kLaneKernels};
 }

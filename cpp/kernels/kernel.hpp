@@ -66,6 +66,7 @@ struct Products {
   const double* panel;
   const double* weighted;      // the panel times the weights, or the panel again
   const double* weighted_low;  // what rounding took from `weighted`, or null
+  const double* low;           // the low parts of the panel, or null; they need `weighted_low`
   const double* bounds;        // per column: |weighted_i * panel_j| <= bounds_i * bounds_j
   int padded_rows;
   std::span<const Tile> tiles;
@@ -83,6 +84,14 @@ struct ProductKernels {
   // is negative. No factors means 1.
   void (*scatter)(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table);
+};
+
+// Row by row. `out` may be an operand.
+struct TermKernels {
+  using Binary = void (*)(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out);
+  Binary add, subtract, multiply, divide;
+  // For a shift that the high parts lose exactly, and a power of two.
+  void (*shift_and_scale)(DDSpan values, int padded_rows, double shift, double scale);
 };
 
 // kSimpleRows rows of x and y, straight from the input.
@@ -131,6 +140,7 @@ struct Kernel {
   const char* name;
   int lanes;
   LoadKernels load;
+  TermKernels terms;
   ProductKernels products;
   // Adds to the totals of the one tile of [1, x, y], unless a value is NaN. Says whether it did.
   bool (*simple)(const SimpleRows&, DDSpan totals, Range* next_ranges);

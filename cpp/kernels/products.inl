@@ -4,7 +4,8 @@
 // large enough to keep it in one binade over the block. The step that an addition really made is
 // then an exact subtraction, and a second fused multiply-add gives what that step left out.
 
-enum class Arithmetic { kPlain, kCompensated, kWeighted };
+// With weights the right factor has a low part, and with computed terms both have.
+enum class Arithmetic { kPlain, kCompensated, kWeighted, kTwofold };
 
 constexpr TileShape kCompensatedShape{3, kRegisters == 32 ? 4 : 2};
 constexpr TileShape kPlainShape = kRegisters == 32 ? TileShape{6, 4} : TileShape{4, 3};
@@ -45,15 +46,14 @@ FASTREG_INLINE void add_to_totals(const Vec* sums, const Vec* lost, DDSpan total
 template <Arithmetic kArithmetic, int kHeight, int kWidth>
 void multiply_tile(const Products& job, const Tile& tile, Streams& streams) {
   constexpr bool kCompensated = kArithmetic != Arithmetic::kPlain;
+  constexpr bool kHasLow = kArithmetic >= Arithmetic::kWeighted;
   constexpr int kCount = kWidth ? kHeight * kWidth : kHeight * (kHeight + 1) / 2;
   constexpr int kColumns = kWidth ? kWidth : kHeight;
   const double* const left = job.panel + tile.i * kPanelStride;
-  const double* const right = kArithmetic == Arithmetic::kWeighted
-                                  ? job.weighted + tile.j * kPanelStride
+  const double* const right = kHasLow  ? job.weighted + tile.j * kPanelStride
                               : kWidth ? job.panel + tile.j * kPanelStride
                                        : left;
-  const double* const right_low =
-      kArithmetic == Arithmetic::kWeighted ? job.weighted_low + tile.j * kPanelStride : nullptr;
+  const double* const right_low = kHasLow ? job.weighted_low + tile.j * kPanelStride : nullptr;
   const int rows = job.padded_rows;
 
   Vec anchors[kCount], sums[whole_vectors(kCount)] = {}, lost[whole_vectors(kCount)] = {};
@@ -93,8 +93,11 @@ void multiply_tile(const Products& job, const Tile& tile, Streams& streams) {
         } else {
           sums[n] = multiply_add(a, b, sums[n]);
         }
-        if constexpr (kArithmetic == Arithmetic::kWeighted) {
+        if constexpr (kHasLow) {
           lost[n] = multiply_add(a, load(right_low + j * kPanelStride + row), lost[n]);
+        }
+        if constexpr (kArithmetic == Arithmetic::kTwofold) {
+          lost[n] = multiply_add(load(job.low + (tile.i + i) * kPanelStride + row), b, lost[n]);
         }
         ++n;
       }
@@ -133,6 +136,7 @@ void multiply_block(const Products& job) {
 }
 
 void multiply_compensated(const Products& job) {
+  if (job.low) return multiply_block<Arithmetic::kTwofold>(job);
   job.weighted_low ? multiply_block<Arithmetic::kWeighted>(job)
                    : multiply_block<Arithmetic::kCompensated>(job);
 }

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <mutex>
 #include <vector>
 
-#include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "solve/cholesky.hpp"
 
 namespace fastreg {
 
@@ -21,16 +19,17 @@ enum class Status : std::uint8_t {
   kConstantResponse,
   kExact,
   kAbsentLevels,
+  kNeedsCentring,
 };
 
-// How a state becomes a fit. With factors that depends on the levels that its rows have.
+// How each state becomes a fit.
 struct Arrangement {
-  std::vector<int> columns;  // of the state: the constant, the predictors, the response
-  std::vector<int> places;   // of each coefficient in a row of the table
+  // Of the state: the constant, the predictors in the order of solving, then the response.
+  std::vector<int> columns;
+  std::vector<int> places;          // of each coefficient in a row of the table
+  std::vector<bool> is_level;       // by column of the state: whether it has a factor or a boolean
+  std::vector<Monomial> monomials;  // as Moments has them
 };
-
-// Gets the columns in which a state has seen a row.
-using Arrange = std::function<Arrangement(const std::vector<bool>& seen)>;
 
 struct FitArrays {
   std::int64_t fits = 0;
@@ -43,11 +42,14 @@ struct FitArrays {
 // Threads may fill different rows at once.
 class FitTable {
  public:
-  FitTable(const FitArrays& arrays, bool intercept, Arrange arrange);
+  FitTable(const FitArrays& arrays, bool intercept, Arrangement arrangement);
 
   const FitArrays& arrays() const { return arrays_; }
   bool intercept() const { return intercept_; }
-  const Arrangement& arrangement_of(const Moments& moments);
+  const Arrangement& arrangement() const { return arrangement_; }
+
+  // The sums of all the fits' rows, which are asked for only if a fit has a redundant level.
+  void set_whole(std::function<Moments()> whole) { whole_ = std::move(whole); }
 
   // Through the one solver, which takes every case.
   void fit(std::int64_t row, const Moments& moments, Team& team);
@@ -57,11 +59,21 @@ class FitTable {
   void fit_all(std::span<const Moments> states, Team& team);
 
  private:
+  struct Part {
+    Solution solution;
+    std::vector<int> columns, places;  // of the arrangement, less the levels that the rows lack
+  };
+
+  Part solve_part(const Moments& moments, Team& team) const;
+  bool is_kept_overall(int column, Team& team);
+  void blank_confounded(std::int64_t row, const Part& part, int column);
+
   FitArrays arrays_;
   bool intercept_;
-  Arrange arrange_;
+  Arrangement arrangement_;
+  std::function<Moments()> whole_;
   std::mutex mutex_;
-  std::map<std::vector<bool>, Arrangement> arrangements_;
+  std::vector<bool> kept_overall_;  // by column of the state
 };
 
 }  // namespace fastreg

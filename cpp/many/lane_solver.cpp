@@ -10,16 +10,17 @@ constexpr int kWidest = 128;
 
 }  // namespace
 
-bool LaneSolver::takes(const FitTable& table, const Arrangement& arrangement) {
+bool LaneSolver::takes(const FitTable& table) {
+  const Arrangement& arrangement = table.arrangement();
   return std::ssize(arrangement.places) == table.arrays().coefficients &&
          arrangement.columns.size() <= kWidest;
 }
 
-LaneSolver::LaneSolver(FitTable& table, const Arrangement& arrangement)
+LaneSolver::LaneSolver(const FitTable& table)
     : arrays_(table.arrays()),
-      arrangement_(arrangement),
+      arrangement_(table.arrangement()),
       intercept_(table.intercept()),
-      width_(static_cast<int>(arrangement.columns.size())),
+      width_(static_cast<int>(arrangement_.columns.size())),
       sums_(width_ * (width_ + 1) / 2 * lanes()),
       zeros_(sums_.size()),
       shifts_(width_ * lanes()),

@@ -9,9 +9,9 @@ namespace fastreg {
 class LaneSolver {
  public:
   // Whether it is small enough, and has every coefficient of the table.
-  static bool takes(const FitTable& table, const Arrangement& arrangement);
+  static bool takes(const FitTable& table);
 
-  LaneSolver(FitTable& table, const Arrangement& arrangement);
+  explicit LaneSolver(const FitTable& table);
 
   int lanes() const { return kernel_.lanes; }
   std::size_t triangle_size() const { return sums_.size(); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/precision.hpp"
+
 namespace fastreg {
 namespace {
 
@@ -22,15 +24,14 @@ void LaneWindows::spread(int column, int lane, int first, ValueOf value_of) {
 
 bool LaneWindows::takes(const RollingJob& job) {
   if (!job.matrix.cells.empty() || job.overall.count == 0) return false;
-  const Arrangement& arrangement = job.table.arrangement_of(job.overall);
-  return LaneSolver::takes(job.table, arrangement) &&
-         std::ssize(arrangement.columns) == job.matrix.width() &&
+  const Arrangement& arrangement = job.table.arrangement();
+  return LaneSolver::takes(job.table) && std::ssize(arrangement.columns) == job.matrix.width() &&
          std::ranges::is_sorted(arrangement.columns) && job.matrix.width() <= kWidest;
 }
 
 LaneWindows::LaneWindows(const RollingJob& job)
     : job_(job),
-      solver_(job.table, job.table.arrangement_of(job.overall)),
+      solver_(job.table),
       block_(job.matrix),
       width_(job.matrix.width()),
       length_(job.segments.length()),
@@ -114,10 +115,13 @@ bool LaneWindows::load(int lane, const PendingWindows& pending) {
   core_.rebase(shifts_, exponents_);
   for (int j = 1; j < width_; ++j) {
     core_.columns[j].epsilon = job_.overall.columns[j].epsilon;
-    // Integers this far apart were rounded, which only a window of like spread may overlook.
+    // Computed terms, and integers this far apart, were rounded. Only a window of like spread may
+    // overlook that.
+    const Block::Slot& slot = block_.slot(j);
     const double size = magnitude(range_of(j));
-    if (block_.slot(j).view.type > Type::kLongDouble && size > 0x1p53) {
-      core_.columns[j].noise += 0x1p-62 * size * size * weight_sum_;
+    if (slot.has_low || (!is_float(slot.view.type) && size > 0x1p53)) {
+      const double scaled = std::ldexp(size, exponents_[0] - exponents_[j]);
+      core_.columns[j].noise += (slot.has_low ? 0x1p-70 : 0x1p-62) * scaled * scaled * weight_sum_;
     }
   }
   solver_.set(lane, core_, ticks_);

@@ -62,6 +62,7 @@ void fit_segments(const RollingJob& job, std::int64_t first, std::int64_t stop, 
 void fit_windows(const MatrixView& matrix, const Window& window, FitTable& table, Team& team) {
   if (matrix.rows == 0) return;
   const Moments overall = accumulate(matrix, {0, matrix.rows}, team);
+  table.set_whole([&] { return overall; });
   const Segments segments(matrix, window.length, team);
   const RollingJob job{matrix, window, segments, overall, table};
   const bool in_lanes = LaneWindows::takes(job);

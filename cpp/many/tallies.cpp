@@ -56,7 +56,7 @@ class Tallies {
       if (count == 0) break;
       for (int r = 0; r < count; ++r) own_codes[r] = codes[index[r] - first];
       block.load({0, count, index});
-      if (has_large_integers(block)) return false;
+      if (needs_more_than_doubles(block)) return false;
       put_in_buckets(block, own_codes, filled.data());
       for (int bucket = part; bucket < buckets_; bucket += parts) {
         if (filled[bucket] > capacity_ - kBlockRows)
@@ -109,12 +109,11 @@ class Tallies {
 
   double* tally(std::size_t group) const { return memory_[0] + group * shape_.size(); }
 
-  // Doubles cannot hold them.
-  bool has_large_integers(const Block& block) const {
+  bool needs_more_than_doubles(const Block& block) const {
     for (int j = 1; j <= shape_.columns; ++j) {
       const Block::Slot& slot = block.slot(j);
       const bool is_large = slot.origin != 0 || magnitude(slot.range) >= 0x1p53;
-      if (is_large && slot.view.type > Type::kLongDouble) return true;
+      if (slot.has_low || (is_large && !is_float(slot.view.type))) return true;
     }
     return false;
   }

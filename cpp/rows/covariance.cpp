@@ -207,10 +207,14 @@ Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, 
 ScaledCovariance of_coefficients(const Solution& solution, Triangle covariance) {
   const Triangle matrix = unshifted(solution, std::move(covariance));
   const int first = solution.first_column(), last = solution.width() - 1;
-  ScaledCovariance result;
+  const std::size_t count = last - first;
+  ScaledCovariance result{std::vector<double>(count * count), std::vector<int>(count)};
   for (int i = first; i < last; ++i) {
-    result.exponents.push_back(solution.response_exponent() - solution.frame[i].exponent);
-    for (int j = first; j < last; ++j) result.entries.push_back(matrix.symmetric(i, j).hi);
+    const int row = solution.place_of(i);
+    result.exponents[row] = solution.response_exponent() - solution.frame[i].exponent;
+    for (int j = first; j < last; ++j) {
+      result.entries[row * count + solution.place_of(j)] = matrix.symmetric(i, j).hi;
+    }
   }
   return result;
 }

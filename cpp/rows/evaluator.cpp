@@ -89,7 +89,7 @@ Evaluator::Evaluator(const ModelRows& rows)
       kernels_(kernel().rows),
       dense_(static_cast<int>(rows.dense.size())),
       block_(rows.matrix),
-      prefetches_(block_.prefetches()),
+      prefetches_(plan_prefetches(rows.matrix)),
       high_(dense_ + rows.terms() + kScratchColumns),
       low_(dense_ + rows.terms() + kScratchColumns),
       cell_columns_(rows.terms() * kBlockRows),
@@ -126,11 +126,15 @@ void Evaluator::place_dense(int column, DDSpan out) {
   std::fill(block_[source] + block_.rows(), block_[source] + padded_, kNaN);
   kernels_.place(block_[source], DD{slot.origin} - shift, scales_[column].first, factor, padded_,
                  out);
+  if (!slot.has_low) return;
+  const double* const low = block_.low(source);
+  for (int r = 0; r < rows(); ++r) out.set(r, out[r] + DD{scales_[column](low[r])});
 }
 
 void Evaluator::place_cells(int term, RowSpan rows) {
   const int first_cell = model_.matrix.first_column_of_term(term), slot = block_.value_slot(term);
   const double *const codes = block_[block_.code_slot(term)], *const values = block_[slot];
+  const double* const low = block_.low(slot);
   const double ticks = block_.slot(slot).view.ticks_per_day;
   int* const columns = cell_columns_.data() + term * kBlockRows;
   const DDSpan out = panel(dense_ + term);
@@ -139,7 +143,8 @@ void Evaluator::place_cells(int term, RowSpan rows) {
     const int cell = counts ? first_cell + static_cast<int>(codes[r]) : 0;
     const int column = columns[r] = model_.column_of_cell[cell];
     if (column == ModelRows::kUnseen) throw BadValue("unseen", cell, rows[r]);
-    const DD value{column ? scales_[column](values[r]) : 0};
+    const PowerOfTwo& scale = scales_[column];
+    const DD value = column ? DD{scale(values[r]), low ? scale(low[r]) : 0} : DD{};
     out.set(r, ticks != 0 ? value / DD{ticks} : value);
   }
 }

@@ -63,28 +63,6 @@ Factorisation factorise(Triangle matrix, int size, const KeepColumn& keep, Team&
   return result;
 }
 
-RoundingFloor::RoundingFloor(const Moments& moments)
-    : norms_(moments.width()), input_(moments.width()), sums_(moments.width()) {
-  for (int j = 0; j < moments.width(); ++j) {
-    const ColumnState& column = moments.columns[j];
-    const double shift = moments.scaled_shift(j).hi, square = moments.sums.row(j)[j].hi;
-    const double unshifted =
-        square + shift * (2 * moments.sums.row(j)[0].hi + shift * moments.sums.row(0)[0].hi);
-    norms_[j] = std::sqrt(std::max(unshifted, 0.0));
-    input_[j] = column.epsilon * column.epsilon * unshifted;
-    sums_[j] = std::sqrt(column.noise + 0x1p-101 * square);  // the solver's own rounding too
-  }
-}
-
-double RoundingFloor::of(const double* coefficients, int count) const {
-  double input = 0, sums = 0;
-  for (int j = 0; j < count; ++j) {
-    input += coefficients[j] * coefficients[j] * input_[j];
-    sums += std::abs(coefficients[j]) * sums_[j];
-  }
-  return input + sums * sums;
-}
-
 std::vector<double> Solution::t_values() const {
   std::vector<double> values(params.size());
   for (std::size_t j = 0; j < values.size(); ++j) {
@@ -126,7 +104,7 @@ std::vector<double> Solution::covariance_factor() const {
     const double scale = std::sqrt(residual_variance() * factors.reciprocals[j].hi);
     for (int i = first; i <= j; ++i) {
       const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
-      factor[(j - first) * count + (i - first)] =
+      factor[(j - first) * count + place_of(i)] =
           std::ldexp(entry * scale, response_exponent() - frame[i].exponent);
     }
   }
@@ -142,21 +120,20 @@ std::vector<double> Solution::redundancies() const {
     double* const out = &*rows.insert(rows.end(), last - first, 0.0);
     for (int i = first; i <= j; ++i) {
       const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
-      out[i - first] = std::ldexp(entry, frame[j].exponent - frame[i].exponent);
+      out[place_of(i)] = std::ldexp(entry, frame[j].exponent - frame[i].exponent);
     }
   }
   return rows;
 }
 
-namespace {
-
-// A constant response is fitted by its mean alone; slopes would be made of rounding.
-void fit_mean_only(Solution& solution, DD mean) {
+void fit_mean_only(Solution& solution) {
   const int last = solution.width() - 1;
   const DDSpan residual = solution.factors.inverse.row(last);
-  for (int j = 0; j < last; ++j) residual.set(j, j == 0 ? -mean : DD{});
+  for (int j = 0; j < last; ++j) residual.set(j, j == 0 ? -solution.factors.last_row[0] : DD{});
   solution.exact = solution.constant_response = true;
 }
+
+namespace {
 
 void find_estimates(Solution& solution, const RoundingFloor& floor) {
   const Factorisation& factors = solution.factors;
@@ -174,9 +151,9 @@ void find_estimates(Solution& solution, const RoundingFloor& floor) {
     const int exponent = solution.response_exponent() - solution.frame[j].exponent;
     const double value =
         -(j == 0 ? solution.unshifted_constant(residual, last + 1) : residual[j]).hi;
-    solution.params[j - first] =
+    solution.params[solution.place_of(j)] =
         std::abs(value) * floor.norm(j) <= negligible ? 0 : std::ldexp(value, exponent);
-    solution.standard_errors[j - first] =
+    solution.standard_errors[solution.place_of(j)] =
         std::ldexp(std::sqrt(variances[j] * solution.residual_variance()), exponent);
   }
 }
@@ -189,20 +166,28 @@ Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool interc
   solution.intercept = intercept;
   solution.frame = std::move(moments.columns);
   const int width = solution.width();
+  std::vector<int> dropped;
   const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
     // Keeping the last response reduces nothing further, and tells that its fit is not exact.
     const bool may_keep = j < predictors ? j > 0 || intercept : j == width - 1;
-    const bool kept =
-        may_keep && solution.rank < moments.count && pivot.hi > floor.of(combination.hi, j + 1);
-    solution.rank += kept && j < predictors;
+    if (!may_keep || solution.rank >= moments.count) return false;
+    const bool kept = !floor.explains(j, pivot.hi, combination.hi, j + 1);
+    if (j >= predictors) return kept;
+    if (!solution.too_high && floor.outruns_sums(j, pivot.hi, combination.hi, j + 1, dropped)) {
+      solution.too_high = j;
+    }
+    kept ? void(++solution.rank) : dropped.push_back(j);
     return kept;
   };
   solution.factors = factorise(std::move(moments.sums), width, keep, team);
+  if (solution.rank < predictors - !intercept) {
+    for (int j = 0; j < width; ++j) solution.norms.push_back(floor.norm(j));
+  }
   solution.df_residual = moments.count - solution.rank;
   return solution;
 }
 
-Solution solve(Moments moments, bool intercept, Team& team) {
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places) {
   if (moments.width() < 2 || moments.count == 0) throw std::invalid_argument("nothing to solve");
   moments.normalise(intercept);
   const RoundingFloor floor(moments);
@@ -210,14 +195,16 @@ Solution solve(Moments moments, bool intercept, Team& team) {
   const DD response_sum = moments.sums.row(last)[0];
   const DD mean = intercept ? response_sum / moments.sums.row(0)[0] : DD{};
   const double total = (moments.sums.row(last)[last] - mean * response_sum).hi;
+  const bool is_flat = (intercept && is_constant(moments.columns[last])) ||
+                       total <= 2 * floor.of_mean(last, mean.hi);
 
   Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team);
   const Factorisation& factors = solution.factors;
   solution.exact = !factors.kept(last);
+  solution.places = std::move(places);
 
-  const double mean_floor = mean.hi * mean.hi * floor.of_column(0);
-  if (total <= 2 * (floor.of_column(last) + mean_floor)) {
-    fit_mean_only(solution, mean);
+  if (is_flat) {
+    fit_mean_only(solution);
   } else {
     DD explained;
     for (int j = 1; j < last; ++j) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "solve/rounding.hpp"
 
 namespace fastreg {
 
@@ -26,33 +26,23 @@ using KeepColumn = std::function<bool(int j, DD pivot, ConstDDSpan inverse_row)>
 
 Factorisation factorise(Triangle matrix, int size, const KeepColumn& keep, Team& team);
 
-// How large a square the rounding in the input and in the sums could leave of a combination of
-// columns that is really zero.
-class RoundingFloor {
- public:
-  explicit RoundingFloor(const Moments& moments);
-
-  // `coefficients` are of the columns 0 to count - 1, in the units of the sums.
-  double of(const double* coefficients, int count) const;
-  double of_column(int j) const { return input_[j] + sums_[j] * sums_[j]; }
-  // The unshifted length of a column.
-  double norm(int j) const { return norms_[j]; }
-
- private:
-  std::vector<double> norms_, input_, sums_;
-};
-
 // The fit of the last column on those before it. Coefficients are numbered without the constant
 // if there is no intercept; `factors` and `frame` always have the constant, kept or not.
 struct Solution {
   Factorisation factors;
   std::vector<ColumnState> frame;  // the shifts and exponents that `factors` is in
+  std::vector<double> norms;       // each column's unshifted length in it, if any is redundant
   bool intercept = true;
   int rank = 0;
   std::int64_t df_residual = 0;
   bool exact = false;              // what is left of the response could be rounding
   bool constant_response = false;  // or, without an intercept, all zeros
 
+  // The first column that is a power too high for the sums, or 0. The rest then means nothing.
+  int too_high = 0;
+
+  // For each predictor, its place among the coefficients. Empty if they are in the same order.
+  std::vector<int> places;
   // In the user's units; NaN for a redundant column.
   std::vector<double> params, standard_errors;
   // In the units of the sums: multiply by 4^response_exponent(), which may overflow.
@@ -60,6 +50,9 @@ struct Solution {
 
   int width() const { return static_cast<int>(frame.size()); }
   int first_column() const { return intercept ? 0 : 1; }
+  int place_of(int column) const {
+    return places.empty() ? column - first_column() : places[column - first_column()];
+  }
   int response_exponent() const { return frame.back().exponent; }
   double residual_variance() const { return df_residual > 0 ? ss_residual / df_residual : kNaN; }
 
@@ -85,6 +78,11 @@ struct Solution {
 Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
                         Team& team);
 
-Solution solve(Moments moments, bool intercept, Team& team);
+// Of columns that explain each other, the last is the redundant one. `places` lets them come in
+// another order than the coefficients do.
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places = {});
+
+// Makes a solution that of a constant response, whose slopes would be made of rounding.
+void fit_mean_only(Solution& solution);
 
 }  // namespace fastreg

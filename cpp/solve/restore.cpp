@@ -9,19 +9,15 @@ void require(bool condition) {
   if (!condition) throw std::invalid_argument("the estimates do not belong to the sums");
 }
 
-// Kernels add in different orders, so a pivot at the rounding floor can fall on either side.
+// Kernels add in different orders, and releases differ in their rules, so a pivot near the rounding
+// floor can fall on either side.
 void impose(const std::vector<bool>& kept, Moments moments, Solution& solution, Team& team) {
   moments.normalise(solution.intercept);
   const auto keep = [&](int j, DD pivot, ConstDDSpan) {
     require(!kept[j] || pivot.hi > 0);
     return kept[j];
   };
-  Factorisation factors = factorise(std::move(moments.sums), solution.width(), keep, team);
-  if (const int last = solution.width() - 1; solution.constant_response) {
-    const ConstDDSpan mean_only = solution.factors.inverse.row(last);
-    for (int j = 0; j < last; ++j) factors.inverse.row(last).set(j, mean_only[j]);
-  }
-  solution.factors = std::move(factors);
+  solution.factors = factorise(std::move(moments.sums), solution.width(), keep, team);
 }
 
 }  // namespace
@@ -30,27 +26,29 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
   const int first = intercept ? 0 : 1, last = moments.width() - 1;
   require(std::ssize(estimates.params) == last - first &&
           std::ssize(estimates.standard_errors) == last - first);
-  Solution solution = solve(moments, intercept, team);
+  Solution solution = solve(moments, intercept, team, std::move(estimates.places));
 
   // The solver scales the response's sum of squares to near 1 at most; a constant one has none.
   const double total = estimates.ss_regression + estimates.ss_residual;
   const bool exact = estimates.ss_residual == 0;
   require(estimates.ss_regression >= 0 && (exact || estimates.ss_residual > 0x1p-900) &&
-          total <= (solution.constant_response ? 0 : 1024));
+          total <= 1024);
 
   std::vector<bool> kept(last + 1);
   int rank = 0;
   for (int j = first; j < last; ++j) {
-    rank += kept[j] = !std::isnan(estimates.params[j - first]);
-    const double error = estimates.standard_errors[j - first];
+    rank += kept[j] = !std::isnan(estimates.params[solution.place_of(j)]);
+    const double error = estimates.standard_errors[solution.place_of(j)];
     require(kept[j] ? !(error < 0) : std::isnan(error));
   }
   require(rank + !exact <= moments.count && (!intercept || kept[0]));
   kept[last] = !exact;
 
-  bool agrees = true;
+  bool agrees = !solution.constant_response;
   for (int j = 0; j <= last; ++j) agrees &= kept[j] == solution.factors.kept(j);
   if (!agrees) impose(kept, moments, solution, team);
+  solution.constant_response = false, solution.too_high = 0;
+  if (total == 0) fit_mean_only(solution);
   solution.rank = rank;
   solution.df_residual = moments.count - rank;
   solution.exact = exact;

@@ -10,6 +10,7 @@ namespace fastreg {
 struct Estimates {
   std::vector<double> params, standard_errors;
   double ss_regression = 0, ss_residual = 0;
+  std::vector<int> places;
 };
 
 // Solves again, keeping those numbers and verdicts. Throws std::invalid_argument if no solver

@@ -70,13 +70,13 @@ std::vector<double> Sweep::combination(int column) const {
   return coefficients;
 }
 
-bool Sweep::is_real(DD square, const std::vector<double>& combination, int rank) const {
+bool Sweep::is_real(int column, DD square, const std::vector<double>& combination, int rank) const {
   return rank < origin_->moments.count &&
-         square.hi > origin_->floor.of(combination.data(), response() + 1);
+         !origin_->floor.explains(column, square.hi, combination.data(), response() + 1);
 }
 
 bool Sweep::is_explained(int column) const {
-  return !is_real(entry(column, column), combination(column), rank());
+  return !is_real(column, entry(column, column), combination(column), rank());
 }
 
 void Sweep::enter(const std::vector<int>& columns, Team& team) {
@@ -157,7 +157,7 @@ Trial Sweep::trial(const Change& change, Team& team) const {
       if (k >= leaving) coefficients[columns[k]] = -factor;
     }
     for (int k = 0; k < leaving; ++k) coefficients[columns[k]] = 0;
-    return is_real(block.row(i)[i], coefficients, result.rank);
+    return is_real(columns[i], block.row(i)[i], coefficients, result.rank);
   };
   for (int i = 0; i < last; ++i) {
     team.checkpoint();

@@ -59,7 +59,7 @@ class Sweep {
   void enter(const std::vector<int>& columns, Team& team);
   Trial trial(const Change& change, Team& team) const;
   std::vector<double> combination(int column) const;
-  bool is_real(DD square, const std::vector<double>& combination, int rank) const;
+  bool is_real(int column, DD square, const std::vector<double>& combination, int rank) const;
   bool is_explained(int column) const;
 
   std::shared_ptr<const Origin> origin_;

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
+#include "core/precision.hpp"
 #include "sums/moments.hpp"
 
 namespace fastreg {
-Panel::Panel(int columns) {
-  if (columns == 0) return;
-  values_.reset(
-      static_cast<double*>(::operator new(columns * kPanelStride * sizeof(double), kAlignment)));
-}
 
-Block::Block(const MatrixView& matrix) : matrix_(matrix), kernels_(kernel().load) {
+Block::Block(const MatrixView& matrix)
+    : matrix_(matrix), kernels_(kernel().load), calculator_(matrix) {
   slots_.reserve(matrix.dense_width() + 2 * matrix.cells.size() + 2);
   add_slot({}, 0);
   for (const ColumnView& column : matrix.dense) add_slot(column, static_cast<int>(slots_.size()));
@@ -33,6 +31,13 @@ Block::Block(const MatrixView& matrix) : matrix_(matrix), kernels_(kernel().load
   const int columns = static_cast<int>(slots_.size()), spare = matrix.cells.empty() ? 0 : kPadding;
   panel_ = Panel(columns + spare);
   std::fill_n(panel_[columns], spare * kPanelStride, 0.0);
+  for (int j = 1; j < summed_slots_; ++j) {
+    const ColumnView& view = slots_[j].view;
+    if (!view.program && (j < matrix.dense_width() || !is_long_integer(view.type))) continue;
+    low_ = Panel(summed_slots_ + spare);
+    std::fill_n(low_[0], (summed_slots_ + spare) * kPanelStride, 0.0);
+    break;
+  }
 }
 
 int Block::add_slot(const ColumnView& view, int reported_as) {
@@ -64,9 +69,14 @@ void Block::load(RowSpan rows, Ahead ahead) {
   if (!all_count) find_unused_rows(rows);
   count_observations();
   if (observations_ == 0) return;
-  for (int j = 1; j < matrix_.dense_width(); ++j) {
-    const Type type = slots_[j].view.type;
-    if (type == Type::kInt64 || type == Type::kUInt64) move_origin(j, rows);
+  has_low_ = false;
+  for (int j = 1; j < summed_slots_; ++j) {
+    if (is_long_integer(slots_[j].view.type)) {
+      j < matrix_.dense_width() ? move_origin(j, rows) : load_low_parts(j, rows);
+    }
+    if (!slots_[j].has_low) continue;
+    fill_unused(low_[j], 0);
+    has_low_ = true;
   }
 }
 
@@ -81,6 +91,9 @@ void Block::load_slots(RowSpan rows, Ahead ahead) {
       slot.range = ranges[0];
       slots_[++j].range = ranges[1];
       fetcher.turn();
+    } else if (const Program* const program = slot.view.program) {
+      const auto result = calculator_.run(*program, rows, slot.reported_as, {panel_[j], low_[j]});
+      slot.range = result.range, slot.has_low = result.has_low;
     } else {
       slot.range = kernels_.load(slot.view, rows, slot.origin, panel_[j]);
     }
@@ -179,6 +192,16 @@ void Block::move_origin(int j, RowSpan rows) {
   blank_unused_rows(j);
 }
 
+// The values of a term with factors can have no origin, since other levels' rows hold zeros.
+void Block::load_low_parts(int j, RowSpan rows) {
+  Slot& slot = slots_[j];
+  if (slot.has_low) std::fill_n(low_[j], kBlockRows, 0.0);
+  slot.has_low = magnitude(slot.range) >= 0x1p53;
+  if (!slot.has_low) return;
+  load_exactly(slot.view, rows, {panel_[j], low_[j]});
+  fill_unused(panel_[j], kNaN);
+}
+
 void Block::count_observations() {
   observations_ = rows_ - unused_count_;
   if (count_slot_ == kNoSlot) return;
@@ -190,11 +213,15 @@ void Block::count_observations() {
 }
 
 std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
-  std::vector<ColumnView> views = matrix.dense;
-  for (const CellsView& term : matrix.cells) {
-    views.push_back(term.codes);
-    if (term.values) views.push_back(*term.values);
-  }
+  std::vector<ColumnView> views;
+  std::unordered_set<const char*> known;
+  matrix.for_each_term([&](const ColumnView& term) {
+    for (const ColumnView& view :
+         term.program ? std::span(term.program->inputs) : std::span(&term, 1)) {
+      if (known.insert(view.data).second) views.push_back(view);
+    }
+  });
+  for (const CellsView& term : matrix.cells) views.push_back(term.codes);
   if (matrix.weights) views.push_back(*matrix.weights);
   if (matrix.counts) views.push_back(*matrix.counts);
 

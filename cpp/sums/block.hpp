@@ -1,29 +1,13 @@
-// Packs a block of rows into a panel of doubles. Types, strides, missing rows and bad values end
-// here.
+// Packs a block of rows into a panel of doubles. Types, strides, a formula's arithmetic, missing
+// rows and bad values end here.
 #pragma once
 
-#include <memory>
-#include <new>
 #include <span>
 #include <vector>
 
-#include "kernels/kernel.hpp"
+#include "sums/calculator.hpp"
 
 namespace fastreg {
-
-// Columns of kPanelStride doubles, aligned to cache lines and not initialised.
-class Panel {
- public:
-  explicit Panel(int columns = 0);
-  double* operator[](int column) const { return values_.get() + column * kPanelStride; }
-
- private:
-  static constexpr std::align_val_t kAlignment{64};
-  struct Free {
-    void operator()(double* values) const { ::operator delete(values, kAlignment); }
-  };
-  std::unique_ptr<double, Free> values_;
-};
 
 // Where the input of a block lies, for fetching it early.
 std::vector<Prefetch> plan_prefetches(const MatrixView& matrix);
@@ -40,6 +24,13 @@ class Block {
     bool pairs_with_next = false;
     double origin = 0;        // taken from 64-bit integers before they became doubles
     Range range{1, 1, true};  // over the rows that count, without the origin
+    bool has_low = false;     // whether the low panel holds more of its values
+
+    // The range with room for the low parts.
+    Range reach() const {
+      const double margin = has_low ? 0x1p-52 * magnitude(range) : 0;
+      return {range.min - margin, range.max + margin, true};
+    }
   };
 
   explicit Block(const MatrixView& matrix);
@@ -55,6 +46,9 @@ class Block {
   void fill_unused(double* column, double value) const;
 
   double* operator[](int slot) const { return panel_[slot]; }
+  // What doubles cannot hold of computed terms, and of long integers that have no origin. It is a
+  // panel like the other, with zeros in the other slots, and null if no slot needs it.
+  double* low(int slot) const { return has_low_ ? low_[slot] : nullptr; }
   const Slot& slot(int slot) const { return slots_[slot]; }
   int value_slot(std::size_t term) const { return value_slots_[term]; }  // 0 if it has no values
   int code_slot(std::size_t term) const { return summed_slots_ + static_cast<int>(term); }
@@ -68,9 +62,6 @@ class Block {
   std::int64_t observations() const { return observations_; }
   std::int64_t dropped() const { return dropped_; }
 
-  // Where the input of a block lies, for fetching it early.
-  std::vector<Prefetch> prefetches() const { return plan_prefetches(matrix_); }
-
  private:
   int add_slot(const ColumnView& view, int reported_as);
   void load_slots(RowSpan rows, Ahead ahead);
@@ -80,6 +71,7 @@ class Block {
   void find_unused_rows(RowSpan rows);
   void blank_unused_rows(int slot);
   void move_origin(int slot, RowSpan rows);
+  void load_low_parts(int slot, RowSpan rows);
   void count_observations();
 
   const MatrixView& matrix_;
@@ -87,7 +79,9 @@ class Block {
   std::vector<Slot> slots_;
   std::vector<int> value_slots_;
   int summed_slots_ = 0, weight_slot_ = kNoSlot, count_slot_ = kNoSlot;
-  Panel panel_;
+  Panel panel_, low_;
+  Calculator calculator_;
+  bool has_low_ = false;
   int rows_ = 0, unused_count_ = 0;
   int unused_[kBlockRows + 1];
   std::int64_t observations_ = 0, dropped_ = 0;

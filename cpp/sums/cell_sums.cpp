@@ -36,12 +36,16 @@ void CellSums::add(const double* weights) {
     }
 
     const double* const values = term.value_slot ? block_[term.value_slot] : nullptr;
-    ConstDDSpan factors{values ? values : weights, factors_[2]};
+    const double* const low = block_.low(term.value_slot);
+    ConstDDSpan factors{values ? values : weights, low ? low : factors_[2]};
     if (values && weights) {
       kernels.weigh(values, weights, count, factors_[0], factors_[1]);
+      for (int r = 0; low && r < count; ++r) factors_[1][r] += weights[r] * low[r];
       factors = {factors_[0], factors_[1]};
     }
-    kernels.scatter(block_[0], row_width_, cells, factors, count, term.with_slots.data());
+    for (const double* const panel : {block_[0], block_.low(0)}) {
+      if (panel) kernels.scatter(panel, row_width_, cells, factors, count, term.with_slots.data());
+    }
     add_pairs(term, factors);
   }
 }
@@ -49,7 +53,8 @@ void CellSums::add(const double* weights) {
 void CellSums::add_pairs(Term& term, ConstDDSpan factors) {
   for (std::size_t e = 0; e < term.with_earlier.size(); ++e) {
     const Term& earlier = terms_[e];
-    const double* const values = block_[earlier.value_slot];
+    const double* const low = block_.low(earlier.value_slot);
+    const ConstDDSpan values{block_[earlier.value_slot], low ? low : factors_[2]};
     const DDSpan table = term.with_earlier[e].data();
     for (int r = 0; r < block_.rows(); ++r) {
       if (term.codes[r] < 0) continue;
@@ -57,7 +62,7 @@ void CellSums::add_pairs(Term& term, ConstDDSpan factors) {
       if (!factors.hi && !earlier.value_slot) {
         table.hi[at] += 1;
       } else {
-        table.set(at, add_product(table[at], factors.hi ? factors[r] : DD{1}, DD{values[r]}));
+        table.set(at, add_product(table[at], factors.hi ? factors[r] : DD{1}, values[r]));
       }
     }
   }

@@ -44,18 +44,23 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
   totals_ = DDArray(offset);
 }
 
-void DenseSums::add(const double* panel, int padded_rows, const double* weights, double* bounds,
+void DenseSums::add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds,
                     Ahead ahead, Team& team) {
   for (int j = 0; weights && j < width_; ++j) {
-    bounds[j] = std::sqrt(kernels_.weigh(panel + j * kPanelStride, weights, padded_rows,
-                                         weighted_[j], weighted_low_[j]));
+    double* const lost = weighted_low_[j];
+    bounds[j] = std::sqrt(
+        kernels_.weigh(panel.hi + j * kPanelStride, weights, padded_rows, weighted_[j], lost));
+    if (!panel.lo) continue;
+    for (int r = 0; r < padded_rows; ++r) lost[r] += weights[r] * panel.lo[j * kPanelStride + r];
   }
+  const ConstDDSpan weighted = weights ? ConstDDSpan{weighted_[0], weighted_low_[0]} : panel;
   for (int first = 0; first < padded_rows; first += stretch_rows_) {
     const int count = std::min(stretch_rows_, padded_rows - first);
-    multiply({panel + first, (weights ? weighted_[0] : panel) + first,
-              weights ? weighted_low_[0] + first : nullptr, bounds, count, tiles_, totals_.data(),
-              ahead.take(double(count) / (padded_rows - first))},
-             team);
+    const auto from_first = [&](const double* column) { return column ? column + first : nullptr; };
+    multiply(
+        {panel.hi + first, weighted.hi + first, from_first(weighted.lo), from_first(panel.lo),
+         bounds, count, tiles_, totals_.data(), ahead.take(double(count) / (padded_rows - first))},
+        team);
   }
 }
 

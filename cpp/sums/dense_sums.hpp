@@ -14,8 +14,8 @@ class DenseSums {
   void expect_rows(std::int64_t rows);
 
   // `bounds` holds the size of each column. It comes back as what bounds the weighted products.
-  // Plain sums take neither that nor weights.
-  void add(const double* panel, int padded_rows, const double* weights, double* bounds, Ahead ahead,
+  // The panel's low parts may be null. Plain sums take none of those, nor bounds or weights.
+  void add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds, Ahead ahead,
            Team& team);
 
   int stretch_rows() const { return stretch_rows_; }

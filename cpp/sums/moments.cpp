@@ -58,8 +58,10 @@ Moments Moments::select(std::span<const int> chosen) const {
   result.count = count;
   result.dropped = dropped;
   result.log_weight_sum = log_weight_sum;
+  if (!monomials.empty()) result.monomials.resize(chosen.size());
   for (int i = 0; i < result.width(); ++i) {
     if (chosen[i] < 0) continue;
+    if (!monomials.empty()) result.monomials[i] = monomials[chosen[i]];
     result.columns[i] = columns[chosen[i]];
     const DDSpan row = result.sums.row(i);
     for (int j = 0; j <= i; ++j) {
@@ -148,6 +150,27 @@ void Moments::merge(Moments other) {
   }
   count = total;
   log_weight_sum = log_weight_sum + other.log_weight_sum;
+}
+
+void Moments::combine(int column, int first, int second, double sign) {
+  const ColumnState &a = columns[first], &b = columns[second];
+  const int exponent = std::max(a.exponent, b.exponent);
+  const double left = std::ldexp(1.0, a.exponent - exponent);
+  const double right = std::ldexp(sign, b.exponent - exponent);
+  const auto product_with = [&](int j) {
+    return scaled(sums.symmetric(first, j), left) + scaled(sums.symmetric(second, j), right);
+  };
+  const DDSpan row = sums.row(column);
+  for (int j = 0; j < column; ++j) row.set(j, product_with(j));
+  row.set(column, product_with(column));
+
+  const auto error_of = [&](int j) {
+    return std::sqrt(columns[j].noise + 0x1p-102 * sums.row(j).hi[j]);
+  };
+  const double error = left * error_of(first) + std::abs(right) * error_of(second);
+  columns[column] = {a.shift + scaled(b.shift, sign), exponent,
+                     std::max(a.epsilon, b.epsilon),  error * error,
+                     std::min(a.min, b.min),          std::max(a.max, b.max)};
 }
 
 void Moments::note_roundings(double additions) {

@@ -30,6 +30,12 @@ struct ColumnState {
   bool seen() const { return min.hi <= max.hi; }
 };
 
+// A column as a product of whole powers of some variables, which are numbered from 0.
+struct Power {
+  int input, degree;
+};
+using Monomial = std::vector<Power>;
+
 struct Moments {
   explicit Moments(int width = 1) : columns(width), sums(width) {}
 
@@ -39,6 +45,10 @@ struct Moments {
   Moments select(std::span<const int> chosen) const;
 
   void merge(Moments other);
+
+  // Makes `column` the sum of two earlier ones or, for a sign of -1, their difference. Each row
+  // must be 0 in the result, or have the value that one of the two has.
+  void combine(int column, int first, int second, double sign);
 
   // Expresses the same sums about other shifts and exponents.
   void rebase(std::span<const DD> shifts, std::span<const int> exponents);
@@ -63,6 +73,8 @@ struct Moments {
   DD log_weight_sum;         // for the likelihood
   std::vector<ColumnState> columns;
   Triangle sums;
+  // For the solver, and neither merged nor stored: none, or one for each column.
+  std::vector<Monomial> monomials;
 };
 
 // Throws std::overflow_error where a count would pass 2^63.

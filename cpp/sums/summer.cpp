@@ -125,6 +125,7 @@ void Summer::note_values(int slot, const Range& range, const double* values, int
 void Summer::note_block() {
   for (int j = 1; j < block_.summed_slots(); ++j) {
     note_values(j, block_.slot(j).range, block_[j], block_.padded_rows());
+    if (block_.slot(j).has_low) columns_[j].epsilon = precision_of(Type::kFloat64).epsilon;
   }
 }
 
@@ -137,7 +138,7 @@ bool Summer::frames_suit_block() const {
   const double weight = largest_weight();
   if (!has_frames_ || !weight_frame_.suits({weight, weight, true}, 0)) return false;
   for (int j = 1; j < block_.summed_slots(); ++j) {
-    if (!columns_[j].frame.suits(block_.slot(j).range, block_.slot(j).origin)) return false;
+    if (!columns_[j].frame.suits(block_.slot(j).reach(), block_.slot(j).origin)) return false;
   }
   return true;
 }
@@ -148,8 +149,8 @@ void Summer::choose_frames() {
   for (int j = 1; j < block_.summed_slots(); ++j) {
     const Block::Slot& slot = block_.slot(j);
     Frame& frame = columns_[j].frame;
-    if (has_frames_ && frame.suits(slot.range, slot.origin)) continue;
-    frame = j < matrix_.dense_width() ? Frame::for_range(slot.range, slot.origin, spread)
+    if (has_frames_ && frame.suits(slot.reach(), slot.origin)) continue;
+    frame = j < matrix_.dense_width() ? Frame::for_range(slot.reach(), slot.origin, spread)
                                       : Frame::for_size(magnitude(slot.range));
   }
   weight_frame_ = Frame::for_size(largest_weight());
@@ -181,14 +182,18 @@ void Summer::multiply_block() {
   bounds_[0] = 1;
   for (int j = 1; j < block_.summed_slots(); ++j) {
     const Frame& frame = columns_[j].frame;
-    if (frame.changes_values()) {
+    if (frame.changes_values() && block_.slot(j).has_low) {
+      kernel_.terms.shift_and_scale({block_[j], block_.low(j)}, padded_rows, frame.shift,
+                                    frame.scale);
+      block_.fill_unused(block_.low(j), 0);
+    } else if (frame.changes_values()) {
       kernel_.load.shift_and_scale(block_[j], padded_rows, frame.shift, frame.scale);
     }
     block_.fill_unused(block_[j], 0);
-    if (j < matrix_.dense_width()) bounds_[j] = frame.size_of(block_.slot(j).range);
+    if (j < matrix_.dense_width()) bounds_[j] = frame.size_of(block_.slot(j).reach());
   }
   const double* const weights = prepare_weights();
-  sums_.add(block_[0], padded_rows, weights, bounds_.data(), ahead_, team_);
+  sums_.add({block_[0], block_.low(0)}, padded_rows, weights, bounds_.data(), ahead_, team_);
   if (cells_) cells_->add(weights);
   count_ = add_counts(count_, block_.observations());
   rows_ += block_.rows();

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fastreg._errors import DataError
 
 SIGNATURE = b"\x89FASTREG"
-VERSION = 1
+VERSION = 2
 
 _HEAD = struct.Struct("<8s4Q")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -21,10 +21,12 @@ class Sections(NamedTuple):
     description: bytes
     sums: bytes
     estimates: bytes
+    version: int = VERSION
 
 
 def pack(sections: Sections) -> bytes:
-    body = b"".join([_HEAD.pack(SIGNATURE, VERSION, *map(len, sections)), *sections])
+    parts = sections[:3]
+    body = b"".join([_HEAD.pack(SIGNATURE, sections.version, *map(len, parts)), *parts])
     return body + hashlib.sha256(body).digest()
 
 
@@ -34,9 +36,9 @@ def unpack(data: bytes, name: str) -> Sections:
     if len(data) < _HEAD.size:
         raise damaged(name, "It is cut short.")
     _, version, *sizes = _HEAD.unpack_from(data)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DataError(
-            f"{name} has format version {version}, but this fastreg reads version {VERSION}. "
+            f"{name} has format version {version}, but this fastreg reads up to {VERSION}. "
             "Either a newer fastreg wrote it, and you need that, or it is damaged."
         )
     end = _HEAD.size + sum(sizes)
@@ -44,7 +46,9 @@ def unpack(data: bytes, name: str) -> Sections:
         raise damaged(name, f"It has {len(data):,} bytes, not {end + _CHECKSUM_BYTES:,}.")
     if hashlib.sha256(memoryview(data)[:end]).digest() != data[end:]:
         raise damaged(name, "Its checksum does not match.")
-    return Sections(*struct.unpack_from("".join(f"{size}s" for size in sizes), data, _HEAD.size))
+    layout = "".join(f"{size}s" for size in sizes)
+    description, sums, estimates = struct.unpack_from(layout, data, _HEAD.size)
+    return Sections(description, sums, estimates, version)
 
 
 def damaged(name: str, cause: str) -> DataError:

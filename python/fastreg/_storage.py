@@ -13,11 +13,14 @@ from fastreg._container import Sections, damaged, pack, unpack
 from fastreg._design.stored import (
     decode_design,
     decode_keys,
+    encode_coding,
     encode_design,
     fields,
     listed,
     require,
+    with_coding,
 )
+from fastreg._migrations import design_from_1, sums_from_1
 from fastreg._stats.fit import Fit
 from fastreg._stats.model import Model
 from fastreg._stats.statistics import Vector
@@ -45,8 +48,10 @@ def loads(data: bytes, name: str = "The stored state") -> Accumulator | Fit:
     try:
         description = json.loads(sections.description.decode("ascii"))
         kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
-        totals = None if summed is None else _totals(summed, sections.sums)
-        if kind == "fit":
+        fit = details if kind == "fit" else None
+        totals = None if summed is None else _totals(summed, sections, fit)
+        if fit is not None:
+            details = {"coding": None, "order": []} | fit if sections.version == 1 else fit
             estimates = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
             return Fit(_model(details, require_rows(totals), estimates))
         require(kind == "accumulator" and not sections.estimates, "the type")
@@ -65,16 +70,22 @@ def _totals_state(totals: Totals) -> dict[str, Any]:
     }
 
 
-def _totals(plain: object, sums: bytes) -> Totals:
+def _totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
+    """`fit` has the details of a fit."""
     model, columns, *weighting = fields(
         plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
     )
-    design, moments = decode_design(model), _core.Moments(sums)
+    design, moments = decode_design(model), _core.Moments(sections.sums)
+    if sections.version == 1:
+        design = design_from_1(design, fit is not None)
+    elif fit is not None:
+        design = with_coding(design, fit.get("coding"))
     require(len(columns) == moments.width, "the number of summed columns")
     keys = decode_keys(columns, design, has_rows=moments.count > 0)
     indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)
     require(not any(_core.storage.is_shifted(moments, j) for j in indicators), "the shifts")
-    return Totals(design, keys, moments, Weighting(*weighting))
+    totals = Totals(design, keys, moments, Weighting(*weighting))
+    return sums_from_1(totals) if sections.version == 1 and fit is None else totals
 
 
 def _accumulator(options: dict[str, Any], totals: Totals | None) -> Accumulator:
@@ -95,18 +106,24 @@ def _fit_state(model: Model) -> tuple[dict[str, Any], Vector]:
     robust, values = model.robust.to_state() if model.robust else (None, np.empty(0))
     squares = solution.ss_regression, solution.ss_residual
     estimates = np.concatenate([squares, solution.params, solution.standard_errors, values])
-    return {"remarks": model.remarks, "robust": robust}, estimates
+    coding = {"coding": encode_coding(model.totals.design), "order": model.layout.order}
+    return {"remarks": model.remarks, "robust": robust, **coding}, estimates
 
 
 def _model(details: object, totals: Totals, estimates: Vector) -> Model:
-    remarks, robust = fields(details, remarks=list, robust=dict | None)
-    layout = totals.design.layout(totals.keys)
+    remarks, robust, _, order = fields(
+        details, remarks=list, robust=dict | None, coding=object, order=list
+    )
+    layout = totals.design.layout(totals.keys)._replace(order=tuple(listed(order, int)))
     width = len(layout.names)
+    is_order = sorted(order) == list(range(width)) and not (layout.intercept and order[0])
+    require(is_order or not order, "the order of solving")
     squares, params, errors, values = np.split(estimates, [2, 2 + width, 2 + 2 * width])
     require(len(errors) == width and (robust is not None or not len(values)), "the estimates")
     solution = _core.storage.restore(
-        totals.arranged(layout),
+        totals.selected(layout.solved_columns),
         layout.intercept,
+        layout.order,
         params.tolist(),
         errors.tolist(),
         squares[0],

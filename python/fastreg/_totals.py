@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from fastreg import _core
 from fastreg._config import checked_threads, thread_count
 from fastreg._design.design import Design
-from fastreg._design.matrix import Key, Layout, Matrix
+from fastreg._design.matrix import Key, Layout, Matrix, check_summed
 from fastreg._design.rows import ArrayRows, Extras, Rows
+from fastreg._design.submodel import complements
 from fastreg._errors import DataError, some_of
 from fastreg._sources.flow import limited_threads
 
@@ -90,8 +92,9 @@ class Totals(NamedTuple):
             weighting = self.weighting.merged(other.weighting)
         keys, mine, theirs = self.keys, None, None
         if other.keys != keys:
-            keys = tuple(dict.fromkeys(keys + other.keys))
-            if len(keys) > len(self.keys):
+            # Booleans that meet numbers become numbers, which have no column for False.
+            keys = tuple(filter(design.blocks.__contains__, dict.fromkeys(keys + other.keys)))
+            if keys != self.keys:
                 design.check_width(keys)
                 mine = positions(keys, self.keys)
             theirs = positions(keys, other.keys)
@@ -100,17 +103,36 @@ class Totals(NamedTuple):
         except OverflowError as error:
             raise DataError(str(error)) from None
 
+    def extended(self, combinations: Mapping[Key, tuple[Key, Key]], sign: int) -> Totals:
+        """With further columns, each the sum or the difference of two before it."""
+        if not combinations:
+            return self
+        index = {key: j for j, key in enumerate((*self.keys, *combinations))}
+        check_summed(len(index) - 2)
+        pairs = [(index[first], index[second], sign) for first, second in combinations.values()]
+        return self._replace(keys=tuple(index), moments=self.moments.extended(pairs))
+
+    def with_falses(self, design: Design) -> Totals:
+        """With the columns for False that a sub-model's coding of booleans needs."""
+        return self.extended(complements(self.design, self.keys, design), -1)
+
     def narrowed(self, design: Design) -> Totals:
         """The totals of a sub-model, on the same rows."""
-        columns = [j for j, key in enumerate(self.keys) if key in design.blocks]
-        keys = tuple(self.keys[j] for j in columns)
-        return Totals(design, keys, self.moments.select(columns), self.weighting)
+        _, keys, moments, _ = self.with_falses(design)
+        columns = [j for j, key in enumerate(keys) if key in design.blocks]
+        return Totals(
+            design, tuple(keys[j] for j in columns), moments.select(columns), self.weighting
+        )
+
+    def selected(self, columns: list[int]) -> _core.Moments:
+        """Some of the sums, for a solver. -1 stands for a column of zeros."""
+        monomials = self.design.blocks.monomials(self.keys[j] if j >= 0 else None for j in columns)
+        is_whole = not monomials and columns == list(range(len(self.keys)))
+        return self.moments if is_whole else self.moments.select(columns, monomials)
 
     def arranged(self, layout: Layout) -> _core.Moments:
-        """The sums as the solver takes them: the constant, the other coefficients, the response."""
-        columns = [0, *layout.columns[layout.intercept :], layout.response_column]
-        in_order = columns == list(range(len(self.keys)))
-        return self.moments if in_order else self.moments.select(columns)
+        """The sums of the constant, the other coefficients as they are named, and the response."""
+        return self.selected([0, *layout.columns[layout.intercept :], layout.response_column])
 
 
 def positions(keys: tuple[Key, ...], among: tuple[Key, ...]) -> list[int]:

@@ -1,11 +1,11 @@
-"""A design's batches as one dense NumPy matrix, without the compiled core."""
+"""A design's batches as one dense NumPy matrix."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fastreg._design.design import Design
-from fastreg._design.expansion import matrix_of
+from fastreg._design.expansion import as_floats, matrix_of
 from fastreg._design.parser import parse_formula
 from fastreg._design.submodel import submodel
 from fastreg._sources.batch import Batch, Labels, Numbers, Source
@@ -35,17 +35,12 @@ def design_of(formula, names=(), exclude=()):
     return Design.from_formula(parse_formula(formula), Names(names), exclude)
 
 
-def floats(numbers):
-    values = numbers.values.astype(float) / (numbers.ticks_per_day or 1)
-    return values if numbers.missing is None else np.where(numbers.missing, np.nan, values)
-
-
 def complete_rows(matrix, rows):
     """Each key's column on the complete rows, less the cells that none of them fell in."""
-    columns = [np.ones(rows), *map(floats, matrix.dense)]
+    columns = [np.ones(rows), *map(as_floats, matrix.dense)]
     cell_codes = []
     for codes, size, values in matrix.cells:
-        scale = np.where(codes < 0, np.nan, 1 if values is None else floats(values))
+        scale = np.where(codes < 0, np.nan, 1 if values is None else as_floats(values))
         columns += [(codes == code) * scale for code in range(size)]
         cell_codes += [codes == code for code in range(size)]
     keep = ~np.isnan(columns).any(axis=0)

@@ -5,10 +5,10 @@ import pytest
 from expansion import batch_of, design_of, expand
 
 import fastreg as fr
-from fastreg._design.expansion import bytes_per_row, matrix_of
+from fastreg._design.expansion import as_floats, bytes_per_row, matrix_of
 from fastreg._design.matrix import CONSTANT, Key
 from fastreg._errors import DataError
-from fastreg._sources.batch import Labels, Numbers, Request
+from fastreg._sources.batch import Labels, Numbers, Request, Time
 
 NAN, INF = np.nan, np.inf
 
@@ -21,12 +21,14 @@ def observed(formula, table):
 
 def column(term, **table):
     rows = len(next(iter(table.values())))
-    return observed(f"y ~ {term}", {"y": np.zeros(rows), **table})[1].dense[0].values
+    data = {"y": np.zeros(rows), **table}
+    fr.accumulate(f"y ~ {term}", data)  # which words what the core refuses
+    return as_floats(observed(f"y ~ {term}", data)[1].dense[0])
 
 
 def test_bare_columns_and_codes_are_not_copied():
     x = Numbers(np.arange(4, dtype=np.int32), np.arange(4) == 1)
-    day, y = Numbers(np.arange(4), None, 24.0), Numbers(np.ones(4))
+    day, y = Numbers(np.arange(4), None, 24.0, Time.DATES), Numbers(np.ones(4))
     g = Labels(np.array([0, 1, -1, 0], np.int8), ["a", "b"])
     design, matrix = observed("y ~ x*g + day", {"y": y, "x": x, "g": g, "day": day})
     assert [id(each) for each in matrix.dense] == [id(x), id(day), id(y)]
@@ -37,7 +39,7 @@ def test_bare_columns_and_codes_are_not_copied():
     assert design.layout(matrix.keys).dates == ("day",)
 
 
-@pytest.mark.parametrize("formula", ["y ~ x:y", "log(y) ~ x", "y ~ C(x)", "y ~ g:h"])
+@pytest.mark.parametrize("formula", ["y ~ C(x)", "y ~ g:h"])
 def test_copies(formula):
     table = {"y": [1], "x": [1], "g": ["a"], "h": ["a"]}
     assert bytes_per_row(observed(formula, table)[0], batch_of(table))

@@ -20,6 +20,7 @@ VALUES = [
     *(None, True, False, 0, -1, 2, 1.5, 2**63 - 1, 10**400, math.inf, math.nan, [], {}, [[]]),
     *("", "a", "y", "g", "C(g)", "C(a)", "log(a)", "poly(a, 32, raw=TRUE)", "`", "\ud800", "\0"),
     *("y ~ .", "y ~ (a + g)^9", "text", "numbers", "dates", "numbered categories", "Intercept"),
+    *("booleans", "durations", "times", "times with a zone", "I(1 - f)", "f"),
     *("fit", "accumulator", "cluster", "HAC", "HC3", "raise", "a" * 5000, "I(" * 40),
 ]
 WORDS = [
@@ -31,6 +32,7 @@ WORDS = [
 rng = np.random.default_rng(0)
 DATA = {name: rng.uniform(1, 2, 24) for name in ("y", "a", "w", "x1")} | {
     "g": list("pqr") * 8,
+    "f": np.arange(24) % 5 < 2,
     "k": np.arange(24) % 4,
     "t": np.datetime64("2024-01-01") + np.arange(24) ** 2,
 }
@@ -39,7 +41,12 @@ DATA = {name: rng.uniform(1, 2, 24) for name in ("y", "a", "w", "x1")} | {
 def seeds():
     yield fr.Accumulator()
     yield fr.Accumulator("y ~ .", weights="w").update({"y": [1], "a": [None], "w": [1]})
-    for formula in ("y ~ a", "y ~ a * g + t", "log(y) ~ poly(a, 2, raw=TRUE) + C(k):g - 1"):
+    for formula in (
+        "y ~ a",
+        "y ~ a * g + t",
+        "y ~ f + f:a + g",
+        "log(y) ~ poly(a, 2, raw=TRUE) + C(k):g - 1",
+    ):
         yield fr.accumulate(formula, DATA, weights="w")
         yield fr.ols(formula, DATA)
         yield fr.ols(formula, DATA, cov_type="cluster", cluster="k")
@@ -89,7 +96,7 @@ def mutate_words(data, choose):
 
 def mutated(sections, choose):
     for _ in range(choose.choice([1, 1, 2, 5])):
-        name = choose.choice([name for name, part in sections._asdict().items() if part])
+        name = choose.choice([name for name in sections._fields[:3] if getattr(sections, name)])
         mutate = mutate_description if name == "description" else mutate_words
         sections = sections._replace(**{name: mutate(getattr(sections, name), choose)})
     return pack(sections)
@@ -107,6 +114,7 @@ def use_accumulator(acc, original):
     yield lambda: (repr(acc), acc.sums, repr(acc.corr_matrix()))
     yield lambda: use(acc.fit(), None)
     yield lambda: acc.fit("y ~ 1").to_dict()
+    yield lambda: acc.fit("y ~ 0 + f").to_dict()
     yield lambda: str(fr.stepwise(acc).summary())
     yield lambda: fr.best_subsets(acc)
     yield lambda: (acc + acc).fit().to_dict()
@@ -126,8 +134,15 @@ def check(original, path):
     use(fr.load(path), original)
 
 
+def as_format_1(sections):
+    tree = json.loads(sections.description)
+    tree["details"] = {k: v for k, v in tree["details"].items() if k not in ("coding", "order")}
+    return sections._replace(description=json.dumps(tree).encode(), version=1)
+
+
 def cases(choose):
     originals = [(state, unpack(dumps(state), "")) for state in seeds()]
+    originals += [(state, as_format_1(sections)) for state, sections in originals]
     while True:
         original, sections = choose.choice(originals)
         yield mutated(sections, choose), partial(check, original)

@@ -14,13 +14,13 @@ def quiet_ols(*args, **options):
         return fr.ols(*args, **options)
 
 
-def assert_same(fits, row, fit, rtol=1e-12):
-    """Names that the single fit lacks must be NaN."""
+def assert_same(fits, row, fit, rtol=1e-12, undefined=()):
+    """Names that the single fit lacks must be NaN, as must those that are `undefined`."""
     assert set(fit.names) <= set(fits.names)
     assert (fits.nobs[row], fits.df_resid[row]) == (fit.nobs, fit.df_resid)
 
     def spread(values):
-        by_name = dict(zip(fit.names, values, strict=True))
+        by_name = dict(zip(fit.names, values, strict=True)) | dict.fromkeys(undefined, np.nan)
         return np.array([by_name.get(name, np.nan) for name in fits.names])
 
     scale = np.fmax(np.abs(spread(fit.params)), spread(fit.bse))

@@ -11,8 +11,9 @@ CODES = np.array([0, 1, 0, 1], np.int32)
 many = _core.many
 
 
-def coefficients(columns=(0, 1, 2), places=(0, 1)):
-    return SimpleNamespace(names="ab", intercept=True, arrange=lambda _: (columns, places))
+def coefficients(**changes):
+    sound = {"columns": (0, 1, 2), "places": (0, 1), "is_level": [False] * 3, "monomials": []}
+    return SimpleNamespace(names="ab", intercept=True, **sound | changes)
 
 
 def sums():
@@ -31,6 +32,9 @@ def sums():
         lambda: sums().absorb(sums(), [0, 1], [0, 1, 3], 1),
         lambda: sums().fit(coefficients(columns=(0, 1, 3)), 1),
         lambda: sums().fit(coefficients(places=(0, 2)), 1),
+        lambda: sums().fit(coefficients(is_level=[False]), 1),
+        lambda: sums().fit(coefficients(monomials=[[]]), 1),
+        lambda: sums().fit(coefficients(monomials=[[], [(-1, 2)], []]), 1),
         lambda: many.fit_multi((sums().group(0),), [[1]], coefficients(), 1),
         lambda: many.fit_multi((sums().group(0),), [[0, 1]], coefficients(), 1),
         lambda: many.fit_rolling(MATRIX, 0, 0, 1, coefficients(), 1),

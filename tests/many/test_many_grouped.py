@@ -100,13 +100,15 @@ def test_degenerate_groups_stop_nothing():
 
 
 @pytest.mark.parametrize("formula", ["y ~ a + g", "y ~ a * g", "y ~ g + a:region - 1"])
-def test_a_group_is_coded_by_its_own_levels(formula):
+def test_a_group_without_the_base_level_has_no_contrasts_with_it(formula):
     data = sales()
     data = data[~((data.store == 5) & (data.g == "p")) & ~((data.store == 6) & (data.g == "q"))]
     fits = fr.ols_by(formula, data, by="store")
     assert fits.status.tolist() == ["absent levels"] * 2 + ["ok"] * 4
     for row, (key, part) in enumerate(data.groupby("store")):
-        assert_same(fits, row, fit := quiet_ols(formula, part))
+        fit, lacks_base = quiet_ols(formula, part), key == 5 and "g[T.r]" in fits.names
+        undefined = [name for name in fits.names if name != "a" or "*" in formula]
+        assert_same(fits, row, fit, undefined=undefined * lacks_base)
         assert fits[key].names == fit.names
 
 
@@ -115,8 +117,8 @@ def test_a_group_with_one_level_keeps_its_other_slopes():
     data.loc[data.store == 5, "g"] = "q"
     fits = fr.ols_by("y ~ a + g", data, by="store")
     slopes = fr.ols("y ~ a", data[data.store == 5]).params
-    assert_allclose(fits.params[0], [*slopes, np.nan, np.nan])
-    assert_allclose(fits[5].params, fits.params[0])
+    assert_allclose(fits.params[0], [np.nan, slopes[1], np.nan, np.nan])
+    assert_allclose(fits[5].params, [*slopes, np.nan, np.nan])
 
 
 DAYS = np.array(["2024-03-01", "2023-01-01", "NaT"], "M8[D]")

@@ -82,7 +82,9 @@ def test_factors_in_frames_streams_and_files(tmp_path):
     for source in (data, batches, tmp_path / "rows.csv"):
         fits = fr.rolling_ols("y ~ a * g", source, window=40, weights="w")
         for row in range(45, 300, 19):
-            assert_same(fits, row, quiet_ols("y ~ a * g", data[window_of(row, 40)], weights="w"))
+            rows = data[window_of(row, 40)]
+            fit, lacks_base = quiet_ols("y ~ a * g", rows, weights="w"), "p" not in set(rows.g)
+            assert_same(fits, row, fit, undefined=fits.names * lacks_base)
 
 
 def test_a_stream_may_reuse_its_buffer_and_change_its_unit():

@@ -66,7 +66,7 @@ bool PlainSummer::add_block(RowSpan rows) {
   if (!weights_.load(rows) || !pack(rows)) return false;
   weights_.add_to(moments_, unused_);
   moments_.dropped = add_counts(moments_.dropped, dropped_);
-  sums_.add(panel_[0], kBlockRows, nullptr, nullptr, ahead, team_);
+  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead, team_);
   return true;
 }
 
@@ -140,10 +140,30 @@ bool PlainSummer::is_ordinary() const {
   return true;
 }
 
+// Plain products drop the low parts of computed terms. They may where those are far below the
+// spread of each column that was summed, residuals included, even in the largest row.
+bool PlainSummer::may_round_terms() const {
+  const auto lost = [&](int j) {
+    return staging_.was_rounded(j) ? 0x1p-53 * extremes_.size(j) : 0;
+  };
+  const auto is_slight = [&](double error, int j) {
+    return error * error * moments_.sums.row(0).hi[0] <= 0x1p-82 * moments_.sums.row(j).hi[j];
+  };
+  for (int j = 1; j < width_; ++j) {
+    if (!is_slight(lost(j), j)) return false;
+  }
+  return std::ranges::all_of(residuals_, [&](const Residual& residual) {
+    double error = 0;
+    for (int j = 1; j <= residual.column(); ++j)
+      error += std::abs(residual.combination[j]) * lost(j);
+    return is_slight(error, residual.column());
+  });
+}
+
 std::optional<Moments> PlainSummer::finish(std::int64_t rows) {
   if (moments_.count == 0) return std::move(moments_);
   sums_.move_to(moments_.sums);
-  if (!is_well_conditioned(moments_.sums, width_)) return {};
+  if (!is_well_conditioned(moments_.sums, width_) || !may_round_terms()) return {};
 
   moments_.columns[0].min = moments_.columns[0].max = {1};
   for (int j = 1; j < width_; ++j) {

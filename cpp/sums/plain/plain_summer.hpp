@@ -29,6 +29,7 @@ class PlainSummer {
   bool leave_out_unused_rows(RowSpan rows);
   bool raise_bounds();
   bool is_ordinary() const;
+  bool may_round_terms() const;
   std::optional<Moments> finish(std::int64_t rows);
 
   const MatrixView& matrix_;

@@ -8,11 +8,13 @@ Staging::Staging(const MatrixView& matrix, const Panel& panel)
     : matrix_(matrix),
       kernels_(kernel().load),
       panel_(panel),
-      scratch_(1),
+      scratch_(2),
+      calculator_(matrix),
       layouts_(matrix.dense_width()) {}
 
 void Staging::restart() {
   whole_.clear();
+  rounded_.assign(matrix_.dense_width(), false);
   for (int j = 1; j < matrix_.dense_width(); ++j) {
     if (is_float(view(j).type)) whole_.push_back(j);
   }
@@ -37,6 +39,12 @@ void Staging::choose_layouts() {
   }
 }
 
+void Staging::convert(int column, RowSpan rows, double* out) {
+  const Program* const program = view(column).program;
+  if (!program) return kernels_.convert(view(column), rows, out);
+  if (calculator_.run(*program, rows, column, {out, scratch_[1]}).has_low) rounded_[column] = true;
+}
+
 double* Staging::stage(RowSpan rows, PackedColumn* columns) {
   const auto point = [&](int j, const void* source, std::ptrdiff_t stride, bool is_strided) {
     columns[j].source = static_cast<const char*>(source);
@@ -54,7 +62,7 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
     const Layout layout = is_run ? layouts_[j] : Layout::kConverted;
     const ColumnView& column = view(j);
     if (layout == Layout::kConverted) {
-      kernels_.convert(column, rows, converted(j));
+      convert(j, rows, converted(j));
       std::fill(panel_[j] + rows.count, panel_[j] + kBlockRows, kNaN);
     } else if (layout == Layout::kConvertedPair) {
       kernels_.convert_pair(column, rows, converted(j));
@@ -85,7 +93,7 @@ void Staging::note_fractions(RowSpan rows, std::span<const int> unused) {
 }
 
 const double* Staging::reload(int column, RowSpan rows, std::span<const int> unused) {
-  kernels_.convert(view(column), rows, scratch_[0]);
+  convert(column, rows, scratch_[0]);
   for (const int row : unused) scratch_[0][row] = kNaN;
   return scratch_[0];
 }

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, product, starmap
+from itertools import chain, islice, product, starmap
 from typing import NamedTuple
 
-from fastreg._design.expressions import Expression
+from fastreg._cached import cached_property
+from fastreg._design.contrasts import Contrasts, contrasts_of
+from fastreg._design.expressions import Expression, Step
 from fastreg._design.kinds import Kind
-from fastreg._design.matrix import Key
+from fastreg._design.matrix import MAX_SUMMED, Key, check_summed
 from fastreg._design.terms import Term, Variable
 from fastreg._sources.batch import Level
+
+Monomial = list[tuple[int, int]]
+"""The numbers of some bases, each with its degree."""
 
 
 class Part(NamedTuple):
@@ -21,10 +26,21 @@ class Part(NamedTuple):
     name: str
     expression: Expression
     is_factor: bool = False
+    is_boolean: bool = False
+    """It is coded as a factor is, but summed as the numbers 0 and 1, which is far quicker."""
 
     @property
     def column(self) -> str:
         return self.expression.columns[0]
+
+    @property
+    def has_levels(self) -> bool:
+        return self.is_factor or self.is_boolean
+
+    def complement(self) -> Part:
+        """For a boolean: the indicator of False."""
+        expression = self.expression.complement()
+        return self._replace(key=expression.text, expression=expression)
 
 
 class Block(NamedTuple):
@@ -55,6 +71,11 @@ class Block(NamedTuple):
         return ":".join(part.name for part in self.parts)
 
     @property
+    def product(self) -> Expression:
+        """Of its numeric parts, of which it must have one."""
+        return self.numeric[0] if len(self.numeric) == 1 else Expression.product(self.numeric)
+
+    @property
     def identity(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Unlike `variables`, this tells log(b) from a column that is named "log(b)"."""
         return tuple(part.key for part in self.factors), tuple(each.text for each in self.numeric)
@@ -63,21 +84,56 @@ class Block(NamedTuple):
 class Blocks:
     """All that a model sums, besides the constant."""
 
-    def __init__(self, outcome: Variable, terms: Sequence[Term], kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self,
+        outcome: Variable,
+        terms: Sequence[Term],
+        intercept: bool,
+        kinds: Mapping[str, Kind],
+        contrasts: Contrasts | None = None,
+    ) -> None:
         self.parts = {each: parts_of(each, kinds) for each in dict.fromkeys(chain(*terms))}
         self.factors = [part for part, *_ in self.parts.values() if part.is_factor]
+        self.booleans = [part for part, *_ in self.parts.values() if part.is_boolean]
+        coded = {each: part.key for each, (part, *_) in self.parts.items() if part.has_levels}
+        self.contrasts = contrasts or contrasts_of(terms, intercept, coded)
         self.response = Block.of(_numeric_part(outcome.expression, outcome.name))
         self.predictors: dict[tuple[str, ...], Block] = {}
-        for term in terms:
-            for block in starmap(Block.of, product(*(self.parts[each] for each in term))):
+        present = {frozenset(), *map(frozenset, terms)}
+        for term, contrasted in zip(terms, self.contrasts, strict=True):
+            choices = [list(self.parts[each]) for each in term]
+            for variable, parts in zip(term, choices, strict=True):
+                # False is the rest of the term less True, which any sub-model can work out.
+                if parts[0].is_boolean and not (
+                    variable in contrasted and frozenset(term) - {variable} in present
+                ):
+                    parts.append(parts[0].complement())
+            for block in islice(starmap(Block.of, product(*choices)), MAX_SUMMED + 1):
                 self.predictors.setdefault(block.variables, block)
+            check_summed(len(self.predictors))
         self.dense = [block for block in self.predictors.values() if not block.factors]
         self.crossed = [block for block in self.predictors.values() if block.factors]
-        self.are_columns = all(
-            len(block.factors) <= 1 and sum(len(each.steps) for each in block.numeric) <= 1
-            for block in self
-        )
-        """Whether none needs arithmetic or the crossing of factors."""
+
+    def has_levels(self, variable: Variable) -> bool:
+        return self.parts[variable][0].has_levels
+
+    def monomials(self, keys: Iterable[Key | None]) -> list[Monomial]:
+        """Each column as powers of numbered bases; or nothing, if none is a power or a product."""
+        known = self._monomials
+        return [known.get(key.variables if key else (), []) for key in keys] if known else []
+
+    @cached_property
+    def _monomials(self) -> dict[tuple[str, ...], Monomial]:
+        if all(len(block.numeric) == 0 or block.product.is_column for block in self):
+            return {}
+        powers = {block.variables: block.product.powers() for block in self if block.numeric}
+        if all(each.total() < 2 for each in powers.values()):
+            return {}
+        bases: dict[tuple[Step, ...], int] = {}
+        return {
+            variables: [(bases.setdefault(base, len(bases)), n) for base, n in each.items()]
+            for variables, each in powers.items()
+        }
 
     def __iter__(self) -> Iterator[Block]:
         return iter([self.response, *self.predictors.values()])
@@ -98,9 +154,10 @@ class Blocks:
 def parts_of(variable: Variable, kinds: Mapping[str, Kind]) -> list[Part]:
     """A bare column that has shown no value yet counts as a factor: it then adds no column."""
     expression = variable.expression
-    if variable.categorical or (
-        variable.is_bare and kinds.get(variable.name) not in (Kind.NUMBERS, Kind.DATES)
-    ):
+    kind = kinds.get(variable.name, Kind.TEXT) if variable.is_bare else Kind.NUMBERS
+    if kind is Kind.BOOLEANS:
+        return [Part(variable.name, variable.name, expression, is_boolean=True)]
+    if variable.categorical or not kind.is_numeric:
         return [Part(f"C({expression.text})", variable.name, expression, True)]
     if not variable.degree:
         return [_numeric_part(expression, variable.name)]

@@ -12,14 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._design.blocks import Block
-from fastreg._design.expressions import refuse_infinity
-from fastreg._design.matrix import MAX_COLUMNS, Cells, Key
+from fastreg._design.matrix import MAX_COLUMNS, MAX_SUMMED, Cells, Key
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Level, Numbers
 from fastreg._sources.columns import as_labels, first_seen
 
-MAX_SUMMED = 2 * MAX_COLUMNS
-"""Predictor columns summed, base levels included: many crossed factors have far more of these."""
 _FEW_CELLS = 1024
 
 Codes = NDArray[np.signedinteger[Any]]
@@ -77,7 +74,9 @@ class _Coder:
         column = self._batch.columns[name]
         labels = as_labels(column)
         if isinstance(column, Numbers) and not {math.inf, -math.inf}.isdisjoint(labels.levels):
-            refuse_infinity(np.where(labels.codes < 0, 0, column.values), name, self._batch)
+            is_infinite = np.isinf(column.values) & (labels.codes >= 0)
+            if is_infinite.any():
+                raise infinite(name, self._batch.locate(int(is_infinite.argmax())))
         codes, used = self._compact(labels.codes, len(labels.levels))
         if len(used) > MAX_COLUMNS + 1:
             raise too_wide(f"Column {name!r} in the term {term} has at least {len(used):,} levels")
@@ -102,13 +101,10 @@ class _Coder:
         return compacted, codes[first_rows]
 
 
-def check_summed(count: int) -> None:
-    if count > MAX_SUMMED:
-        raise DataError(
-            f"With their base levels, the terms need at least {count:,} columns summed, but a "
-            f"model may have at most {MAX_COLUMNS:,} columns and sum at most {MAX_SUMMED:,}. "
-            "Cross fewer factors, merge rare levels, or code two-level factors as 0 and 1."
-        )
+def infinite(name: str, place: str) -> DataError:
+    return DataError(
+        f"Column {name!r} is infinite ({place}). Correct the value, or mark it as missing."
+    )
 
 
 def too_wide(cause: str) -> DataError:

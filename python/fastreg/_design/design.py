@@ -10,11 +10,11 @@ from typing import Any
 
 from fastreg._cached import cached_property
 from fastreg._design.blocks import Blocks
-from fastreg._design.cells import check_summed
+from fastreg._design.contrasts import Contrasts
 from fastreg._design.kinds import Kind, first_present, kind_of
 from fastreg._design.layout import Coding, term_names
 from fastreg._design.levels import Order, in_order, order_of
-from fastreg._design.matrix import MAX_COLUMNS, Key, Layout
+from fastreg._design.matrix import MAX_COLUMNS, Key, Layout, check_summed
 from fastreg._design.terms import Formula, Term, Variable, columns_of, term_text
 from fastreg._errors import DataError, some_of
 from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source
@@ -35,6 +35,10 @@ class Design:
     """Whether text is refused in a column that has yet to show its kind."""
     parent_columns: tuple[str, ...] = ()
     """For a sub-model: the predictor columns of the model that it was taken from."""
+    contrasts: Contrasts | None = None
+    """For a stored fit: the coding that it was solved in, whatever the rule is now."""
+    rounds: bool = False
+    """For a fit from stored format 1: its terms were computed in float64, and must be again."""
 
     @classmethod
     def from_formula(
@@ -63,7 +67,7 @@ class Design:
     ) -> Design:
         """Plain numeric columns, whose keys are their names. With no `dates`, batches tell."""
         everything = (*names, response)
-        kinds = {name: Kind.DATES if name in (dates or ()) else Kind.NUMBERS for name in everything}
+        kinds = {name: Kind.TIMES if name in (dates or ()) else Kind.NUMBERS for name in everything}
         if len(kinds) < len(everything):
             repeated = Counter(everything).most_common(1)[0][0]
             raise DataError(f"Several columns are named {repeated!r}; rename all but one.")
@@ -90,7 +94,7 @@ class Design:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.outcome, self.terms, self.kinds)
+        return Blocks(self.outcome, self.terms, self.intercept, self.kinds, self.contrasts)
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
         return tuple(self._columns if response else columns_of(self._variables))
@@ -106,12 +110,15 @@ class Design:
         kinds, orders = {}, {}
         for name in self._columns:
             column = batch.columns.get(name)
-            is_known = isinstance(column, Numbers) and kind_of(column, True) is self.kinds.get(name)
+            is_bare = name in self._bare and not self.numeric_only
+            is_known = isinstance(column, Numbers) and kind_of(column, is_bare) is self.kinds.get(
+                name
+            )
             if column is None or is_known or (row := first_present(column)) is None:
                 continue
             if name in self._computed:
                 require_numbers(column, f"Column {name!r}", batch.locate)
-            kinds[name] = kind_of(column, name in self._bare)
+            kinds[name] = kind_of(column, is_bare)
             if self._contradicts(name, kinds[name]):
                 raise _two_kinds(name, self.kinds[name], kinds[name], f" ({batch.locate(row)})")
             if isinstance(column, Labels) and column.ordered:
@@ -137,15 +144,21 @@ class Design:
         return self._with(other.kinds, other.orders)
 
     def check(self, batch: Batch) -> None:
-        """Refuse new rows that hold dates where the fit had numbers, or the reverse."""
+        """Refuse new rows that hold another kind of number or time than the fit had."""
         for name, column in batch.columns.items():
-            if isinstance(column, Numbers) and name in self.kinds and self._is_numeric(name):
-                fitted, found = self.kinds[name], kind_of(column, True)
-                if found is not fitted and (row := first_present(column)) is not None:
-                    raise DataError(
-                        f"Column {name!r} holds {found.value} ({batch.locate(row)}), but the model "
-                        f"was fitted to {fitted.value}. Give it the type that it had then."
-                    )
+            if not isinstance(column, Numbers) or name not in self.kinds:
+                continue
+            fitted, found = self.kinds[name], kind_of(column, False)
+            must_agree = self._is_numeric(name) or (fitted.is_time and found.is_time)
+            if (
+                must_agree
+                and not fitted.joined(found)
+                and (row := first_present(column)) is not None
+            ):
+                raise DataError(
+                    f"Column {name!r} holds {found.value} ({batch.locate(row)}), but the model "
+                    f"was fitted to {fitted.value}. Give it the type that it had then."
+                )
 
     def check_width(self, keys: Sequence[Key]) -> None:
         """Refuse a model whose factors have come to make too many columns."""
@@ -165,7 +178,7 @@ class Design:
 
     def _lay_out(self, keys: Sequence[Key]) -> Layout:
         self.check_width(keys)
-        names, wanted, terms = self._coding.columns(self._levels(keys))
+        names, wanted, terms, order = self._coding.columns(self._levels(keys))
         if not names:
             raise DataError("The model has no terms and no intercept, so there is nothing to fit.")
         index = {key: position for position, key in enumerate(keys)}
@@ -179,8 +192,9 @@ class Design:
             tuple(
                 name
                 for name in self._columns
-                if self.kinds.get(name) is Kind.DATES and self._is_numeric(name)
+                if self.kinds.get(name, Kind.NUMBERS).is_time and self._is_numeric(name)
             ),
+            order,
         )
 
     def narrowed(self, outcome: Variable, terms: tuple[Term, ...], intercept: bool) -> Design:
@@ -270,15 +284,15 @@ class Design:
 
     @cached_property
     def _coding(self) -> Coding:
-        return Coding(self.terms, self.intercept, self.blocks.parts)
+        return Coding(self.terms, self.intercept, self.blocks)
 
     def _contradicts(self, name: str, kind: Kind) -> bool:
         """Inside C(), a level may be a number in one batch and a word in the next."""
-        kinds = {self.kinds.get(name, kind), kind}
-        return len(kinds) > 1 and (name in self._bare or Kind.DATES in kinds)
+        known = self.kinds.get(name, kind)
+        return not known.joined(kind) and (name in self._bare or known.is_time or kind.is_time)
 
     def _is_numeric(self, name: str) -> bool:
-        holds_numbers = self.kinds.get(name) in (Kind.NUMBERS, Kind.DATES)
+        holds_numbers = self.kinds.get(name, Kind.TEXT).is_numeric
         return name in self._computed or (name in self._bare and holds_numbers)
 
     def _levels(self, keys: Iterable[Key]) -> dict[str, list[Level]]:
@@ -294,9 +308,15 @@ class Design:
             for name, order in orders.items()
             if not order <= (known := self.orders.get(name, frozenset()))
         }
-        if not news and kinds.keys() <= self.kinds.keys():
+        changes = {
+            name: both
+            for name, kind in kinds.items()
+            if (both := kind.joined(self.kinds.get(name, kind)))
+            and both is not self.kinds.get(name)
+        }
+        if not (news or changes):
             return self
-        return replace(self, kinds={**self.kinds, **kinds}, orders={**self.orders, **news})
+        return replace(self, kinds={**self.kinds, **changes}, orders={**self.orders, **news})
 
 
 def _two_kinds(name: str, before: Kind, now: Kind, place: str = "") -> DataError:

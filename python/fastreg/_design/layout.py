@@ -1,16 +1,14 @@
-"""R's treatment coding, as a choice among the summed indicator columns."""
+"""Treatment coding, as a choice among the summed indicator columns."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from itertools import product
-from operator import and_
 from typing import NamedTuple
 
-from fastreg._design.blocks import Part
+from fastreg._design.blocks import Blocks
 from fastreg._design.cells import too_wide
 from fastreg._design.matrix import MAX_COLUMNS, Key, TermColumns
 from fastreg._design.terms import Term, Variable, term_name, term_text
@@ -25,35 +23,25 @@ class _Choice(NamedTuple):
     name: str
     key: str
     levels: tuple[Level, ...] = ()
+    is_ref: bool = False
+    """Whether this is the level that ref= names."""
+
+
+class Columns(NamedTuple):
+    """A model's coefficients. The fields are those of `Layout`."""
+
+    names: tuple[str, ...]
+    keys: list[Key]
+    terms: tuple[TermColumns, ...]
+    order: tuple[int, ...]
 
 
 class Coding:
-    """Decides for each factor of each term between contrasts and a column for every level."""
+    """The coefficients of some terms: their names, their summed columns and which may go."""
 
-    def __init__(
-        self, terms: Sequence[Term], intercept: bool, parts: Mapping[Variable, Sequence[Part]]
-    ) -> None:
-        self._terms = terms
-        self._intercept = intercept
-        self._parts = parts
-        self._contrasts: list[set[Variable]] = []
-        containing: dict[Variable, int] = defaultdict(int)  # a bit for each earlier term
-        constant = intercept
-        for position, term in enumerate(terms):
-            # R's rule: contrasts if the rest of the term is empty or lies within an earlier term.
-            factors = [variable for variable in term if parts[variable][0].is_factor]
-            contrasts = {
-                factor
-                for factor in factors
-                if len(term) == 1
-                or reduce(and_, (containing[other] for other in term if other is not factor))
-            }
-            if factors and not constant:  # the first factor stands in for the intercept
-                contrasts.discard(factors[0])
-                constant = True
-            self._contrasts.append(contrasts)
-            for variable in term:
-                containing[variable] |= 1 << position
+    def __init__(self, terms: Sequence[Term], intercept: bool, blocks: Blocks) -> None:
+        self._terms, self._intercept = terms, intercept
+        self._parts, self._contrasts = blocks.parts, blocks.contrasts
 
     def check_width(self, counts: Mapping[str, int]) -> None:
         """Refuse more than MAX_COLUMNS, given each factor's number of levels."""
@@ -61,7 +49,7 @@ class Coding:
             math.prod(
                 max(counts[parts[0].key] - (variable in contrasts), 0)
                 if (parts := self._parts[variable])[0].is_factor
-                else len(parts)
+                else len(parts) + (parts[0].is_boolean and variable not in contrasts)
                 for variable in term
             )
             for term, contrasts in zip(self._terms, self._contrasts, strict=True)
@@ -78,13 +66,15 @@ class Coding:
                 f"({term_name(widest)} makes {max(widths):,}{levels})"
             )
 
-    def columns(
-        self, levels: Mapping[str, Sequence[Level]]
-    ) -> tuple[tuple[str, ...], list[Key], tuple[TermColumns, ...]]:
-        """The coefficients' names and keys, and the terms, given each factor's levels in order."""
+    def columns(self, levels: Mapping[str, Sequence[Level]]) -> Columns:
+        """Given each factor's levels in order."""
         names, keys = (["Intercept"], [Key(())]) if self._intercept else ([], [])
-        spans = []
-        for term, contrasts in zip(self._terms, self._contrasts, strict=True):
+        spans, ranks = [], [(False, -1, 0)] * self._intercept
+        for position, (term, contrasts) in enumerate(
+            zip(self._terms, self._contrasts, strict=True)
+        ):
+            # What levels explain goes before any of them does, and first among levels, the ref.
+            has_numbers = not all(self._parts[each][0].is_factor for each in term)
             start = len(names)
             choices = [self._choices(each, each in contrasts, levels) for each in term]
             for backwards in product(*reversed(choices)):  # the first variable varies fastest
@@ -92,24 +82,37 @@ class Coding:
                 by_key = sorted(backwards, key=lambda choice: choice.key)
                 found = tuple(level for choice in by_key for level in choice.levels)
                 keys.append(Key(tuple(choice.key for choice in by_key), found))
+                ranks.append((has_numbers, position, sum(choice.is_ref for choice in by_key)))
             spans.append(range(start, len(names)))
         terms = tuple(
             TermColumns(name, frozenset(variable.identity for variable in term), span)
             for name, term, span in zip(term_names(self._terms), self._terms, spans, strict=True)
         )
-        return self._distinct(names, spans), keys, terms
+        order = () if ranks == sorted(ranks) else sorted(range(len(ranks)), key=ranks.__getitem__)
+        return Columns(self._distinct(names, spans), keys, terms, tuple(order))
 
     def _choices(
         self, variable: Variable, contrasts: bool, levels: Mapping[str, Sequence[Level]]
     ) -> list[_Choice]:
         parts = self._parts[variable]
+        if parts[0].is_boolean and not contrasts:
+            true, false = parts[0], parts[0].complement()
+            return [
+                _Choice(f"{true.name}[False]", false.key),
+                _Choice(f"{true.name}[True]", true.key),
+            ]
         if not parts[0].is_factor:
             return [_Choice(part.name, part.key) for part in parts]
         key, name, *_ = parts[0]
         found = _base_first(variable, levels[key])
         mark = "T." if contrasts else ""
         return [
-            _Choice(f"{name}[{mark}{level_text(level)}]", key, (level,))
+            _Choice(
+                f"{name}[{mark}{level_text(level)}]",
+                key,
+                (level,),
+                level_text(level) == variable.ref,
+            )
             for level in found[contrasts:]
         ]
 

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._design.expressions import Program
+from fastreg._errors import DataError
 from fastreg._sources.batch import Column, Level, Numbers
 
 MAX_COLUMNS = 4096
 """The most predictor columns that a model may have, once factors are expanded."""
+MAX_SUMMED = 2 * MAX_COLUMNS
+"""Predictor columns summed, base levels included: many crossed factors have far more of these."""
+
+
+def check_summed(count: int) -> None:
+    if count > MAX_SUMMED:
+        raise DataError(
+            f"With their base levels, the terms need at least {count:,} columns summed, but a "
+            f"model may have at most {MAX_COLUMNS:,} columns and sum at most {MAX_SUMMED:,}. "
+            "Cross fewer factors, merge rare levels, or code two-level factors as 0 and 1."
+        )
 
 
 class Key(NamedTuple):
@@ -26,6 +39,28 @@ class Key(NamedTuple):
 CONSTANT = Key(())
 
 
+class Computed(NamedTuple):
+    """A term that the core forms from some columns while it reads them."""
+
+    inputs: tuple[Numbers, ...]
+    program: Program
+    rounds: bool = False
+    """Whether each step is rounded to float64."""
+
+
+Values = Numbers | Computed
+
+
+def inputs_of(values: Values) -> tuple[Numbers, ...]:
+    return values.inputs if isinstance(values, Computed) else (values,)
+
+
+def with_inputs(values: Values, inputs: Iterable[Numbers]) -> Values:
+    """The same term of other rows."""
+    first, *others = inputs
+    return values._replace(inputs=(first, *others)) if isinstance(values, Computed) else first
+
+
 class Cells(NamedTuple):
     """A term with factors: a column per combination of levels, of which a row fills just one.
 
@@ -36,14 +71,14 @@ class Cells(NamedTuple):
     codes: NDArray[np.signedinteger[Any]]
     """The row's column, from 0; negative where a factor is missing."""
     size: int
-    values: Numbers | None = None
+    values: Values | None = None
     """What the row puts in its column: the product of the term's numeric variables, or 1."""
 
 
 class Matrix(NamedTuple):
     """The columns of one batch: the constant, then `dense`, then each of `cells`."""
 
-    dense: Sequence[Numbers]
+    dense: Sequence[Values]
     """Terms without factors, then the response if it was asked for. A 2-D entry is several."""
     cells: Sequence[Cells]
     keys: tuple[Key, ...]
@@ -56,7 +91,12 @@ class Matrix(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return len((self.dense or self.cells)[0][0])
+        return len(inputs_of(self.dense[0])[0].values if self.dense else self.cells[0].codes)
+
+    def values_of(self, column: int) -> Values | None:
+        """For a matrix with no 2-D entry."""
+        cells = (each.values for each in self.cells for _ in range(each.size))
+        return [None, *self.dense, *cells][column]
 
     @property
     def dense_width(self) -> int:
@@ -88,3 +128,12 @@ class Layout(NamedTuple):
     response_column: int
     dates: tuple[str, ...] = ()
     """The variables that entered as days since 1970-01-01."""
+    order: tuple[int, ...] = ()
+    """The coefficients in the order of solving, if that differs. Of some that explain each other,
+    the last is the one to go."""
+
+    @property
+    def solved_columns(self) -> list[int]:
+        """The sums as the solver takes them: the constant, the other coefficients, the response."""
+        columns = [self.columns[j] for j in self.order] if self.order else self.columns
+        return [0, *columns[self.intercept :], self.response_column]

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-import numpy as np
-
-from fastreg._design.expressions import FUNCTIONS, OPERATORS, Expression, Step
+from fastreg._design.expressions import FUNCTIONS, OPERATORS, Expression, Operator, Step
 from fastreg._design.terms import MAX_INTERACTION, Formula, Operation, Variable
 from fastreg._design.tokens import Token, arithmetic_text, error_at, quoted, tokenize
 from fastreg._errors import DataError
@@ -215,11 +213,11 @@ class _VariableParser(_Cursor):
         """As in R and Python, -x^2 is -(x^2), x^-2 is allowed and x^2^3 is x^(2^3)."""
         if sign := self._accept("+", "-"):
             with self._nested():
-                return self._signed() + ([np.negative] if sign.kind == "-" else [])
+                return self._signed() + ([Operator.NEGATE] if sign.kind == "-" else [])
         steps = self._operand()
         if self._accept("^"):
             with self._nested():
-                steps += [*self._signed(), np.power]
+                steps += [*self._signed(), Operator.POWER]
         return steps
 
     def _operand(self) -> list[Step]:
@@ -234,7 +232,7 @@ class _VariableParser(_Cursor):
             return [float(token.value)]
         return [self.expect("name", "a column or a number").value]
 
-    def _function(self) -> np.ufunc:
+    def _function(self) -> Step:
         token = self.expect("name", "a function")
         if token.value not in FUNCTIONS:
             remedy = _FUNCTION_REMEDIES.get(token.value) or (

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.expansion import bytes_per_row, matrix_of
-from fastreg._design.matrix import Matrix
+from fastreg._design.expansion import bytes_per_row, matrix_of, undefined
+from fastreg._design.matrix import Computed, Matrix, inputs_of, with_inputs
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, ReadAgain, Request, Result, Source
 from fastreg._sources.columns import (
@@ -23,7 +23,7 @@ from fastreg._sources.columns import (
 from fastreg._sources.frames import shifted
 
 _SCRATCH_BYTES = 1 << 26
-"""Bounds the rows of a batch whose terms must be computed."""
+"""Bounds the rows of a batch whose factors must be coded."""
 
 
 class Extras(NamedTuple):
@@ -95,6 +95,10 @@ class Rows(ABC):
         else:
             variables = matrix.keys[column].variables
             block = self.design.blocks.predictors.get(variables, self.design.blocks.response)
+            if block.numeric and not block.product.is_column and problem not in ("missing", "code"):
+                values = matrix.values_of(column)
+                assert isinstance(values, Computed)
+                return undefined(block.product, values, problem, row, matrix.locate(row))
             name = f"Column {block.name!r}"
         return DataError(f"{name} {_PROBLEMS[problem].format(matrix.locate(row))}")
 
@@ -162,9 +166,11 @@ class TableRows(Rows):
             matrix = matrix_of(self.design, batch, self._response)
             if self._complete_in:
                 *predictors, response = matrix.dense
+                first, *rest = inputs_of(response)
                 others = (batch.columns[name] for name in self._complete_in)
-                missing = reduce(or_, map(missing_rows, others), missing_rows(response))
-                matrix = matrix._replace(dense=[*predictors, response._replace(missing=missing)])
+                missing = reduce(or_, map(missing_rows, others), missing_rows(first))
+                response = with_inputs(response, [first._replace(missing=missing), *rest])
+                matrix = matrix._replace(dense=[*predictors, response])
             yield batch, self.extras.attach(matrix, found)
             start = stop
         check_lengths("The data", start, self._vectors)

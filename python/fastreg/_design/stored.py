@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from itertools import chain, compress
 from typing import Any, TypeVar
 
 from fastreg._design.design import Design
@@ -62,6 +64,22 @@ def decode_design(plain: object) -> Design:
         numeric_only,
         tuple(listed(parent, str)),
     ).checked()
+
+
+def encode_coding(design: Design) -> dict[str, Any]:
+    """What a fit must keep of its design, whatever the rules come to be."""
+    pairs = zip(design.terms, design.blocks.contrasts, strict=True)
+    flags = [[variable in contrasts for variable in term] for term, contrasts in pairs]
+    return {"contrasts": flags, "rounds": design.rounds}
+
+
+def with_coding(design: Design, plain: object) -> Design:
+    terms, rounds = fields(plain, contrasts=list, rounds=bool)
+    flags = [listed(term, bool) for term in terms]
+    require(list(map(len, flags)) == list(map(len, design.terms)), "the contrasts")
+    contrasts = tuple(map(frozenset, map(compress, design.terms, flags)))
+    require(all(map(design.blocks.has_levels, chain(*contrasts))), "the contrasts")
+    return replace(design, contrasts=contrasts, rounds=rounds)
 
 
 def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:

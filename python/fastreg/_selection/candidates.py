@@ -13,6 +13,7 @@ from fastreg import _core
 from fastreg._accumulator import Accumulator
 from fastreg._design.design import Design
 from fastreg._design.inputs import model_rows
+from fastreg._design.matrix import CONSTANT, Key
 from fastreg._design.rows import NO_EXTRAS, Extras
 from fastreg._errors import DataError
 from fastreg._stats.model import Model, solve
@@ -52,10 +53,20 @@ class Candidates:
 
     def __init__(self, totals: Totals, options: Options) -> None:
         self._totals, self._options = totals, options
-        layout = totals.design.layout(totals.keys)
+        design, layout = totals.design, totals.design.layout(totals.keys)
+        if design.blocks.monomials([None]):
+            solve(totals, options)  # refuses too high a power, which would pass for redundant
+        booleans = {frozenset([part.expression.text]): part for part in design.blocks.booleans}
+        if not layout.intercept:
+            falses = {Key((part.complement().key,)): Key((part.key,)) for part in booleans.values()}
+            missing = (
+                key for key in falses if key not in totals.keys and falses[key] in totals.keys
+            )
+            totals = totals.extended({key: (CONSTANT, falses[key]) for key in missing}, -1)
+        self._keys = totals.keys
         self.names = [term.name for term in layout.terms]
         self.nobs, self.intercept = totals.moments.count, layout.intercept
-        moments = totals.moments.select([*range(len(totals.keys)), layout.response_column])
+        moments = totals.selected([*range(len(totals.keys)), layout.response_column])
         self.empty = _core.selection.Sweep(moments, layout.intercept)
 
         variables = [term.variables for term in layout.terms]
@@ -67,13 +78,22 @@ class Candidates:
         self.columns = [_summed(layout.columns[j] for j in term.positions) for term in layout.terms]
         """For each term, its columns in the model of all the terms."""
 
-        factors = [t for t, own in enumerate(self.columns) if not own or totals.keys[own[0]].levels]
+        factors = [
+            t for t, term in enumerate(design.terms) if any(map(design.blocks.has_levels, term))
+        ]
         crossed = [variables[t] for t in factors if len(variables[t]) > 1]
         has_margins = all(own - {each} in variables for own in crossed for each in own)
         if not self.intercept and not crossed:  # any factor may have to stand in for the intercept
             for t in factors:
-                block = totals.keys[self.columns[t][0]].variables
-                self.columns[t] = [j for j, key in enumerate(totals.keys) if key.variables == block]
+                blocks = {totals.keys[self.columns[t][-1]].variables}
+                blocks |= (
+                    {(booleans[variables[t]].complement().key,)}
+                    if variables[t] in booleans
+                    else set()
+                )
+                self.columns[t] = [
+                    j for j, key in enumerate(totals.keys) if key.variables in blocks
+                ]
         every = [j for own in self.columns for j in own]
         overlap = len(set(every)) < len(every)  # as in x + poly(x, 2)
         self.coding_varies = overlap or (bool(crossed) and not (has_margins and self.intercept))
@@ -89,7 +109,7 @@ class Candidates:
         coded = self._coded.intersection(terms)
         key = frozenset(coded.union(*(self.needs[t] for t in coded)))
         if key not in self._codings:
-            self._codings[key] = self._design(key).layout(self._totals.keys).columns
+            self._codings[key] = self._design(key).layout(self._keys).columns
         others = (j for t in terms if t not in key for j in self.columns[t])
         return _summed([*self._codings[key], *others])
 

@@ -6,8 +6,10 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastreg import _core
-from fastreg._design.matrix import Layout
-from fastreg._errors import some_of
+from fastreg._design.design import Design
+from fastreg._design.matrix import Key, Layout
+from fastreg._design.tokens import column_text
+from fastreg._errors import DataError, some_of
 from fastreg._totals import Options, Totals
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ class Model(NamedTuple):
     totals: Totals
     layout: Layout
     solution: _core.Solution
-    """Of `totals.arranged(layout)`."""
+    """Of `layout.solved_columns`."""
     robust: Robust | None = None
     remarks: tuple[str, ...] = ()
     """Notes on how the model came about, which its sums cannot tell."""
@@ -61,7 +63,7 @@ class Model(NamedTuple):
             elif not self.totals.keys[column].levels and ranges[column][0] == ranges[column][1]:
                 cause = "constant"
             else:
-                cause = "collinear with earlier columns"
+                cause = f"collinear with {'other' if self.layout.order else 'earlier'} columns"
             by_cause.setdefault(cause, []).append(name)
         listed = "; ".join(f"{some_of(names)} ({cause})" for cause, names in by_cause.items())
         return f"Redundant columns have no estimate and were left out: {listed}."
@@ -72,5 +74,18 @@ def solve(totals: Totals, options: Options) -> Model:
         totals = totals._replace(design=totals.design.trimmed(totals.keys))
     layout = totals.design.layout(totals.keys)
     width = len(layout.names)
-    solution = totals.arranged(layout).solve(layout.intercept, options.threads_for(width, width))
+    moments, threads = totals.selected(layout.solved_columns), options.threads_for(width, width)
+    solution = moments.solve(layout.intercept, threads, layout.order)
+    if solution.too_high:
+        raise needs_centring(totals.design, totals.keys[layout.solved_columns[solution.too_high]])
     return Model(totals, layout, solution)
+
+
+def needs_centring(design: Design, key: Key) -> DataError:
+    block = design.blocks.predictors[key.variables]
+    column = column_text(block.product.columns[0])
+    return DataError(
+        f"{block.name} is too close to the model's lower powers and products to be estimated to "
+        f"six digits. Centre its variables first: write I({column} - c) for {column}, with c a "
+        "number near its middle (in days for dates). If they are centred, lower the degree."
+    )

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from fastreg import _core
 from fastreg._cached import cached_property
+from fastreg._design.expansion import as_floats as as_floats
 from fastreg._design.levels import Spellings
-from fastreg._design.matrix import CONSTANT, Key, Matrix
+from fastreg._design.matrix import Key, Matrix, inputs_of, with_inputs
 from fastreg._design.rows import Rows
 from fastreg._errors import DataError
-from fastreg._sources.batch import Numbers
 from fastreg._sources.columns import slice_column
 from fastreg._sources.frames import shifted
 from fastreg._stats.fit import Fit
@@ -31,9 +29,8 @@ class Pass:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.options = model, options
-        keys, layout = model.totals.keys, model.layout
-        columns = (*layout.columns[layout.intercept :], layout.response_column)
-        self.keys: list[Key | None] = [CONSTANT, *(keys[j] if j >= 0 else None for j in columns)]
+        keys = model.totals.keys
+        self.keys = [keys[j] if j >= 0 else None for j in model.layout.solved_columns]
         """Of the solution's columns; None for a combination of levels that never occurred."""
         self._known = frozenset(keys)
 
@@ -94,11 +91,14 @@ def slices(matrix: Matrix, most: int = SLICE_ROWS) -> Iterator[tuple[slice, Matr
     def cut(column: Any) -> Any:
         return column and slice_column(column, span.start, span.stop)
 
+    def cut_term(values: Any) -> Any:
+        return values and with_inputs(values, map(cut, inputs_of(values)))
+
     for start in range(0, matrix.rows, most):
         span = slice(start, start + most)
-        cells = [c._replace(codes=c.codes[span], values=cut(c.values)) for c in matrix.cells]
+        cells = [c._replace(codes=c.codes[span], values=cut_term(c.values)) for c in matrix.cells]
         piece = matrix._replace(
-            dense=list(map(cut, matrix.dense)),
+            dense=list(map(cut_term, matrix.dense)),
             cells=cells,
             locate=shifted(matrix.locate, start),
             weights=cut(matrix.weights),
@@ -122,11 +122,3 @@ def require_rereadable(rows: Rows, what: str) -> None:
             f"{what} may read the data more than once, but this stream can be read only once. "
             "Pass a frame, files or a list of batches."
         )
-
-
-def as_floats(column: Numbers) -> Vector:
-    """With NaN where a value is missing, and dates as days."""
-    values = np.asarray(column.values, dtype=np.float64)
-    if column.ticks_per_day:
-        values = values / column.ticks_per_day
-    return values if column.missing is None else np.where(column.missing, np.nan, values)

@@ -49,7 +49,18 @@ class Survey(NamedTuple):
 def survey(run: Pass, rows: Rows, most: int, keep: Vector | None = None) -> Survey:
     """With the `most` influential rows. `keep` takes the kept measures of all rows."""
     found: Survey = rows.reduce(partial(_survey_part, run, most, keep), partial(_merged, most))
-    return found
+    return found._replace(
+        variance=_with_monomials(run, found.variance),
+        curvature=_with_monomials(run, found.curvature),
+    )
+
+
+def _with_monomials(run: Pass, sums: _core.Moments | None) -> _core.Moments | None:
+    """So that the predictors' rounding is judged as the fit judged it."""
+    if sums is None:
+        return None
+    keys = [*run.keys[:-1], *[None] * _AUXILIARY][: sums.width]
+    return sums.select(range(sums.width), run.model.totals.design.blocks.monomials(keys))
 
 
 def _survey_part(run: Pass, most: int, keep: Vector | None, rows: Rows) -> Survey:

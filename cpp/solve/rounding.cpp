@@ -1,0 +1,145 @@
+#include "solve/rounding.hpp"
+
+#include <algorithm>
+
+#include "core/precision.hpp"
+
+namespace fastreg {
+namespace {
+
+// The bound on the sums' error is ten times what they lose, or more. So this leaves six digits.
+constexpr double kLeastClearance = 1e5;
+
+double relative_range(const ColumnState& column) {
+  const double size = std::max(-column.min.hi, column.max.hi);
+  return size > 0 ? (scaled(column.max, 0.5) - scaled(column.min, 0.5)).hi / size * 2 : 0;
+}
+
+int degree_of(const Monomial& monomial) {
+  int degree = 0;
+  for (const Power& power : monomial) degree += power.degree;
+  return degree;
+}
+
+bool divides(const Monomial& part, const Monomial& whole) {
+  return !part.empty() && std::ranges::all_of(part, [&](const Power& power) {
+    return std::ranges::any_of(whole, [&](const Power& other) {
+      return other.input == power.input && other.degree >= power.degree;
+    });
+  });
+}
+
+}  // namespace
+
+bool is_constant(const ColumnState& column) {
+  return relative_range(column) <= widest_constant(column.epsilon);
+}
+
+RoundingFloor::RoundingFloor(const Moments& moments) : monomials_(moments.monomials) {
+  const DD weight = moments.sums.row(0)[0];
+  columns_.reserve(moments.width());
+  for (int j = 0; j < moments.width(); ++j) {
+    const ColumnState& column = moments.columns[j];
+    const DD sum = moments.sums.row(j)[0], square = moments.sums.row(j)[j];
+    const double shift = moments.scaled_shift(j).hi, range = relative_range(column);
+    const double unshifted = std::max(square.hi + shift * (2 * sum.hi + shift * weight.hi), 0.0);
+    // The zeros in the other levels' rows are no part of the spread of a level's values.
+    const double spread = std::min((square - sum * sum / weight).hi, unshifted * range * range);
+    columns_.push_back({std::sqrt(unshifted), shift, column.epsilon,
+                        column.epsilon * column.epsilon * unshifted,
+                        std::sqrt(column.noise + 0x1p-101 * square.hi),  // the solver's own too
+                        range <= widest_constant(column.epsilon) ? kInfinity : spread});
+  }
+  if (!monomials_.empty()) find_inputs(moments);
+}
+
+void RoundingFloor::find_inputs(const Moments& moments) {
+  products_ = moments.sums;
+  for (int j = 0; j < moments.width(); ++j) {
+    const ColumnState& column = moments.columns[j];
+    const int degree = degree_of(monomials_[j]);
+    for (const Power& power : monomials_[j]) {
+      if (power.input >= std::ssize(inputs_)) inputs_.resize(power.input + 1);
+      Input& input = inputs_[power.input];
+      input.powers.emplace_back(j, power.degree);
+      if (!column.seen() || (input.lowest_degree && degree >= input.lowest_degree)) continue;
+      input.lowest_degree = degree, input.epsilon = column.epsilon;
+      input.relative_range = is_constant(column) ? 0 : relative_range(column) / degree;
+    }
+  }
+}
+
+double RoundingFloor::of_sums(const double* coefficients, int count) const {
+  double length = 0;
+  for (int j = 0; j < count; ++j) length += std::abs(coefficients[j]) * columns_[j].sums;
+  return length * length;
+}
+
+double RoundingFloor::of_input(const double* coefficients, int count) const {
+  double square = 0;
+  for (int j = 0; j < count; ++j) square += coefficients[j] * coefficients[j] * columns_[j].input;
+  return square;
+}
+
+// The core forms products exactly, so an input's rounding moves all its powers together. A relative
+// change in it moves each column by that times its degree, and those moves may cancel.
+double RoundingFloor::of_shared_input(const double* coefficients, int count) const {
+  double square = 0;
+  for (int j = 0; j < count; ++j) {
+    if (monomials_[j].empty()) square += coefficients[j] * coefficients[j] * columns_[j].input;
+  }
+  for (const Input& input : inputs_) {
+    std::vector<std::pair<int, DD>> moves{{0, {}}};
+    for (const auto& [j, degree] : input.powers) {
+      if (j >= count || coefficients[j] == 0 || input.epsilon == 0) continue;
+      const DD move = scalar::two_product(coefficients[j], degree);
+      moves[0].second = add_product(moves[0].second, move, {columns_[j].shift});
+      moves.emplace_back(j, move);
+    }
+    DD moved;
+    for (const auto& [i, left] : moves) {
+      for (const auto& [j, right] : moves) {
+        moved = add_product(moved, left * right, products_.symmetric(i, j));
+      }
+    }
+    square += input.epsilon * input.epsilon * std::abs(moved.hi);
+  }
+  return square;
+}
+
+bool RoundingFloor::explains(int column, double square, const double* coefficients,
+                             int count) const {
+  const double left = square - of_sums(coefficients, count);
+  if (!(left > 0)) return true;
+  if (left > of_input(coefficients, count)) return false;
+  if (columns_[column].spread == kInfinity) return true;
+
+  double coarsest = 0;
+  for (int j = 0; j < count; ++j) {
+    if (coefficients[j] != 0) coarsest = std::max(coarsest, columns_[j].epsilon);
+  }
+  const double share = negligible_share(coarsest);
+  return left <= share * share * columns_[column].spread &&
+         (monomials_.empty() || left <= of_shared_input(coefficients, count));
+}
+
+bool RoundingFloor::outruns_sums(int column, double square, const double* coefficients, int count,
+                                 const std::vector<int>& dropped) const {
+  if (monomials_.empty() || degree_of(monomials_[column]) < 2) return false;
+  const double noise = of_sums(coefficients, count), needed = kLeastClearance * noise;
+  if (square >= needed) return false;
+  if (!explains(column, square, coefficients, count)) return true;
+
+  // What lower powers would leave of it if its inputs filled their ranges (Chebyshev).
+  const Monomial& monomial = monomials_[column];
+  double length = norm(column);
+  for (const Power& power : monomial) {
+    const double range = inputs_[power.input].relative_range;
+    if (range == 0) return false;
+    length *= std::pow(range / 4, power.degree);
+  }
+  const auto is_factor = [&](int j) { return norm(j) > 0 && divides(monomials_[j], monomial); };
+  return length * length < needed && std::ranges::none_of(dropped, is_factor);
+}
+
+}  // namespace fastreg
