@@ -29,7 +29,7 @@ def table(rows=CUTS[-1]):
             "b": rng.uniform(1, 2, rows),
             "w": rng.uniform(1, 2, rows),
             "store": rng.integers(0, 7, rows),
-            "g": [*rng.choice(["q", "r"], rows - 20), *"p" * 20],
+            "g": [*rng.choice(["q", "r"], rows - 20).tolist(), *"p" * 20],
         }
     )
     frame["y"] = 2 * frame["a"] + (frame["g"] == "q") + frame["b"] * rng.normal(size=rows)

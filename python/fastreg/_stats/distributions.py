@@ -39,8 +39,8 @@ def f_pvalue(f: float, df1: int, df2: int) -> float:
 
 
 def t_critical(alpha: float, df: int) -> float:
-    alpha = checked_alpha(alpha)
-    return -float(special().stdtrit(df, alpha / 2)) if df > 0 else math.nan
+    # SciPy's own stdtrit has only 9 digits in older versions.
+    return math.sqrt(f_critical(alpha, 1, df))
 
 
 def f_critical(alpha: float, df1: int, df2: int) -> float:
