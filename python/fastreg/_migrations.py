@@ -34,8 +34,8 @@ def _with_rounding(totals: Totals) -> Totals:
     design = totals.design
     computed = [block for block in design.blocks if block.numeric and not block.product.is_column]
     inputs = {name for block in computed for name in block.product.columns}
-    rounded = {(name,) for name in inputs if design.kinds.get(name) is Kind.TIMES}
-    rounded.update(block.variables for block in computed)
+    times = [(name,) for name in inputs if design.kinds.get(name) is Kind.TIMES]
+    rounded = {*times, *(block.variables for block in computed)}
     columns = [j for j, key in enumerate(totals.keys) if key.variables in rounded]
     return totals._replace(moments=_core.storage.with_rounded_terms(totals.moments, columns))
 

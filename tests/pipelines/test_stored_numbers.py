@@ -53,8 +53,10 @@ def test_a_fit_keeps_its_numbers(path, kernel):
             assert_allclose(
                 np.array(found[name], float), np.array(wanted[name], float), 1e-11, size
             )
-        for name in "predictions", "upper_limits":
-            assert_allclose(found[name], wanted[name], 1e-12)
+        assert_allclose(found["predictions"], wanted["predictions"], 1e-12)
+        # Where format 1 kept a column of pure rounding, kernels agree on its variance to 8 digits.
+        has_noise = model_of(path) == "time-arithmetic" and not fit.aliased
+        assert_allclose(found["upper_limits"], wanted["upper_limits"], 1e-7 if has_noise else 1e-12)
 
 
 @each("fit")
@@ -86,6 +88,7 @@ def test_an_accumulator_keeps_its_sums_and_refits_by_the_present_rules(path):
 
 @each("estimator")
 def test_an_estimator_keeps_its_predictions_and_learns_on(path):
+    pytest.importorskip("numpy._core", reason="NumPy 1.24 cannot read the arrays of NumPy 2")
     model, (name, targets) = opened(path), model_of(path).split("-")
     X, y = DATA[cases.FEATURES[name]].to_numpy(), DATA["y" if targets == "1" else ["y", "w"]]
     assert_allclose(model.predict(X[:5] + 1), numbers(path)["predictions"], rtol=1e-13)

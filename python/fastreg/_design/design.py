@@ -146,7 +146,7 @@ class Design:
     def check(self, batch: Batch) -> None:
         """Refuse new rows that hold another kind of number or time than the fit had."""
         for name, column in batch.columns.items():
-            if not isinstance(column, Numbers) or name not in self.kinds:
+            if name not in self.kinds or not (isinstance(column, Numbers) or column.time):
                 continue
             fitted, found = self.kinds[name], kind_of(column, False)
             must_agree = self._is_numeric(name) or (fitted.is_time and found.is_time)

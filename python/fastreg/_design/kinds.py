@@ -48,6 +48,8 @@ def kind_of(column: Column, bare: bool) -> Kind:
     """For a column that is not blank. Only a `bare` one in a formula is coded by its type."""
     if not isinstance(column, Labels):
         return _kind_of_numbers(column, bare)
+    if column.time and not bare:
+        return Kind.of_time(column.time)
     if any(isinstance(level, str) for level in column.levels):
         return Kind.TEXT
     return Kind.CATEGORIES if bare else Kind.NUMBERS

@@ -19,7 +19,7 @@ from fastreg._design.terms import Variable
 from fastreg._errors import DataError
 from fastreg._many.fits import unused_name
 from fastreg._many.memory import require_memory, state_bytes
-from fastreg._sources.batch import Numbers
+from fastreg._sources.batch import Numbers, Time
 from fastreg._sources.columns import missing_rows, slice_column
 from fastreg._totals import Options, Totals, Weighting
 
@@ -28,7 +28,7 @@ _WIDEST_SET = 2048
 
 class _Response(NamedTuple):
     name: str
-    is_date: bool
+    time: Time | None
     state: _core.Moments
     column: int
 
@@ -57,14 +57,14 @@ class ResponseSums:
             for each in self.sets
         )
         self._responses = {
-            j: _Response(names[j], bool(columns[j].ticks_per_day), state, shared + place)
+            j: _Response(names[j], columns[j].time, state, shared + place)
             for state, each in zip(self.states, self.sets, strict=True)
             for place, j in enumerate(each)
         }
 
     def totals(self, position: int) -> Totals:
-        name, is_date, state, column = self._responses[position]
-        design, shared = _with_response(self.design, name, is_date), self.keys[:-1]
+        name, time, state, column = self._responses[position]
+        design, shared = _with_response(self.design, name, time), self.keys[:-1]
         moments = state.select([*range(len(shared)), column])
         return Totals(design, (*shared, Key((design.response,))), moments, self._weighting)
 
@@ -100,7 +100,7 @@ def _summed(
         except _core.BadValue as bad:
             problem, column, row = bad.args
             if column >= shared:
-                rows.design = _with_response(rows.design, list(responses)[column - shared], False)
+                rows.design = _with_response(rows.design, list(responses)[column - shared], None)
                 matrix = matrix._replace(keys=(*matrix.keys[:-1], Key((rows.design.response,))))
             raise rows.refusal(_core.BadValue(problem, min(column, shared), row), matrix) from None
         except OverflowError as error:
@@ -108,8 +108,8 @@ def _summed(
     return states[0]
 
 
-def _with_response(design: Design, name: str, is_date: bool) -> Design:
+def _with_response(design: Design, name: str, time: Time | None) -> Design:
     kinds = {each: kind for each, kind in design.kinds.items() if each != design.response}
     name = unused_name(name, design.required_columns(response=False))
-    kinds[name] = Kind.DATES if is_date else Kind.NUMBERS
+    kinds[name] = Kind.of_time(time)
     return replace(design, outcome=Variable.of_column(name), kinds=kinds)
