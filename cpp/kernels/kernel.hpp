@@ -90,6 +90,9 @@ struct ProductKernels {
 struct TermKernels {
   using Binary = void (*)(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out);
   Binary add, subtract, multiply, divide;
+  // For normal values above 0. `out` is no operand.
+  void (*log)(ConstDDSpan x, int padded_rows, double* out);
+  void (*root)(const double* x, int padded_rows, double* out);
   // For a shift that the high parts lose exactly, and a power of two.
   void (*shift_and_scale)(DDSpan values, int padded_rows, double shift, double scale);
 };

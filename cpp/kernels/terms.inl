@@ -24,6 +24,29 @@ void divide_terms(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out) {
   for (int r = 0; r < padded_rows; r += kLanes) store(out + r, load(a + r) / load(b + r));
 }
 
+// To under one unit in the last place, for normal values above 0. Plain arithmetic that compilers
+// vectorise: x = 2^k (1 + f), with 1 + f near 1, whose logarithm is 2 atanh(f / (2 + f)).
+void log_terms(ConstDDSpan x, int padded_rows, double* __restrict out) {
+  constexpr std::uint64_t kRootOfHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
+  constexpr double kLog2 = 0x1.62e42fefa38p-1, kRestOfLog2 = 0x1.ef35793c7673p-45;
+  for (int r = 0; r < padded_rows; ++r) {
+    const auto bits = std::bit_cast<std::uint64_t>(x.hi[r]);
+    const std::uint64_t biased = (bits + (kOne - kRootOfHalf)) >> 52;
+    const double k = std::bit_cast<double>(biased | 0x4330000000000000) - (0x1p52 + 1023);
+    const double f = std::bit_cast<double>(bits - (biased << 52) + kOne) - 1;
+    const double s = f / (2 + f), half_square = f * f / 2;
+    double series = 0;
+    FASTREG_UNROLL
+    for (int n = 21; n > 1; n -= 2) series = (series + 2.0 / n) * (s * s);
+    const double small = s * (half_square + series) + k * kRestOfLog2 + x.lo[r] / x.hi[r];
+    out[r] = k * kLog2 + (f - (half_square - small));
+  }
+}
+
+void root_terms(const double* x, int padded_rows, double* out) {
+  for (int r = 0; r < padded_rows; r += kLanes) store(out + r, square_root(load(x + r)));
+}
+
 void shift_term(DDSpan values, int padded_rows, double shift, double scale) {
   for (int r = 0; r < padded_rows; r += kLanes) {
     const Twofold moved = two_sum(load(values.hi + r) - splat(shift), load(values.lo + r));
@@ -32,4 +55,4 @@ void shift_term(DDSpan values, int padded_rows, double shift, double scale) {
 }
 
 constexpr TermKernels kTermKernels{add_terms<false>, add_terms<true>, multiply_terms, divide_terms,
-                                   shift_term};
+                                   log_terms,        root_terms,      shift_term};

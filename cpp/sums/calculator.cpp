@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -10,9 +11,9 @@
 namespace fastreg {
 namespace {
 
-constexpr double kHighestWholePower = 1024;
+constexpr double kHighestWholePower = 1024, kLeastNormal = std::numeric_limits<double>::min();
 
-// Of the operand's two parts, to first order in the low one.
+// In plain doubles. The low part enters to first order where a function would magnify it.
 double rounded(Operation operation, DD a, double b) {
   switch (operation) {
     case Operation::kAdd:
@@ -30,7 +31,7 @@ double rounded(Operation operation, DD a, double b) {
     case Operation::kExp:
       return std::exp(a.hi) * (1 + a.lo);
     case Operation::kLog:
-      return std::log(a.hi) + (a.lo ? a.lo / a.hi : 0);
+      return std::log(a.hi);
     case Operation::kLog10:
       return std::log10(a.hi) + (a.lo ? a.lo / a.hi * std::numbers::log10e : 0);
     default:
@@ -141,6 +142,17 @@ void Calculator::compute(Operation operation, const Operand& a, const Operand& b
     case Operation::kAbs:
       for (int r = 0; r < padded_; ++r) {
         out.set(r, operation == Operation::kNegate || x.hi[r] < 0 ? -x[r] : x[r]);
+      }
+      return;
+    case Operation::kSqrt:
+      fill(out, 0);
+      return kernel_.terms.root(x.hi, padded_, out.hi);
+    case Operation::kLog:
+      fill(out, 0);
+      kernel_.terms.log(x, padded_, out.hi);
+      if (kernel_.load.scan(x.hi, count_).min >= kLeastNormal) return;
+      for (int r = 0; r < count_; ++r) {
+        if (x.hi[r] < kLeastNormal) out.hi[r] = std::log(x.hi[r]);
       }
       return;
     default:
