@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fastreg import _core
 from fastreg._config import checked_threads, thread_count
 from fastreg._design.design import Design
+from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Key, Layout, Matrix, check_summed
 from fastreg._design.rows import ArrayRows, Extras, Rows
 from fastreg._design.submodel import complements
@@ -95,6 +96,7 @@ class Totals(NamedTuple):
             # Booleans that meet numbers become numbers, which have no column for False.
             keys = tuple(filter(design.blocks.__contains__, dict.fromkeys(keys + other.keys)))
             if keys != self.keys:
+                refuse_split_levels(self.keys, other.keys)
                 design.check_width(keys)
                 mine = positions(keys, self.keys)
             theirs = positions(keys, other.keys)

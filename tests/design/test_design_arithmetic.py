@@ -1,6 +1,7 @@
 """A formula's own arithmetic adds no error that matters."""
 
 from fractions import Fraction
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -139,7 +140,8 @@ def test_a_high_power_keeps_six_digits_or_is_refused(degree, span, kind):
     data, (a, _, _) = timed(np.random.default_rng(2), kind, span, 60)
     formula = f"y ~ poly(a, {degree}, raw=TRUE)"
     if span <= 3600 or (degree == 4 and span <= 86_400):
-        for call in fr.ols, fr.stepwise, fr.best_subsets:
+        by = partial(fr.ols_by, by="g")
+        for call in fr.ols, fr.stepwise, fr.best_subsets, by, partial(fr.rolling_ols, window=50):
             with pytest.raises(fr.DataError, match=r"Centre.*I\(a - c\)"):
                 call(formula, data)
         middle = 1.7e9 / (86_400 if kind == "us" else 1)
@@ -155,6 +157,30 @@ def test_powers_of_a_few_values_are_redundant_and_not_refused(years, kept):
     data = {"year": years * 12, "y": np.sin(np.arange(12 * len(years)))}
     with pytest.warns(fr.FitWarning, match="Redundant"):
         assert fr.ols("y ~ poly(year, 6, raw=TRUE)", data).df_model == kept
+
+
+def test_a_group_that_needs_centring_stops_no_other():
+    share = np.random.default_rng(5).random(60)
+    group = np.arange(60) % 2
+    data = {"t": 1.7e9 + share * np.where(group, 3e7, 60), "y": np.sin(9 * share)}
+    fits = fr.ols_by("y ~ poly(t, 3, raw=TRUE)", data, by=group)
+    assert fits.status.tolist() == ["needs centring", "ok"]
+    assert np.isnan(fits.params[0]).all()
+
+
+def test_logarithms_and_roots_are_good_to_the_last_place(kernel):
+    rng = np.random.default_rng(6)
+    x = np.r_[
+        np.exp(rng.uniform(-744, 709, 700)),
+        1 + rng.normal(size=700) / 10.0 ** rng.integers(1, 16, 700),
+        1,
+    ]
+    for name in "log", "sqrt":
+        data = {"x": x, "z": np.arange(len(x))}
+        [chunk] = fr.ols(f"{name}(x) ~ z", data).diagnose(data).chunks()
+        with mpmath.workdps(40):
+            truth = np.array([getattr(mpmath, name)(each) for each in x], float)
+        assert (np.abs(chunk.observed - truth) <= np.spacing(np.abs(truth))).all()
 
 
 @pytest.mark.parametrize("units", [("s", "s"), ("ns", "ns"), ("s", "ns")])

@@ -1,6 +1,10 @@
 """From a batch to the columns that are summed."""
 
+import itertools
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from expansion import batch_of, design_of, expand
 
@@ -200,3 +204,27 @@ def test_a_fit_on_dates_takes_no_numbers_for_them(formula):
             fit.predict(numbers)
     assert np.isnan(fit.predict({"day": [None]})).all()
     assert fit.predict(days).sum() == pytest.approx(8)
+
+
+TIMES = pd.Series(pd.date_range("2024-01-01", periods=6, freq="D").repeat(2), name="t")
+KINDS = {
+    "dates": TIMES,
+    "times with a zone": TIMES.dt.tz_localize("UTC"),
+    "durations": TIMES - pd.Timestamp(0),
+}
+
+
+@pytest.mark.parametrize(("fitted", "new"), list(itertools.permutations(KINDS, 2)))
+@pytest.mark.parametrize("formula", ["y ~ t", "y ~ I(t + 1)", "y ~ C(t)", None])
+def test_a_model_takes_only_the_kind_of_time_that_it_was_fitted_to(formula, fitted, new):
+    y = np.arange(12.0) ** 2
+    first, other = (
+        ({"t": KINDS[kind], "y": y},) if formula else (KINDS[kind], y) for kind in (fitted, new)
+    )
+    sums = fr.Accumulator(formula).update(*first)
+    fit = pickle.loads(pickle.dumps(sums.fit()))
+    assert fit.predict(first[0]).sum() == pytest.approx(y.sum())
+    with pytest.raises(DataError, match=f"holds {new} .* fitted to {fitted}"):
+        fit.predict(other[0])
+    with pytest.raises(DataError, match=f"{fitted}.*{new}|{new}.*{fitted}"):
+        sums.update(*other)

@@ -128,8 +128,10 @@ COUNTS = {
 @given(st.sampled_from(list(SPELLINGS)), st.data())
 def test_one_label_is_never_taken_for_two(use, kind, data):
     """Types that are plainly alike are right; any others are right or refused."""
-    is_plain = use in ("levels", "accumulators") or data.draw(st.booleans())
-    choices = SPELLINGS[kind] + ([] if is_plain else DOUBTFUL.get(kind, []))
+    is_plain = data.draw(st.booleans())
+    choices = list(SPELLINGS[kind])
+    if kind in DOUBTFUL and not is_plain:  # just one, since two spellings in text are two labels
+        choices.append(data.draw(st.sampled_from(DOUBTFUL[kind])))
     forms = data.draw(st.lists(st.sampled_from(choices), min_size=2, max_size=3))
     count = len(forms[0])
     batches = [batch(form, data.draw(st.permutations(range(count))) * 2) for form in forms]

@@ -122,6 +122,15 @@ class Blocks:
         known = self._monomials
         return [known.get(key.variables if key else (), []) for key in keys] if known else []
 
+    @property
+    def has_products(self) -> bool:
+        return bool(self._monomials)
+
+    @property
+    def highest_product(self) -> Block:
+        numeric = (block for block in self.predictors.values() if block.numeric)
+        return max(numeric, key=lambda block: block.product.powers().total())
+
     @cached_property
     def _monomials(self) -> dict[tuple[str, ...], Monomial]:
         if all(len(block.numeric) == 0 or block.product.is_column for block in self):

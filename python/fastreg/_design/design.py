@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from types import MappingProxyType
 from typing import Any
 
 from fastreg._cached import cached_property
@@ -17,7 +18,7 @@ from fastreg._design.levels import Order, in_order, order_of
 from fastreg._design.matrix import MAX_COLUMNS, Key, Layout, check_summed
 from fastreg._design.terms import Formula, Term, Variable, columns_of, term_text
 from fastreg._errors import DataError, some_of
-from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source
+from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source, Time
 from fastreg._sources.columns import require_numbers, unknown_column
 
 
@@ -63,11 +64,11 @@ class Design:
         names: tuple[str, ...],
         response: str,
         intercept: bool,
-        dates: Collection[str] | None = (),
+        times: Mapping[str, Time | None] | None = MappingProxyType({}),
     ) -> Design:
-        """Plain numeric columns, whose keys are their names. With no `dates`, batches tell."""
+        """Plain numeric columns, whose keys are their names. With no `times`, batches tell."""
         everything = (*names, response)
-        kinds = {name: Kind.TIMES if name in (dates or ()) else Kind.NUMBERS for name in everything}
+        kinds = {name: Kind.of_time((times or {}).get(name)) for name in everything}
         if len(kinds) < len(everything):
             repeated = Counter(everything).most_common(1)[0][0]
             raise DataError(f"Several columns are named {repeated!r}; rename all but one.")
@@ -76,7 +77,7 @@ class Design:
                 f"X has {len(names):,} columns; a model may have at most {MAX_COLUMNS:,}."
             )
         terms = tuple((Variable.of_column(name),) for name in names)
-        known = {} if dates is None else kinds
+        known = {} if times is None else kinds
         return cls(Variable.of_column(response), terms, intercept, known, numeric_only=True)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -24,7 +24,7 @@ from fastreg._design.rows import (
 from fastreg._errors import DataError
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Numbers, Source
+from fastreg._sources.batch import Numbers, Source, Time
 from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import as_numbers, is_frame
 from fastreg._sources.frames import TableSource
@@ -100,7 +100,7 @@ def array_rows(X: Any, y: Any, extras: Extras = NO_EXTRAS, intercept: bool = Tru
         predictors.values.shape[1] if predictors.values.ndim == 2 else _name_of(X) or 1,
         _name_of(y) or "y",
         bool(intercept),
-        (bool(predictors.ticks_per_day), bool(response.ticks_per_day)),
+        (predictors.time, response.time),
     )
     matrix = Matrix((predictors, response), (), keys, locate)
     if extras is not NO_EXTRAS:
@@ -150,14 +150,14 @@ def _apart_from(names: tuple[str, ...], response: str) -> str:
 
 @lru_cache(maxsize=64)
 def _array_design(
-    columns: int | str, response: str, intercept: bool, are_dates: tuple[bool, bool]
+    columns: int | str, response: str, intercept: bool, times: tuple[Time | None, Time | None]
 ) -> tuple[Design, tuple[Key, ...]]:
     """Cached, since a small fit takes far less time than building its design."""
     names = (columns,) if isinstance(columns, str) else numbered(columns)
     response = _apart_from(names, response)
-    dates = names * are_dates[0] + (response,) * are_dates[1]
+    by_name = dict.fromkeys(names, times[0]) | {response: times[1]}
     keys = (CONSTANT, *(Key((name,)) for name in (*names, response)))
-    return Design.from_columns(names, response, intercept, dates), keys
+    return Design.from_columns(names, response, intercept, by_name), keys
 
 
 def _frame_rows(X: Any, y: Any, extras: Extras, intercept: bool) -> Rows:

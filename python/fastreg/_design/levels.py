@@ -11,7 +11,6 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from fastreg._design.kinds import Kind as Kind  # pickles of Fits find it here
 from fastreg._design.matrix import MAX_COLUMNS, Key
 from fastreg._sources.batch import Level
 from fastreg._sources.categories import Categories
@@ -76,7 +75,7 @@ def refuse_split_levels(known: Sequence[Key], new: Sequence[Key]) -> None:
     before, after = _by_factor(known), _by_factor(cells)
     for factor, levels in after.items():
         if fresh := levels - before[factor]:
-            name = f"A factor in {':'.join(factor[0])}"
+            name = ":".join(factor[0])
             refuse_twins(before[factor], name, fresh)
             refuse_twins(fresh, name, before[factor])
 

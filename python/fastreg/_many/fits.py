@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._cached import cached_property
+from fastreg._design.design import Design
 from fastreg._errors import counted
 from fastreg._many.key_index import KeyIndex, Keys, key_items
 from fastreg._sources.native import Native
 from fastreg._stats import distributions
 from fastreg._stats.fit import Fit
-from fastreg._stats.model import solve
+from fastreg._stats.model import needs_centring, solve
 from fastreg._stats.statistics import Vector, frozen
 from fastreg._table import Table
 from fastreg._totals import Options, Totals, require_rows
@@ -28,6 +29,7 @@ _STATUSES = (  # in the core's order
     "constant response",
     "exact fit",
     "absent levels",
+    "needs centring",
 )
 
 
@@ -41,6 +43,16 @@ class Estimates(NamedTuple):
     nobs: NDArray[np.int64]
     df_resid: NDArray[np.int64]
     status: NDArray[np.uint8]
+
+    def checked(self, design: Design) -> Estimates:
+        """Refuse a power that is too high for every fit, as `ols` refuses it for one."""
+        if (
+            design.blocks.has_products
+            and not self.df_resid.any()
+            and _STATUSES.index("needs centring") in self.status
+        ):
+            raise needs_centring(design.blocks.highest_product)
+        return self
 
 
 class Fits:

@@ -76,7 +76,7 @@ def ols_by(
         each.take(order, 0) for each in state.sums.fit(coefficients, threads)
     )
     whole = partial(_totals_of, replace(state, columns=[], places={}), coefficients, order)
-    return Fits(columns, coefficients.names, estimates, whole, natives)
+    return Fits(columns, coefficients.names, estimates.checked(state.design), whole, natives)
 
 
 def _key_columns(by: Any, has_names: bool) -> dict[str, Any]:

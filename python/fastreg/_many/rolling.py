@@ -72,7 +72,7 @@ def rolling_ols(
     threads = options.threads_for(10 * matrix.rows, len(matrix.keys))
     found = _core.many.fit_rolling(matrix, length, first_row, least, coefficients, threads)
     keys = {"row": np.arange(matrix.rows)}
-    return Fits(keys, coefficients.names, Estimates(*found), row_index=index)
+    return Fits(keys, coefficients.names, Estimates(*found).checked(totals.design), row_index=index)
 
 
 def _checked(name: str, count: int | None) -> int | None:

@@ -9,13 +9,14 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._design.design import Design
+from fastreg._design.expansion import as_floats
 from fastreg._design.inputs import array_rows, opened
-from fastreg._design.matrix import Matrix
+from fastreg._design.matrix import Matrix, inputs_of
 from fastreg._design.rows import NO_EXTRAS, Rows, TableRows
 from fastreg._errors import DataError
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
-from fastreg._stats.passes import as_floats, require_order, require_rereadable, slices
+from fastreg._stats.passes import require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
 
 
@@ -48,4 +49,5 @@ class Scatter(Picture[Matrix]):
     def quantities(self, piece: Matrix) -> tuple[Quantity, Quantity]:
         design = self._rows.design
         [x] = design.required_columns(response=False)
-        return Quantity.of(x, piece.dense[0]), Quantity.of(design.response, piece.dense[1])
+        across, up = (inputs_of(each)[0] for each in piece.dense)
+        return Quantity.of(x, across), Quantity.of(design.response, up)

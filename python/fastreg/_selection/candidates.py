@@ -54,7 +54,7 @@ class Candidates:
     def __init__(self, totals: Totals, options: Options) -> None:
         self._totals, self._options = totals, options
         design, layout = totals.design, totals.design.layout(totals.keys)
-        if design.blocks.monomials([None]):
+        if design.blocks.has_products:
             solve(totals, options)  # refuses too high a power, which would pass for redundant
         booleans = {frozenset([part.expression.text]): part for part in design.blocks.booleans}
         if not layout.intercept:

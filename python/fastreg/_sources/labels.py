@@ -131,7 +131,9 @@ def refuse_twins(levels: Collection[Level], name: str, suspects: Iterable[Level]
 
 def _two_types(name: str, first: Level, second: Level) -> DataError:
     if isinstance(first, str):
-        return DataError(f"{name} holds {first} both as a number and as text. Give it one type.")
+        return DataError(
+            f"{name} has the level {first} both as a number and as text. Give it one type."
+        )
     return DataError(
         f"{name} holds both {first} and {second}, which may be one label at two precisions. Give "
         "it one type, or round it."

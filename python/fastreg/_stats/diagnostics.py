@@ -11,6 +11,7 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._cached import cached_property
+from fastreg._design.expansion import as_floats
 from fastreg._design.indexed import IndexedRows
 from fastreg._design.matching import rows_to_diagnose
 from fastreg._design.rows import Extras, Rows
@@ -20,7 +21,7 @@ from fastreg._sources.columns import require_numbers, slice_column, unknown_colu
 from fastreg._sources.origin import is_positions, row_name
 from fastreg._stats import distributions
 from fastreg._stats.measures import KEPT, Measures
-from fastreg._stats.passes import Pass, as_floats, require_order, require_rereadable, slices
+from fastreg._stats.passes import Pass, require_order, require_rereadable, slices
 from fastreg._stats.statistics import Vector
 from fastreg._stats.survey import measure, survey
 from fastreg._table import Table

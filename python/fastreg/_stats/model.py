@@ -6,8 +6,8 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastreg import _core
-from fastreg._design.design import Design
-from fastreg._design.matrix import Key, Layout
+from fastreg._design.blocks import Block
+from fastreg._design.matrix import Layout
 from fastreg._design.tokens import column_text
 from fastreg._errors import DataError, some_of
 from fastreg._totals import Options, Totals
@@ -77,12 +77,12 @@ def solve(totals: Totals, options: Options) -> Model:
     moments, threads = totals.selected(layout.solved_columns), options.threads_for(width, width)
     solution = moments.solve(layout.intercept, threads, layout.order)
     if solution.too_high:
-        raise needs_centring(totals.design, totals.keys[layout.solved_columns[solution.too_high]])
+        key = totals.keys[layout.solved_columns[solution.too_high]]
+        raise needs_centring(totals.design.blocks.predictors[key.variables])
     return Model(totals, layout, solution)
 
 
-def needs_centring(design: Design, key: Key) -> DataError:
-    block = design.blocks.predictors[key.variables]
+def needs_centring(block: Block) -> DataError:
     column = column_text(block.product.columns[0])
     return DataError(
         f"{block.name} is too close to the model's lower powers and products to be estimated to "

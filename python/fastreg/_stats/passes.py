@@ -8,7 +8,6 @@ from typing import Any
 
 from fastreg import _core
 from fastreg._cached import cached_property
-from fastreg._design.expansion import as_floats as as_floats
 from fastreg._design.levels import Spellings
 from fastreg._design.matrix import Key, Matrix, inputs_of, with_inputs
 from fastreg._design.rows import Rows

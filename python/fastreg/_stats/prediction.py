@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.blocks import parts_of
+from fastreg._design.expansion import as_floats
 from fastreg._design.matching import rows_to_predict
 from fastreg._design.matrix import Key, Matrix
 from fastreg._design.rows import Extras, TableRows
@@ -19,7 +20,7 @@ from fastreg._errors import DataError, counted, warn_fit
 from fastreg._sources.batch import Numbers
 from fastreg._sources.origin import RowIndex
 from fastreg._stats.model import Model
-from fastreg._stats.passes import Pass, as_floats, require_order
+from fastreg._stats.passes import Pass, require_order
 from fastreg._stats.statistics import Statistics, Vector
 from fastreg._table import Table
 from fastreg._totals import Options
