@@ -67,6 +67,29 @@ def kind_row(kind):
     }
 
 
+SPANS = {"Over a second": 1, "A minute": 60, "An hour": 3600, "A day": 86_400, "A month": 2.6e6}
+POWERS = {
+    "g * t": lambda s, g: [s, g, g * s],
+    "poly(t, 2, raw=TRUE)": lambda s, g: [s, s**2],
+    "g * poly(t, 2, raw=TRUE)": lambda s, g: [s, s**2, g, g * s, g * s**2],
+    "poly(t, 3, raw=TRUE)": lambda s, g: [s, s**2, s**3],
+}
+
+
+def power_digits(terms, span):
+    """Of the last coefficient, which is the same in the centred model."""
+    rng = np.random.default_rng(0)
+    t, g = 1.7e9 + span * rng.random(5000), rng.random(5000) < 0.5
+    s = (t - 1.7e9).astype(np.longdouble)
+    X = np.column_stack(POWERS[terms](s, g))
+    y = (X[:, -1] / X[:, -1].std()).astype(float) + rng.normal(size=5000)
+    try:
+        fit = fr.ols(f"y ~ {terms}", {"t": t, "g": np.where(g, "b", "a"), "y": y})
+    except fr.DataError:
+        return "Refused"
+    return shown(exact.digits(fit.params[-1], exact.solve(X, y).params[-1]))
+
+
 def table(rows):
     header = ["Data", *next(iter(rows.values()))]
     lines = [header, ["---"] * len(header), *([name, *row.values()] for name, row in rows.items())]
@@ -80,6 +103,10 @@ def main():
     for marker, rows in {
         "nist": {name: nist_row(name) for name in reference.load("nist/certified.json")},
         "kinds": {name: kind_row(kind) for name, kind in KINDS.items()},
+        "powers": {
+            f"`{terms}`": {name: power_digits(terms, span) for name, span in SPANS.items()}
+            for terms in POWERS
+        },
     }.items():
         place = rf"(?s)(?<=<!-- {marker} -->\n).*?(?=<!-- end -->)"
         text = re.sub(place, f"\n{table(rows)}\n", text, count=1)
