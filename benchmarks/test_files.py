@@ -1,4 +1,4 @@
-"""Files of 1 GB and of 10 GB, against their reader alone. They need 11 GB of scratch space."""
+"""Files of 1 GB and of 10 GB, and many small ones, against a reader alone. They need 11 GB."""
 
 import io
 import subprocess
@@ -6,8 +6,10 @@ import sys
 from functools import partial
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
@@ -66,3 +68,27 @@ def test_file(measure, file, kind):
     assert measure(work, "fastreg", lambda: fr.ols("y ~ .", path).nobs, **how) == rows
     peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_FIT, path])
     measure.note(process_mb=int(peak) / 1000)
+
+
+def read_each_with_pandas(folder):
+    return sum(len(pd.read_csv(path)) for path in folder.iterdir())
+
+
+def read_as_dataset(folder):
+    return len(pyarrow.dataset.dataset(folder).to_table())
+
+
+@pytest.mark.parametrize(("rows", "predictors"), [(100, 2), (1000, 10)])
+def test_many_files(measure, kind, rows, predictors, tmp_path):
+    is_csv = kind == "csv"
+    count, reader = (300, read_each_with_pandas) if is_csv else (1000, read_as_dataset)
+    table = pa.table(columns(*regression(count * rows, predictors)))
+    save = pyarrow.csv.write_csv if is_csv else pq.write_table
+    for at in range(count):
+        save(table.slice(at * rows, rows), tmp_path / f"part-{at}.{kind}")
+    how = {"rows": len(table), "seconds": 3, "baseline": partial(reader, tmp_path)}
+    way = f"{rows:,} × {predictors + 1}"
+    found = measure(
+        f"many {kind}", "fastreg", lambda: fr.ols("y ~ .", tmp_path).nobs, way=way, **how
+    )
+    assert found == len(table)

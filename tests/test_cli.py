@@ -144,3 +144,15 @@ def test_no_output_replaces_an_input_or_another_output(run, tmp_path, monkeypatc
 def test_text_columns_are_labels_as_written(run, tmp_path):
     (tmp_path / "a.csv").write_text("v,y\n1.1,2\n1.10,5\n1.10,7\n")
     assert strict(run("fit", "y ~ v", "a.csv", "--text", "v", "--json"))["params"] == [2, 4]
+
+
+def test_names_rows_dates_and_case(run, tmp_path):
+    rows = "01/02/2024,a,1\n02/02/2024,A,3\n03/02/2024,b,6\n05/02/2024,B,11\n06/02/2024,b,12\n"
+    (tmp_path / "a.csv").write_text(rows + "another table\n7,7\n")
+    options = "--names", "d,g,y", "--rows", "5", "--date-format", "%d/%m/%Y", "--ignore-case", "g"
+    found = strict(run("fit", "y ~ d + g", "a.csv", *options, "--json"))
+    X = np.array([[1, 1, 0], [1, 2, 0], [1, 3, 1], [1, 5, 1], [1, 6, 1]])
+    _, per_day, for_b = np.linalg.lstsq(X, [1, 3, 6, 11, 12], rcond=None)[0]
+    assert dict(zip(found["names"][1:], found["params"][1:], strict=True)) == pytest.approx(
+        {"d": per_day, "g[T.b]": for_b}
+    )

@@ -95,15 +95,19 @@ def _files(command: argparse.ArgumentParser) -> None:
         "files",
         metavar="FILE",
         nargs="+",
-        help="CSV or TSV (also gzipped), Parquet or xlsx; a glob; or - for standard input",
+        help="CSV, Parquet, xlsx, Arrow or JSON Lines; a glob or folder; or - for standard input",
     )
     add = command.add_argument_group("reading files", "Most files need none of these.").add_argument
     add("--sep", metavar="CHAR", help="the character between cells, or tab")
     add("--decimal", metavar="MARK", help="the decimal mark: a point or a comma")
     add("--skip", metavar="N", type=int, help="the number of lines above the header")
+    add("--rows", metavar="N", type=int, help="the number of rows of data, if more follows them")
+    add("--names", metavar="A,B", help="the columns of a file that has no header")
+    add("--date-format", metavar="FORMAT", help="as for strptime, such as %%d/%%m/%%Y")
     add("--encoding", metavar="NAME", help="such as gbk or cp1252 (UTF-8)")
     add("--na", metavar="TEXT", action="append", help="a spelling of a missing value; repeatable")
     add("--text", metavar="COL", action="append", help="labels just as written; repeatable")
+    add("--ignore-case", metavar="COL", action="append", help="labels in any case; repeatable")
     add("--sheet", metavar="NAME", help="a worksheet's name, or its position from 0")
     add(
         "--no-check-totals",

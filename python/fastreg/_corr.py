@@ -62,7 +62,8 @@ def corr_matrix(
     source = opened(numbered_columns(data) if is_positional(data) else data, extras)
     if columns is None:
         names = [name for name in source.names() if name not in extras.columns()]
-        first, source = peek(source, Request((*names, *extras.columns())), progress)
+        glance = Request((*names, *extras.columns()), fitted=True)  # labels are not judged
+        first, source = peek(source, glance, progress)
         left_out = [n for n in names if first and not isinstance(first.columns[n], Numbers)]
     else:
         names, left_out = [columns] if isinstance(columns, str) else list(map(str, columns)), []

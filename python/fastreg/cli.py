@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import errno
 import io
 import json
@@ -16,6 +17,7 @@ import fastreg as fr
 from fastreg._arguments import parser
 from fastreg._sources.batch import Source
 from fastreg._sources.open import open_source
+from fastreg._sources.scan import Scan
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -111,7 +113,7 @@ def _data(
     arguments: argparse.Namespace, outputs: Sequence[str | None] = (), also_read: Sequence[str] = ()
 ) -> Source:
     """The files as one source. A long read should not end in an output that cannot be written."""
-    names = ("sep", "decimal", "skip", "encoding", "na", "text", "sheet", "check_totals")
+    names = [field.name for field in dataclasses.fields(Scan) if field.name != "paths"]
     source = open_source(
         fr.scan(arguments.files, **{name: getattr(arguments, name) for name in names})
     )

@@ -12,7 +12,7 @@ import pytest
 from reading import batches, read
 
 import fastreg as fr
-from fastreg._sources.files import delimited, parquet
+from fastreg._sources.files import delimited, typed
 from fastreg._sources.open import open_source
 
 
@@ -90,7 +90,7 @@ def test_globs_and_lists(tmp_path):
         "x": [1, 3, 5],
         "y": [2, 4.5, 6],
     }
-    for path, message in (tmp_path / "z*.csv", "No file matches"), (tmp_path, "is a folder"):
+    for path, message in (tmp_path / "z*.csv", "No file matches"), (tmp_path, "several kinds"):
         with pytest.raises(fr.DataError, match=message):
             read(path)
 
@@ -101,8 +101,8 @@ TOTALS = {
     "chinese": [["合计", 13.8, 135]],
     "unlabelled": [[None, 13.8, 135]],
     "rounded": [[None, 13.9, 136]],
-    "one column": [[None, None, 135]],
-    "beside a mean": [[None, 2.76, 135]],
+    "one column": [["Sum", None, 135]],
+    "beside a mean": [["Total", 2.76, 135]],
     "means": [["Average", 2.76, 27]],
     "before a mean": [[None, 13.8, 135], [None, 2.76, 27]],
     "before notes": [[None, 13.8, 135], *[[None] * 3] * 5, ["Source: a survey", None, None]],
@@ -119,7 +119,7 @@ def save(request, tmp_path, monkeypatch):
         return path
 
     if request.param == "large csv":
-        monkeypatch.setattr(delimited, "CELLS_BY_HAND", 1)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
     return write
 
 
@@ -141,11 +141,30 @@ def test_data_that_happens_to_add_up(save, x):
 
 def test_a_long_file_is_summed_when_its_last_row_stands_out(tmp_path):
     x = np.random.default_rng(0).normal(size=500_000)
-    pq.write_table(pa.table({"x": np.append(x, 1e6)}), tmp_path / "outlier")
+    pq.write_table(pa.table(dict.fromkeys("xy", np.append(x, 1e6))), tmp_path / "outlier")
     assert sum(batch.rows for batch in batches(tmp_path / "outlier")) == 500_001
-    pq.write_table(pa.table({"x": np.append(x, x.sum())}), tmp_path / "total")
+    pq.write_table(pa.table(dict.fromkeys("xy", np.append(x, x.sum()))), tmp_path / "total")
     with pytest.raises(fr.DataError, match="row 500000 looks like a totals row"):
         list(batches(tmp_path / "total"))
+
+
+def test_totals_are_found_in_each_file_and_over_all_of_them(tmp_path):
+    def fit(*tables):
+        for at, rows in enumerate(tables):
+            pd.DataFrame(rows, columns=["name", "x", "y"]).to_csv(
+                tmp_path / f"{at}.csv", index=False
+            )
+        return fr.ols("y ~ x", tmp_path / "*.csv")
+
+    total = ["All", 13.8, 135]
+    with pytest.raises(fr.DataError, match=r"1\.csv, line 4 looks like a totals row"):
+        fit(ROWS[:3], [*ROWS[3:], total])
+    with pytest.raises(fr.DataError, match=r"1\.csv, line 7 looks like a totals row"):
+        fit(ROWS, [*ROWS, total], ROWS)
+
+
+def test_one_column_that_adds_up_needs_a_label(save):
+    assert len(read(save([*ROWS, ["f", 2.7, 135]]))["x"]) == 6
 
 
 def test_a_company_called_total_is_data(save):
@@ -162,8 +181,8 @@ def test_ordinary_small_tables_are_not_taken_for_totals(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_reading_thread_ends_with_its_reader(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(parquet, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(delimited, "CELLS_BY_HAND", 100)
+    monkeypatch.setattr(typed, "BATCH_CELLS", 1)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
     frame = pd.DataFrame({"x": np.arange(20_000.0), "y": 1.5})
     getattr(frame, f"to_{suffix}")(tmp_path / "a")
     before = threading.active_count()
@@ -196,7 +215,7 @@ SUBTOTALS = {
     "labelled": (5, [*NORTH, ["North total", 6.9, 63], *SOUTH, ["f", 1, 2], ["g", 3, 2], *SOUTH]),
     "chinese": (5, [*NORTH, ["小计", 6.9, 63], *SOUTH, ["小计", 6.9, 72], *NORTH, *SOUTH]),
     "one column": (5, [*NORTH, ["Total", 2.3, 63], *SOUTH, *NORTH]),
-    "unlabelled": (5, [*NORTH, ["n", 6.9, 63], *SOUTH, ["s", 6.9, 72], *NORTH, *SOUTH]),
+    "on top under any label": (2, [["World", 13.8, 135], *ROWS]),
     "on top": (2, [["Total", 13.8, 135], *ROWS]),
     "above each group": (2, [["Total", 6.9, 63], *NORTH, ["Total", 13.8, 135], *ROWS]),
 }

@@ -21,9 +21,9 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture(params=["small", "large"])
 def save(request, tmp_path, monkeypatch):
-    """Saves a file. As a "large" one, all but its first two rows go through DuckDB."""
+    """Saves a file. As a "large" one, each of its lines is a block of its own."""
     if request.param == "large":
-        monkeypatch.setattr(delimited, "CELLS_BY_HAND", 1)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
 
     def write(content, name="data.csv"):
         path = tmp_path / name
@@ -59,6 +59,14 @@ SAME = {
     "padded": CLEAN.replace(",", " , "),
     "padded quotes": CLEAN.replace(",b,", ', "b" ,'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "savetxt": "# " + CLEAN.replace(",\n", ",nan\n").replace(",", " "),
+    "write.table": '"x" "g" "y"\n"7" 1 "a" 2.5\n"2" 2 "b" 4\n"9" 3 "a" NA\n'
+    '"4" 7 "b" 4.25\n"5" 5 "c" 1000.5\n',
+    "rule and units": CLEAN.replace("y\n", "y\n---,---,---\n(m),,kg/m2\n"),
+    "markdown": "".join(f"| {line} |\n" for line in CLEAN.replace(",", " | ").splitlines()).replace(
+        "y |\n", "y |\n|---|:-:|--:|\n"
+    ),
+    "trailing separator in rows": CLEAN.replace("\n", ",\n").replace("y,", "y"),
     "saved index": "".join(f"{at or ''},{line}\n" for at, line in enumerate(CLEAN.split())),
     **{na: CLEAN.replace(",\n", f",{na}\n") for na in ["NA", " NA ", "n/a", "NaN", "#N/A", "?"]},
 }
@@ -74,12 +82,6 @@ def test_same_as_the_clean_file(save, name):
 def test_header_in_another_case(save):
     assert read(save(CLEAN.replace("x,g,y", " X,G ,Y")), "x", "g", "y") == TABLE
     assert read(save("x,X\n1,2\n"), "X", "x") == {"X": [2], "x": [1]}
-
-
-def test_regular_files_are_streamed(save, monkeypatch):
-    monkeypatch.setattr(delimited, "CELLS_BY_HAND", 1)
-    for name in "clean", "decimal commas", "gzip", "crlf", "title", "bom", "NA", "saved index":
-        assert [batch.rows for batch in batches(save(SAME[name]))] == [2, 3], name
 
 
 def test_a_fraction_after_many_integers_is_not_rounded(tmp_path):
@@ -99,18 +101,18 @@ def test_paths_and_names_are_taken_literally(save):
     assert read(save(CLEAN.replace("x", name), "it's.csv"), name) == {name: TABLE["x"]}
 
 
-def test_na_is_a_region_among_codes_and_missing_among_words(save):
+def test_na_is_unclear_among_codes_and_missing_among_words(save):
     codes, words = "g,y\nEU,1\nNA,2\n NA,NA\n", "g,y\nmale,1\nNA,2\nNone,-999.0\n"
-    assert read(save(codes)) == {"g": ["EU", "NA", "NA"], "y": [1, 2, None]}
+    with pytest.raises(fr.DataError, match=r"line 3: column g holds 'NA'.*--na \"\".*--na NA"):
+        read(save(codes))
+    assert read(fr.scan(save(codes), na="")) == {"g": ["EU", "NA", "NA"], "y": [1, 2, None]}
     assert read(fr.scan(save(codes), na="NA"))["g"] == ["EU", None, None]
     assert read(save(words))["g"] == ["male", None, "None"]
     assert read(fr.scan(save(words), na=-999)) == {"g": ["male", "NA", "None"], "y": [1, 2, None]}
 
 
 def test_dates_booleans_and_late_first_values(save):
-    text = (
-        "d,b,x\n1970-01-02,TRUE,\n,false,\n1970-01-01 12:00,,\n1970-01-02T06:00:00+06:00,True,3\n"
-    )
+    text = "d,b,x\n1970-01-02,TRUE,\n,false,\n1970-01-01 12:00,,\n1970-01-02T00:00:00,True,3\n"
     assert read(save(text)) == {
         "d": [1, None, 0.5, 1],
         "b": [True, False, None, True],
@@ -119,8 +121,10 @@ def test_dates_booleans_and_late_first_values(save):
 
 
 def test_factors_of_numbers_go_by_value(save):
-    path = save("g,y\n4,1\n4.0,1\n10,1\n9007199254740993,1\n3+,1\n")
-    assert read(path, categorical=["g"])["g"] == [4, 4, 10, 2**53 + 1, "3+"]
+    path = save("g,y\n4,1\n4.0,1\n10,1\n9007199254740993,1\n.,1\n")
+    assert read(path, categorical=["g"])["g"] == [4, 4, 10, 2**53 + 1, None]
+    path = save("g,y\n4,1\n10,1\nTRUE,1\n3+,1\n")
+    assert read(path, categorical=["g"])["g"] == ["4", "10", "TRUE", "3+"]
 
 
 BROKEN = [
@@ -133,9 +137,18 @@ BROKEN = [
     ("x,y\n$1.50,1\n$2,1\n", r"line 2: column x holds '\$1.50'"),
     ("x,y\n12%,1\n7%,1\n", "line 2: column x holds '12%'"),
     ("x,y\n1.5 kg,1\n2 kg,1\n", "line 2: column x holds '1.5 kg'"),
-    ("x,y\n01/02/2024,1\n", "line 2.*not a date in the form"),
+    ("x,y\n01/02/2024,1\n", 'line 2.*--date-format "%d/%m/%Y"'),
     ("x,y\n2024-01-01,1\n2024-01-02,1\n2024-02-30,1\n", "line 4.*'2024-02-30'"),
     ("x,y\n1,1\n2,1\n3,1,5\n4,1\n", "line 4 has 3 cells where the header has 2"),
+    ("x,y\n1,1\n2,1\n3,1,\n4,1\n", "line 4 has 3 cells"),
+    ("x,y\n1,1,\n2,1,\n3,1,5\n4,1,\n", "line 4 has 3 cells"),
+    ("x,y\n1,2,5\n4,3,5\n3,1,5\n", "line 2 has 3 cells"),
+    ('x,y\n1,a\n2,"b\n3,c\n4,"d"\n', "line 3: a quoted cell"),
+    ("x,y\n1,1\n2,1\n1_0,1\n4,1\n", "line 4: column x holds '1_0'"),
+    ("x,y\n1,a\n2,#REF!\n3,b\n", "line 3: column y holds '#REF!', an error"),
+    ("x,y\n13/01/2024,1\n01/14/2024,2\n15/01/2024,3\n", "line 3.*the other way"),
+    ("x,y\n2024-01-01T10:00Z,1\n2024-01-01T11:00,2\n", "line 3.*no time zone"),
+    ("x,y\n25:30,1\n26:10,2\n", "line 2.*hours or with minutes"),
     ("x,y\n1,1\n2,1\n3\n4,1\n", "line 4 has 1 cells"),
     ("x,y\n1,1\n2,1\nremark\n4,1\n", "line 4 has 1 cells"),
     ('x,y\n1,a\n2,b\n3,"c\n4,d\n', "line 4: a quoted cell"),
@@ -143,7 +156,7 @@ BROKEN = [
     ("x,y,x\n1,2,3\n", "2 columns named 'x'"),
     ("xx,y\n1,2\n", "data.csv has no column 'x'. Did you mean 'xx'"),
     ("1,2\n3,4\n", "line 1 holds numbers where the columns' names"),
-    ("a,b\nrow,1,2\nrow,3,4\n", "line 2 holds numbers where"),
+    ("x,y\nrow,1,2\nrow,3,4\n", "line 2 has 3 cells where the header has 2"),
     ("\n", "is empty"),
     ("x,y\n1,a\n2,b\n3,é\n".encode("cp1252"), "line 4 is not utf-8.*--encoding gbk"),
     (gzip.compress(b"x,y\n" + b"1,2\n" * 500)[:-12], "cannot be read"),
@@ -164,14 +177,13 @@ def test_a_late_fault_in_a_long_file_loses_no_rows(tmp_path):
     assert np.array_equal(np.concatenate(found), np.arange(400_000))
 
 
-def test_a_late_spelling_of_missing_is_streamed_too(tmp_path):
+def test_a_late_spelling_of_missing(tmp_path):
     rows = [f"{at},{'N/A' if at == 250_000 else 1}\n" for at in range(400_000)]
     (tmp_path / "a.csv").write_text("x,y\n" + "".join(rows))
     found = [batch.columns for batch in batches(tmp_path / "a.csv")]
     x, y = (np.concatenate([columns[name].values for columns in found]) for name in "xy")
     assert np.array_equal(x, np.arange(400_000))
     assert np.flatnonzero(np.isnan(y)).tolist() == [250_000]
-    assert len(found) <= 4
 
 
 def test_a_cut_gzip_file_is_refused(tmp_path):
@@ -190,7 +202,15 @@ def test_options(save):
 
 
 @pytest.mark.parametrize(
-    "option", [{"sep": "::"}, {"decimal": ";"}, {"skip": -1}, {"encoding": "hex"}]
+    "option",
+    [
+        {"sep": "::"},
+        {"decimal": ";"},
+        {"skip": -1},
+        {"encoding": "hex"},
+        {"rows": 0},
+        {"date_format": "%Q"},
+    ],
 )
 def test_bad_options(option):
     with pytest.raises(fr.DataError, match=next(iter(option))):
@@ -205,7 +225,7 @@ def test_standard_input(monkeypatch):
 def test_a_later_file_cannot_turn_numbers_into_a_factor(save):
     paths = [save("x,y\n1,2\n2,5\n", "a.csv"), save("y,x\n1,oops\n", "b.csv")]
     for order in paths, paths[::-1]:
-        with pytest.raises(fr.DataError, match=r"'x' holds .*\.csv, line 2"):
+        with pytest.raises(fr.DataError, match=r"b\.csv, line 2: column x holds 'oops'"):
             fr.ols("y ~ x", order)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,21 @@ import numpy as np
 from fastreg._errors import DataError
 from fastreg._sources.batch import Source
 from fastreg._sources.cluster import engine_of
-from fastreg._sources.columns import has_rows, is_frame
+from fastreg._sources.columns import is_frame
 from fastreg._sources.dask import DaskFrame
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan, scan
 from fastreg._sources.series import library_of
 from fastreg._sources.spark import SparkFrame
-from fastreg._sources.streams import ArrowStream, DuckDBRelation, IterableSource, PolarsQuery
+from fastreg._sources.streams import (
+    ArrowDataset,
+    ArrowStream,
+    Cursor,
+    DuckDBRelation,
+    IterableSource,
+    PolarsQuery,
+    is_record,
+)
 
 
 def open_source(data: Any) -> Source:
@@ -28,7 +38,11 @@ def open_source(data: Any) -> Source:
     is_structured = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or is_frame(data) or is_structured:
         return TableSource(data)
-    if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
+    if (
+        isinstance(data, list | tuple)
+        and data
+        and all(isinstance(each, Mapping) and (is_record(each) or not each) for each in data)
+    ):
         names = dict.fromkeys(name for record in data for name in record)
         return TableSource({name: [record.get(name) for record in data] for name in names})
     if engine := engine_of(data):
@@ -36,11 +50,22 @@ def open_source(data: Any) -> Source:
     if scans := _scans(data):
         from fastreg._sources.files import FileSource
 
-        return FileSource(scans)
+        runs = groupby(
+            scans, lambda each: replace(each, paths=())
+        )  # of files with the same options
+        parts = [
+            FileSource([path for each in run for path in each.paths], options)
+            for options, run in runs
+        ]
+        return parts[0] if len(parts) == 1 else IterableSource(parts, open_source)
     if library_of(data) == "polars" and hasattr(data, "collect_schema"):
         return PolarsQuery(data)
     if type(data).__name__ == "DuckDBPyRelation":
         return DuckDBRelation(data)
+    if library_of(data) == "pyarrow" and hasattr(data, "count_rows"):
+        return ArrowDataset(data)
+    if hasattr(data, "fetchmany") and hasattr(data, "description"):
+        return Cursor(data)
     is_vector = isinstance(data, np.ndarray) or (library_of(data) and hasattr(data, "__len__"))
     if not is_vector and hasattr(data, "__arrow_c_stream__"):
         return ArrowStream(data)
@@ -50,11 +75,6 @@ def open_source(data: Any) -> Source:
         f"The data must have named columns, which {type(data).__name__} has not. Pass a dict of "
         "columns, a frame, a file's path, or an iterable of these."
     )
-
-
-def _is_record(part: Any) -> bool:
-    """Whether this is one row by name, as JSON gives it, and not a batch of columns."""
-    return isinstance(part, Mapping) and not any(map(has_rows, part.values()))
 
 
 def _scans(data: Any) -> list[Scan]:

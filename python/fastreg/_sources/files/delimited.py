@@ -1,226 +1,315 @@
-"""CSV and TSV files.
-
-The first rows are read cell by cell, which settles what each column holds. DuckDB streams the
-rest. It stops at anything irregular without saying enough about it, so from there on the rows
-are read cell by cell again, to be accepted or refused with their line.
-"""
+"""CSV and its kin. The first lines show the layout; then pyarrow reads every row as text."""
 
 from __future__ import annotations
 
-import glob
+import csv
+import io
 import os
-from collections.abc import Callable, Container, Generator, Iterator, Sequence
-from contextlib import closing, suppress
-from functools import reduce
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple, TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from fastreg._config import thread_count
 from fastreg._errors import DataError
-from fastreg._optional import require
-from fastreg._sources.batch import Batch, Request
-from fastreg._sources.files.cells import CellReader, Spelled, decimal_mark, is_note
-from fastreg._sources.files.file import File, Part
-from fastreg._sources.files.records import TextFile
-from fastreg._sources.frames import shifted
+from fastreg._sources.files import layout, records
+from fastreg._sources.files.cells import Cells, Style, is_number, matches, shows_mark
+from fastreg._sources.files.chunk import Chunk, File, Places
+from fastreg._sources.files.paths import Entry
+from fastreg._sources.flow import work_ahead
 from fastreg._sources.scan import Scan, option
 
-CELLS_BY_HAND = 1 << 15
-"""The size of a batch that is read cell by cell, and so of a file that needs no DuckDB."""
-_STREAMED_CELLS = 3 << 19
-_NULLS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", ".", "-", " ", " NA"]
-_MOST_NOTES = 100
-_MOST_THREADS = 8  # each holds buffers, which must fit in the memory limit
-_PINNED_OPTIONS: dict[str, Any] = {
-    "auto_detect": False,
-    "header": False,
-    "quotechar": '"',
-    "escapechar": '"',
-    "comment": "",
-    "hive_partitioning": False,
-    "buffer_size": 1 << 22,
-}
-_DUCKDB_SETTINGS = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "memory_limit": "128MB",
-    "temp_directory": "",
-}
-
-Record = tuple[int, list[str]]
-"""A record's position among those below the header, and its cells."""
+BLOCK_BYTES = 1 << 22
+_SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
+_MOST_PARSERS, _MOST_NOTES = 8, 200
 
 
 class DelimitedFile(File):
-    def __init__(self, path: str, label: str, options: Scan, mentioned: Sequence[str]) -> None:
-        self._text, self._options = TextFile(path, label, options.encoding), options
-        self._layout = self._text.layout(options, mentioned)
-        super().__init__(label, self._layout.header, mentioned)
-        if not self._text.is_gzip:
-            self.expected_rows = int(os.path.getsize(path) / self._layout.line_length)
+    def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
+        self._entry, options = entry, entry.options
+        with open_text(entry) as file:
+            lines = list(
+                islice(file, above := options.skip or 0, above + layout.HEADER_SEARCH_ROWS)
+            )
+            self._is_plain = file.encoding == "utf-8" and file.newlines in ("\n", "\r\n")
+        if "\0" in "".join(lines[:2]):
+            raise DataError(
+                f"{entry.label} is not a kind of file that can be read. If it is text, state its "
+                f"encoding, as in {option('encoding', 'utf-16-le')}."
+            )
+        for count in 16, len(lines):  # a header on the first line is soon found
+            seps = (
+                options.sep
+                or [sep for sep in _SEPARATORS if any(sep in line for line in lines[:count])]
+                or ","
+            )
+            best = max(
+                (_Head.of(lines[:count], sep, mentioned, options) for sep in seps), key=_Head.rank
+            )
+            if best.header and best.header[:2] == (max(len(set(mentioned)), 2), 0):
+                break
+        self._sep, rows, ends, header = best
+        first = layout.first_data_row(header, rows, entry.label, options, bool(mentioned))
+        assert header is not None
+        self._above, body = above + ends[first], lines[ends[first] :]
+        rows = [row for row in rows[first:] if "".join(row).strip()][: options.rows]
+        self.header, self._has_spare = _fitted(header.names, rows, "".join(body[:1]), self._sep)
+        self._example = rows[0] if rows else self.header
+        self._style = self._style_of(lines[ends[header.row]] if header.row >= 0 else "", body)
+        self._line_length = sum(map(len, body)) // max(len(body), 1) + 1
+        self.expected_rows = (
+            None if entry.is_packed else os.path.getsize(entry.path) // self._line_length
+        )
 
-    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]:
-        positions, caption = self._positions(request), self._caption_position(request)
-        size = max(CELLS_BY_HAND // len(self._header), 2)
-        with closing(self._rows(0, request.keep_gaps)) as rows:
-            head = list(islice(rows, size))
-        if not head:
-            return
-        mark = decimal_mark(pa.array(chain.from_iterable(row for _, row in head), pa.string()))
-        readers = {
-            at: CellReader(name, request, self._options, mark, spellings)
+    def _style_of(self, header: str, body: list[str]) -> Style:
+        quotes = "nothing"
+        if header.count('"') >= 2 * sum(map(bool, self.header)):
+            is_all = any(line.count('"') >= 2 * len(self.header) for line in body)
+            quotes = "everything" if is_all else "text"
+        if self._sep == ",":
+            return Style(".", quotes)
+        cells = (
+            cell.strip('" \n') for line in body if "," in line for cell in line.split(self._sep)
+        )
+        return Style("," if any(shows_mark(cell, ",") for cell in cells) else None, quotes)
+
+    def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
+        with open_text(self._entry) as file:
+            parse = partial(self._parse, positions, keep_gaps)
+            jobs = (partial(parse, *block) for block in self._blocks(file))
+            first = list(islice(jobs, 2))
+            if len(first) < 2:
+                yield from (job() for job in first)
+                return
+            with closing(work_ahead(chain(first, jobs), _MOST_PARSERS)) as chunks:
+                yield from chunks
+
+    def _pieces(self, file: Any) -> Iterator[bytes]:
+        """Whole lines below the header, as UTF-8. What is that already is only checked."""
+        size = min(max(BLOCK_BYTES, self._line_length * (BLOCK_BYTES >> 11)), 8 * BLOCK_BYTES)
+        file = file.buffer if self._is_plain else file
+        next(islice(file, self._above, self._above), None)
+        while piece := file.read(size) + file.readline():
+            if not self._is_plain:
+                yield piece.encode()
+            elif piece.isascii() or piece.decode():
+                yield (
+                    piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
+                )
+
+    def _blocks(self, file: TextIO) -> Iterator[tuple[bytes, int]]:
+        """The table's records, and their first line."""
+        entry, held, wanted = self._entry, b"", self._entry.options.rows
+        pieces = self._pieces(file)
+        for data, line in records.blocks(pieces, self._sep.encode(), entry.label, self._above + 1):
+            if wanted:
+                texts, _ = records.split(data)
+                rows = np.flatnonzero(~self._are_empty(texts))[:wanted]
+                if not (wanted := wanted - len(rows)):
+                    data = data[: pc.sum(pc.binary_length(texts[: rows[-1] + 1])).as_py()]
+            data, line = held + data, line - records.line_count(held)
+            end = self._end_of_rows(data)
+            if end:
+                yield data[:end], line
+            held = data[end:]  # notes, unless more rows follow
+            if wanted == 0:
+                while entry.is_packed and file.buffer.read(BLOCK_BYTES):
+                    pass  # the checksum is at the end
+                return
+
+    def _end_of_rows(self, data: bytes) -> int:
+        end, filler = len(data), b" \n" + self._sep.encode()
+        for _ in range(_MOST_NOTES):
+            start = records.record_start(data, max(end - 1, 0))
+            if end and not (text := data[start:end]).strip(filler):
+                last = len(data[:start].rstrip(filler))
+                end = last and data.index(b"\n", last) + 1
+            elif end and any(
+                layout.is_note(row, self._example)
+                for row in _Head.of([text.decode()], self._sep).rows
+            ):
+                end = start
+            else:
+                break
+        return end
+
+    def _parse(
+        self, positions: Mapping[str, int], keep_gaps: bool, data: bytes, line: int
+    ) -> Chunk:
+        caption = layout.caption_position(self.header, list(positions.values()))
+        spare = len(self.header) - 1 if self._has_spare else None
+        wanted = [
+            *dict.fromkeys(
+                str(at) for at in (*positions.values(), caption, spare) if at is not None
+            )
+        ]
+        prefix, lines = f"{self._entry.label}, line", None
+        with suppress(pa.ArrowInvalid):
+            table = self._table(data, wanted)
+            has_breaks = b'"' in data and records.line_count(data) > len(table)
+            lines = None if has_breaks or _has_empty_row(table) else range(line, line + len(table))
+        if lines is None:
+            data, lines = self._without_empty_rows(data, line, keep_gaps)
+            ragged: dict[int, Any] = {}
+            try:
+                table = self._table(data, wanted, lambda row: ragged.setdefault(0, row) and "error")
+            except pa.ArrowInvalid:
+                width, found, number, _ = ragged[0]
+                raise self._ragged(f"{prefix} {lines[number - 1]}", found, width) from None
+        if spare and len(surplus := np.flatnonzero(matches(table[str(spare)], r"(?s).*\S.*"))):
+            raise self._ragged(f"{prefix} {lines[surplus[0]]}", spare + 1, spare)
+        columns = {
+            name: Cells(table[str(at)], self._style, self._entry.options)
             for name, at in positions.items()
         }
-        used = _UsedColumns(readers, caption)
-        yield self._by_hand(used, head)
-        start: int | None = head[-1][0] + 1 if len(head) == size else None
-        # Each spelling of null costs DuckDB time in every cell, so it first gets only the head's.
-        for nulls in {""}.union(*(cells for _, cells in head)), _NULLS:
-            if start and self._can_stream():
-                start = yield from self._stream(used, head, start, mark, nulls)
-        if start:
-            with closing(self._rows(start, request.keep_gaps)) as rows:
-                while records := list(islice(rows, size)):
-                    yield self._by_hand(used, records)
+        for cells in columns.values() if len(data) > BLOCK_BYTES // 2 else ():
+            _ = cells.plain  # cast on this thread
+        return Chunk(
+            columns, Places((prefix, lines)), None if caption is None else table[str(caption)]
+        )
 
-    def _rows(self, start: int, keep_gaps: bool) -> Generator[Record]:
-        """The records from `start` on, less the notes at the end and, by default, empty ones."""
-        example: list[str] = []
-        held: list[Record] = []  # until a row of data follows them
-        notes = 0
-        width = max(at + 1 for at, name in enumerate(self._header) if name)
-        with self._text.records(self._layout) as records:
-            for record in islice(enumerate(records), start - bool(start), None):
-                position, cells = record
-                if position < start:
-                    example = cells
-                elif not (cells[0].strip() or "".join(cells).strip()):
-                    if keep_gaps and len(cells) >= width:
-                        held.append(record)
-                elif example and notes < _MOST_NOTES and _is_note(cells, example):
-                    held.append(record)
-                    notes += 1
-                else:
-                    for each in (*held, record):
-                        if len(each[1]) != len(self._header):
-                            self._check_width(each, width)
-                            each[1].extend([""] * (len(self._header) - len(each[1])))
-                        yield each
-                    held, notes, example = [], 0, cells
+    def _without_empty_rows(self, data: bytes, line: int, keep_gaps: bool) -> tuple[bytes, Any]:
+        """With each record's line. Gaps are rows of empty cells, and not mere empty lines."""
+        texts, lines = records.split(data)
+        is_empty, width = self._are_empty(texts), len(self.header)
+        kept = ~is_empty | (
+            keep_gaps & (width == 1 or np.asarray(pc.match_substring(texts, self._sep)))
+        )
+        texts = pc.if_else(is_empty, self._sep * (width - 1) + "\n", texts).filter(kept)
+        return texts.buffers()[2][
+            : pc.sum(pc.binary_length(texts), min_count=0).as_py()
+        ] or b"\n", line + lines[kept]
 
-    def _check_width(self, record: Record, width: int) -> None:
-        position, cells = record
-        if len(cells) < width or "".join(cells[width:]).strip():
-            sep = self._layout.sep
-            raise DataError(
-                f"{self._place(position)} has {len(cells)} cells where the header has {width}: "
-                f"{sep.join(cells)[:80]!r}. Correct the line, and quote any cell that holds "
-                f"{sep!r}; or state the separator ({option('sep', ';')}) or the number of lines "
-                f"above the header ({option('skip', 2)})."
-            )
+    def _table(self, data: bytes, names: list[str], on_ragged: Any = None) -> Any:
+        drops_na = self._style.quotes != "nothing" and self._entry.options.na is None
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=list(map(str, range(len(self.header)))),
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._sep, ignore_empty_lines=False, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=names,
+                null_values=["", "NA"] if drops_na else [""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
 
-    def _by_hand(self, used: _UsedColumns, records: list[Record]) -> Part:
-        places = [position for position, _ in records]
-        cells = {at: _column(records, at) for at in used.all}
-        return used.part(cells, len(records), lambda row: self._place(places[row]))
+    def _are_empty(self, texts: Any) -> Any:
+        return matches(texts, rf'[\s"\x{ord(self._sep):02x}]*')
 
-    def _can_stream(self) -> bool:
-        # DuckDB has its own ways with a lone column's empty lines, and with runs of spaces.
-        is_regular = len(self._header) > 1 and self._layout.sep != " "
-        return is_regular and self._text.is_utf8 and self._layout.is_countable
-
-    def _stream(
-        self,
-        used: _UsedColumns,
-        head: list[Record],
-        start: int,
-        mark: str | None,
-        spellings: Container[str],
-    ) -> Generator[Part, None, int | None]:
-        """Yield what DuckDB reads from `start` on. Return the record where it stops, if it does."""
-        duckdb = require("duckdb", extra="files", purpose="Reading a large CSV file")
-        mark = self._options.decimal or mark or "."
-        # DuckDB has one list of nulls for all columns, and its force_not_null erases them too.
-        nulls = [
-            null
-            for null in _NULLS
-            if null in spellings
-            and self._layout.sep not in null
-            and all(reader.is_always_missing(null) for reader in used.readers.values())
-        ]
-        parsed = {
-            at
-            for at, reader in used.readers.items()
-            if reader.is_plain(_column([r for r in head if r[1][at] not in nulls], at), mark)
-        }
-        width = len(self._header)
-        options = {
-            "columns": {f"c{at}": "DOUBLE" if at in parsed else "VARCHAR" for at in range(width)},
-            "sep": self._layout.sep,
-            "decimal": mark,
-            "skiprows": self._layout.header_line,
-            "compression": "gzip" if self._text.is_gzip else "none",
-            "na_values": nulls,
-            **_PINNED_OPTIONS,
-        }
-        path = glob.escape(os.path.abspath(self._text.path))
-        size = max(_STREAMED_CELLS // max(len(used.all), 8), 2048)
-        seen = 0
-        settings = {**_DUCKDB_SETTINGS, "threads": min(thread_count(None), _MOST_THREADS)}
-        with duckdb.connect(config=settings) as connection, suppress(duckdb.Error, OSError):
-            connection.execute("SET enable_progress_bar = false")
-            relation = connection.read_csv(path, **options).select(*(f"c{at}" for at in used.all))
-            for records in relation.to_arrow_reader(size):
-                fresh, seen = records.slice(min(start - seen, len(records))), seen + len(records)
-                if _has_empty_row(fresh):
-                    return start
-                if len(fresh):
-                    cells = dict(zip(used.all, fresh.columns, strict=True))
-                    yield used.part(cells, len(fresh), shifted(self._place, start), mark)
-                    start = seen
-            return None if seen >= start else start
-        return start
-
-    def _place(self, record: int) -> str:
-        return f"{self.label}, line {self._text.line_of(self._layout, record)}"
+    def _ragged(self, place: str, found: int, width: int) -> DataError:
+        return DataError(
+            f"{place} has {found} cells where the header has {width}. Correct the line, and quote "
+            f"any cell that holds {self._sep!r}. If notes or a second table start there, say how "
+            f"many rows of data are above, with {option('rows')}. If the header is wrong, state "
+            "skip, names or sep."
+        )
 
 
-class _UsedColumns:
-    """The columns to read, by their position in the file."""
+@contextmanager
+def open_text(entry: Entry) -> Iterator[TextIO]:
+    """With every line end as \\n."""
+    encoding = entry.options.encoding or (
+        "utf-16" if entry.start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+    )
+    codec = (
+        "utf-8-sig"
+        if re.fullmatch("(?i)utf.?8", encoding) and entry.start[:3] == b"\xef\xbb\xbf"
+        else encoding
+    )
+    try:
+        with entry.open() as file, io.TextIOWrapper(file, codec) as text:
+            yield text
+    except UnicodeError as error:
+        line = 1
+        with (
+            suppress(UnicodeError),
+            entry.open() as file,
+            io.TextIOWrapper(file, codec, "replace") as text,
+        ):
+            line = next((at for at, each in enumerate(text, 1) if "\ufffd" in each), 1)
+        raise DataError(
+            f"{entry.label}, line {line} is not {encoding} text. State the encoding, as "
+            f"in {option('encoding', 'gbk')} for Chinese, or cp1252 for Western European."
+        ) from error
 
-    def __init__(self, readers: dict[int, CellReader], caption: int | None) -> None:
-        self.readers, self._caption = readers, caption
-        self.all = [*readers] if caption is None else [*readers, caption]
 
-    def part(
-        self, cells: dict[int, Any], rows: int, locate: Callable[[int], str], mark: str = "."
-    ) -> Part:
-        columns = {
-            reader.name: reader.read_parsed(cells[at], mark)
-            if pa.types.is_floating(cells[at].type)
-            else reader.read(cells[at], locate)
-            for at, reader in self.readers.items()
-        }
-        captions = None if self._caption is None else cells[self._caption]
-        return Part(Batch(columns, rows, locate), captions)
+class _Head(NamedTuple):
+    """The first lines of a file, split at one candidate separator."""
+
+    sep: str
+    rows: list[list[str]]
+    starts: list[int]
+    """Each row's line from 0, and the line after the last."""
+    header: layout.Header | None
+
+    @classmethod
+    def of(
+        cls, lines: list[str], sep: str, mentioned: Sequence[str] = (), options: Scan | None = None
+    ) -> _Head:
+        if sep == " ":
+            lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
+        reader, rows, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], [0]
+        with suppress(csv.Error):  # at a very long cell
+            for row in reader:
+                rows.append(row)
+                starts.append(reader.line_num)
+        return cls(
+            sep, rows, starts, layout.find_header(rows, mentioned, options) if options else None
+        )
+
+    def rank(self) -> tuple[int, bool, bool, int]:
+        if self.header is None:
+            return -2, False, False, 0
+        found, at, names = self.header
+        width = len(names)
+        extra = [len(row) - width for row in self.rows[at + 1 :] if row]
+        is_even = 2 * max(extra.count(0), extra.count(1) * (found > 1 or set(extra) == {1})) >= len(
+            extra
+        )
+        if self.sep == " " and not (
+            is_even if found else set(extra) in (set(), {0}, {1})
+        ):  # a title has spaces too
+            found = -1
+        return found, is_even and width > 1, width > 1 or (is_even and found > 0), -at
 
 
-def _column(records: list[Record], at: int) -> Any:
-    return pa.array([cells[at] for _, cells in records], pa.string())
+def _fitted(
+    header: list[str], rows: list[list[str]], line: str, sep: str
+) -> tuple[list[str], bool]:
+    """A name for each cell of a row, and whether the last is only due to a trailing separator."""
+    width = Counter([len(header), *map(len, rows), *map(len, rows)]).most_common(1)[0][0]
+    rows = [row for row in rows if len(row) == width]
+    if width != len(header) + 1:
+        return header if "".join(header[width:]).strip() else header[:width], False
+    if 2 * sum(not row[-1].strip() for row in rows) > len(rows):
+        return [*header, ""], True
+    firsts = [row[0] for row in rows]  # R gives its rows names, and that column none
+    are_counted = sep.isspace() and firsts == [str(at + 1) for at in range(len(rows))]
+    are_names = line.startswith('"') or are_counted or not any(map(is_number, firsts))
+    return ["", *header] if are_names and len(set(firsts)) == len(rows) else header, False
 
 
-def _is_note(cells: list[str], example: list[str]) -> bool:
-    return (len(cells) == 1 or not cells[-1]) and is_note(cells, example)
-
-
-def _has_empty_row(records: Any) -> bool:
-    """Whether a row is blank in all these columns; only its other cells can tell if it is data."""
-    numbers = [cells for cells in records.columns if pa.types.is_floating(cells.type)]
-    if not all(cells.null_count for cells in numbers):
-        return False
-    texts = (cells for cells in records.columns if not pa.types.is_floating(cells.type))
-    blanks = [pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) for cells in texts]
-    return bool(pc.any(reduce(pc.and_, [*map(pc.is_null, numbers), *blanks])).as_py())
+def _has_empty_row(table: Any) -> bool:
+    """In the columns that were read; only its other cells can tell whether it is data."""
+    is_empty = True
+    for text in table.columns:
+        is_empty &= np.asarray(pc.equal(pc.ascii_trim_whitespace(text), "").fill_null(True))
+        if not np.any(is_empty):
+            return False
+    return True

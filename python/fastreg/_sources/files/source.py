@@ -1,139 +1,205 @@
-"""Paths, globs and standard input, read one file after another."""
+"""Files as one table."""
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-import shutil
-import sys
-import tempfile
-import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import nullcontext
-from functools import partial
-from typing import NamedTuple
 
-from fastreg._cached import cached_property
+import pyarrow as pa
+
 from fastreg._errors import DataError
-from fastreg._sources.batch import Batch, Request, Source
-from fastreg._sources.columns import find_column
-from fastreg._sources.files.cells import Spelled
+from fastreg._sources.batch import Batch, ReadAgain, Request, Source
+from fastreg._sources.columns import find_columns
+from fastreg._sources.files.cells import Cells, Style
+from fastreg._sources.files.chunk import Chunk, File, gathered
 from fastreg._sources.files.delimited import DelimitedFile
-from fastreg._sources.files.file import File, Part
-from fastreg._sources.files.parquet import ParquetFile
-from fastreg._sources.files.subtotals import SubtotalsCheck
+from fastreg._sources.files.evidence import Evidence
+from fastreg._sources.files.layout import respelled
+from fastreg._sources.files.meaning import Meaning, meaning_of
+from fastreg._sources.files.paths import Entry, expand
 from fastreg._sources.files.totals import TotalsCheck
+from fastreg._sources.files.typed import ArrowFile, JsonLinesFile, ParquetFile
+from fastreg._sources.files.values import column_of
 from fastreg._sources.files.workbook import Workbook
 from fastreg._sources.flow import read_ahead, with_progress
+from fastreg._sources.frames import _convert
+from fastreg._sources.origin import Origin
 from fastreg._sources.scan import Scan
 
-
-class _Entry(NamedTuple):
-    path: str
-    label: str
-    options: Scan
+_READERS: dict[bytes, Callable[[Entry, Sequence[str]], File]] = {
+    rb"PAR1": ParquetFile,
+    rb"ARROW1|\xff\xff\xff\xff": ArrowFile,
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": Workbook,
+    rb'(\xef\xbb\xbf)?\s*\{\s*["}]': JsonLinesFile,
+}
+_OTHER_FORMATS = {
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00": ("a Stata file", "pandas.read_stata(path)"),
+    rb"\$FL[23]": ("an SPSS file", "pandas.read_spss(path)"),
+    rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*": ("a SAS file", "pandas.read_sas(path)"),
+    rb"ORC[^ -~\t]|ORC.{0,20}[\x00-\x08]": (
+        "an ORC file",
+        'pyarrow.dataset.dataset(path, format="orc")',
+    ),
+    rb"SQLite format 3": ("an SQLite database", "sqlite3.connect(path).execute(query)"),
+    rb"\s*\[\s*\{": ("a JSON array", "pandas.read_json(path)"),
+}
 
 
 class FileSource(Source):
-    def __init__(self, scans: Sequence[Scan]) -> None:
-        self._named = [
-            (path, scan) for scan in scans for given in scan.paths for path in _expand(given)
-        ]
-        self.paths = [path for path, _ in self._named if path != "-"]
+    def __init__(self, paths: Sequence[str], options: Scan) -> None:
+        self._options = options
+        self._entries = [Entry(path, options) for given in paths for path in expand(given)]
+        self.paths = [entry.path for entry in self._entries if entry.path != "-"]
         self._mentioned: tuple[str, ...] = ()
         self._first: File | None = None
+        self._evidence: dict[tuple[str, bool], Evidence] = {}
 
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
-        return self._first_file(mentioned).names()
+        """Less any without a name, such as a saved index, and folders that all the files share."""
+        header = respelled(self._first_file(mentioned).header, self._mentioned)
+        partitions = [
+            key
+            for key, value in self._entries[0].partition.items()
+            if key in self._mentioned
+            or any(e.partition.get(key, value) != value for e in self._entries)
+        ]
+        return [*filter(None, header), *(key for key in partitions if key not in header)]
 
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
-        batches = read_ahead(self._read(request))
-        return with_progress(batches, progress, lambda: self._expected_rows(request))
+        return with_progress(
+            read_ahead(self._checked(request)), progress, lambda: self._expected_rows(request)
+        )
 
-    def _read(self, request: Request) -> Generator[Batch]:
+    def _checked(self, request: Request) -> Generator[Batch]:
+        """The batches, and then a refusal if some rows are the totals of others."""
+        is_checked = self._options.check_totals and not request.fitted
+        check = TotalsCheck(thorough=False)
+        for batch, chunk in self._read(request):
+            if is_checked:
+                check.add(batch, chunk)
+            yield batch
+        if not check.finish():
+            check = TotalsCheck(thorough=True)
+            for batch, chunk in self._read(request):
+                check.add(batch, chunk)
+            check.finish()
+
+    def _read(self, request: Request) -> Iterator[tuple[Batch, Chunk]]:
+        """Each chunk means what the evidence so far says. In doubt, all the rest is seen first."""
+        columns = self._columns(request)
+        unsure: dict[str, Meaning] = {}
+        for chunk in self._chunks(request):
+            self._learn(chunk, columns)
+            try:
+                meanings = self._meanings(chunk, columns, request)
+                is_settled = request.restartable or all(each.is_sure for each in meanings.values())
+            except DataError:
+                is_settled = False
+            if not is_settled or _differ(unsure, meanings):
+                columns = self._surveyed(request)
+                meanings = self._meanings(chunk, columns, request)
+                if _differ(unsure, meanings):
+                    raise ReadAgain
+            unsure |= {name: each for name, each in meanings.items() if not each.is_sure}
+            known = request.levels or {}
+            found = {
+                name: column_of(chunk, columns[name], meanings[name], known.get(name, ()))
+                if name in meanings
+                else _convert(cells, name, request, chunk.places)
+                for name, cells in chunk.columns.items()
+            }
+            typed = {name: each for name, each in chunk.columns.items() if name not in meanings}
+            yield Batch(found, chunk.places.rows, Origin(None, typed, place=chunk.places)), chunk
+        self._keep(columns)
+
+    def _columns(self, request: Request) -> dict[str, Evidence]:
+        """The complete evidence from an earlier pass, or else none yet."""
+        factors = request.categorical - request.numeric
+        fresh = (Evidence(name, self._options, name in factors) for name in request.columns)
+        return {each.name: self._evidence.get((each.name, each.is_factor), each) for each in fresh}
+
+    def _surveyed(self, request: Request) -> dict[str, Evidence]:
+        columns = self._columns(request)
+        if not all(column.is_complete for column in columns.values()):
+            for chunk in self._chunks(request):
+                self._learn(chunk, columns)
+            self._keep(columns)
+        return columns
+
+    def _keep(self, columns: dict[str, Evidence]) -> None:
+        for name, column in columns.items():
+            column.is_complete, self._evidence[name, column.is_factor] = True, column
+
+    @staticmethod
+    def _learn(chunk: Chunk, columns: dict[str, Evidence]) -> None:
+        for name, cells in chunk.columns.items():
+            if isinstance(cells, Cells) and not columns[name].is_complete:
+                columns[name].add(chunk)
+
+    @staticmethod
+    def _meanings(
+        chunk: Chunk, columns: dict[str, Evidence], request: Request
+    ) -> dict[str, Meaning]:
+        texts = (name for name, cells in chunk.columns.items() if isinstance(cells, Cells))
+        return {name: meaning_of(columns[name], request, columns.values()) for name in texts}
+
+    def _chunks(self, request: Request) -> Iterator[Chunk]:
         first = self._first_file(request.columns)
-        spellings: Spelled = {}
-        for position, entry in enumerate(self._entries):
-            file = _open(entry, (*self._mentioned, *request.columns)) if position else first
-            for name in entry.options.text:
-                find_column(name, file.names(), file.label)
-            read = partial(file.read, request, spellings)
-            if entry.options.check_totals and not request.fitted:
-                yield from _without_totals(read, len(request.columns))
-            else:
-                yield from (part.batch for part in read())
+        files = (
+            _open(entry, self._mentioned) if at else first for at, entry in enumerate(self._entries)
+        )
+        return gathered(
+            chunk
+            for pair in zip(self._entries, files, strict=True)
+            for chunk in self._chunks_of(*pair, request)
+        )
+
+    def _chunks_of(self, entry: Entry, file: File, request: Request) -> Iterator[Chunk]:
+        header = respelled(file.header, self._mentioned)
+        names = [*filter(None, header), *(key for key in entry.partition if key not in header)]
+        find_columns(
+            (*request.columns, *entry.options.text, *entry.options.ignore_case), names, entry.label
+        )
+        index = {name: at for at, name in enumerate(header)}
+        positions = {name: index[name] for name in request.columns if name in index}
+        starts: tuple[int, ...] = (0,)
+        for chunk in file.read(positions, request.keep_gaps):
+            if rows := chunk.places.rows:
+                for name in [name for name in request.columns if name not in positions]:
+                    text = pa.repeat(pa.scalar(entry.partition[name], pa.string()), rows)
+                    chunk.columns[name] = Cells(
+                        text, Style(".", "text", name in file.label_columns), entry.options
+                    )
+                yield Chunk(
+                    {name: chunk.columns[name] for name in request.columns}, *chunk[1:3], starts
+                )
+                starts = ()
 
     def _first_file(self, mentioned: Sequence[str]) -> File:
-        if self._first is None or not set(mentioned) <= set(self._first.names()):
-            self._mentioned = tuple(dict.fromkeys([*mentioned, *self._mentioned]))
+        self._mentioned = tuple(dict.fromkeys([*mentioned, *self._mentioned]))
+        if self._first is None or not set(mentioned) <= {
+            *respelled(self._first.header, self._mentioned),
+            *self._entries[0].partition,
+        }:
             self._first = _open(self._entries[0], self._mentioned)
         return self._first
 
     def _expected_rows(self, request: Request) -> int | None:
         rows = self._first_file(request.columns).expected_rows
-        sizes = [os.path.getsize(entry.path) for entry in self._entries]
-        return rows and rows * sum(sizes) // sizes[0]
-
-    @cached_property
-    def _entries(self) -> list[_Entry]:
-        return [
-            _Entry(self._on_disk(path), "standard input" if path == "-" else path, options)
-            for path, options in self._named
-        ]
-
-    def _on_disk(self, path: str) -> str:
-        """A pipe is copied to a private file, so that it reads exactly as a file does."""
-        if path != "-" and os.path.isfile(path):
-            return path
-        with tempfile.NamedTemporaryFile(prefix="fastreg-", delete=False) as copy:
-            weakref.finalize(self, os.remove, copy.name)
-            with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-        return copy.name
+        sizes = list(map(os.path.getsize, self.paths))
+        return (rows and sizes and rows * sum(sizes) // sizes[0]) or None
 
 
-def _without_totals(read: Callable[[], Iterator[Part]], columns: int) -> Iterator[Batch]:
-    """A file's batches, and then a refusal if some of its rows are the sums of others."""
-    totals, subtotals = TotalsCheck(thorough=False), SubtotalsCheck(columns)
-    for part in read():
-        totals.add(*part)
-        subtotals.add(*part)
-        yield part.batch
-    if not totals.finish():
-        totals = TotalsCheck(thorough=True)
-        for part in read():
-            totals.add(*part)
-        totals.finish()
-    subtotals.finish()
+def _differ(earlier: dict[str, Meaning], now: dict[str, Meaning]) -> bool:
+    return any(now.get(name, meaning)[:-1] != meaning[:-1] for name, meaning in earlier.items())
 
 
-def _expand(given: str) -> list[str]:
-    path = os.path.expanduser(given)
-    if os.path.isdir(path):
-        raise DataError(
-            f"{given} is a folder; name its files, as in {os.path.join(given, '*.csv')}"
-        )
-    if path == "-" or os.path.exists(path):
-        return [path]
-    # The folder may have brackets in its name, and only the file's name be a pattern.
-    folder, pattern = os.path.split(path)
-    folder = glob.escape(folder) if os.path.isdir(folder) else folder
-    found = filter(os.path.isfile, glob.glob(os.path.join(folder, pattern), recursive=True))
-    if paths := sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name)):
-        return paths
-    hint = " Only local files are read; download it first." if "://" in given else ""
-    raise DataError(f"No file matches {given}.{hint}")
-
-
-def _open(entry: _Entry, mentioned: Sequence[str]) -> File:
-    try:
-        with open(entry.path, "rb") as file:
-            signature = file.read(4)
-    except OSError as error:
-        raise DataError(f"{entry.label} cannot be read: {error.strerror}.") from error
-    if signature == b"PAR1":
-        return ParquetFile(*entry, mentioned)
-    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return Workbook(*entry, mentioned)
-    return DelimitedFile(*entry, mentioned)
+def _open(entry: Entry, mentioned: Sequence[str]) -> File:
+    for signature, (name, call) in _OTHER_FORMATS.items():
+        if re.match(signature, entry.start, re.DOTALL):
+            raise DataError(f"{entry.label} is {name}. Read it with {call}, and pass the result.")
+    readers = (reader for signature, reader in _READERS.items() if re.match(signature, entry.start))
+    return next(readers, DelimitedFile)(
+        entry, [name for name in mentioned if name not in entry.partition]
+    )

@@ -1,200 +1,176 @@
-"""Finding a totals row, which would dominate a fit, among the last rows of a file."""
+"""Finding rows that are the sums or means of others, and would spoil a fit.
+
+The suspects are a file's first row, its last few, and rows with a label such as "Total". The rows
+between suspects are kept only as sums. A suspect is refused if it agrees with the rows on one side
+of it more closely than chance would allow.
+"""
 
 from __future__ import annotations
 
-import math
-import re
-from collections import deque
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Labels, Numbers
+from fastreg._sources.files.cells import matches
+from fastreg._sources.files.chunk import Chunk
 
-_ALWAYS_SUMMED_ROWS = 100_000
-_SAMPLED_LABELS = 2000
-_TAIL_ROWS = 4  # a total may be followed by a mean or a count
-# These serve both Python's re and Arrow's RE2.
-_LABEL = r"(?i)^[\s*(\[_=-]*({})[\s*)\]）:：._=-]*$"
-SUM_WORD = _LABEL.format(
-    r"(grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|gesamt\w*|insgesamt|"
-    r"totale|totaal|somme|suma|итого|всего|.*([合总總小共]\s*[计計]|总和|汇总)|합계"
-)
-_MEAN_WORD = _LABEL.format("average|mean|.*平均值?")
-
-
-def is_totals_word(text: object) -> bool:
-    is_short = isinstance(text, str) and len(text) < 60
-    return is_short and any(re.match(word, str(text)) for word in (SUM_WORD, _MEAN_WORD))
+_SUM, _MEAN = 1, 2
+_LABELS = {
+    _SUM: r"(grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|gesamt\w*|"
+    r"insgesamt|totale|totaal|somme|suma|итого|всего|.*([合总總小共]\s*[计計]|总和|汇总)|합계",
+    _MEAN: "average|mean|.*平均值?",
+}
+_LAST_ROWS = 4  # a total may be followed by a mean or a count
+_FIRST_ROWS, _SAMPLED_ROWS, _MOST_SUSPECTS = 1 << 14, 256, 10_000
+_CHANCE_ALONE, _CHANCE_WITH_LABELS = 1e-4, 1e-2
 
 
-def rows_labelled(word: str, batch: Batch, captions: Any, rows: int) -> NDArray[np.bool_]:
-    """Which of the batch's first rows have a label that matches."""
+class _Runs(NamedTuple):
+    """Runs of rows, with a column of the first three for each of the table's."""
 
-    def flags(texts: Any) -> NDArray[np.bool_]:
-        return np.asarray(pc.match_substring_regex(texts, word).fill_null(False))
-
-    found = np.zeros(rows, bool) if captions is None else flags(captions[:rows])
-    for column in batch.columns.values():
-        if isinstance(column, Labels):
-            used, codes = np.unique(column.codes[:rows], return_inverse=True)
-            texts = [str(column.levels[code]) if code >= 0 else "" for code in used]
-            found = found | flags(pa.array(texts))[codes]
-    return found
-
-
-def totals_error(place: str, evidence: str) -> DataError:
-    return DataError(
-        f"{place} looks like a totals row: {evidence}. Delete such rows; if it is data, use "
-        "fr.scan(..., check_totals=False) / --no-check-totals."
-    )
-
-
-class _Row(NamedTuple):
-    values: NDArray[np.float64]
-    caption: str | None
-    locate: Callable[[int], str]
-    position: int
+    sums: Any
+    """NaN where rows were passed over."""
+    counts: Any
+    peaks: Any
+    labels: Any
+    is_first: Any
+    """Whether it starts a file."""
+    is_alone: Any
+    """Whether it is a single row, kept apart as it may be a suspect."""
 
 
 class TotalsCheck:
-    """Keeps the sums of a file's numeric columns apart from its last rows, and compares the two.
-
-    Summing would slow a long file, whose totals stand out by size alone. So unless it is
-    `thorough`, the check then only says whether a thorough one is needed.
-    """
+    """Unless `thorough`, it only samples a long file, whose totals stand out by their size."""
 
     def __init__(self, thorough: bool) -> None:
-        self._rows_to_sum = math.inf if thorough else _ALWAYS_SUMMED_ROWS
-        self._tail: deque[_Row] = deque()
-        self._latest: deque[tuple[Batch, Any]] = deque(maxlen=2)  # the tail may span both
-        self._names: list[str] = []
-        self._averages = 0  # with several rows so labelled, "Average" is a rating
-        self._sums = self._counts = self._peaks = np.zeros(0)
+        self._thorough, self._rows_left, self._suspects_left = thorough, 0, _MOST_SUSPECTS
+        self._runs: list[_Runs] = []
+        self._places: list[tuple[Callable[[int], str], int]] = []
 
-    def add(self, batch: Batch, captions: Any) -> None:
-        if self._rows_to_sum >= 0:
-            self._take_in(batch, captions)
-        elif len(_last_rows(list(numbers_in(batch).values()), batch.rows)):
-            self._latest.append((batch, captions))
-
-    def _take_in(self, batch: Batch, captions: Any) -> None:
-        if not self._names:
-            self._names = list(batch.columns)
-            self._sums, self._counts, self._peaks = np.zeros((3, len(self._names)))
-        self._rows_to_sum -= batch.rows
-        if self._averages < 2 and (rows := min(batch.rows, _SAMPLED_LABELS)):
-            self._averages += rows_labelled(_MEAN_WORD, batch, captions, rows).sum()
-        columns = numbers_in(batch)
-        last = _last_rows(list(columns.values()), batch.rows)
-        if not len(last):
+    @np.errstate(all="ignore")
+    def add(self, batch: Batch, chunk: Chunk) -> None:
+        self._rows_left = _FIRST_ROWS if chunk.file_starts else self._rows_left
+        head = batch.rows if self._thorough else min(max(self._rows_left, 0), batch.rows)
+        self._rows_left -= batch.rows
+        tail = max(batch.rows - _SAMPLED_ROWS, head)
+        rows, values = _numbers(batch, np.append(np.arange(head), np.arange(tail, batch.rows)))
+        if not len(rows):
             return
-        values = np.full((len(last), len(self._names)), np.nan)
-        while len(self._tail) + len(last) > _TAIL_ROWS:
-            self._absorb(self._tail.popleft().values)
-        for at, column in columns.items():
-            absent = False if column.missing is None else column.missing[last]
-            values[:, at] = np.where(absent, np.nan, column.values[last])
-            self._absorb_column(at, column, int(last[0]))
-        for row, position in zip(values, last.tolist(), strict=True):
-            caption = _caption(batch, captions, position)
-            self._tail.append(_Row(row, caption, batch.locate, position))
+        labels, room = _labels(batch, chunk.captions, rows), max(self._suspects_left, 0)
+        starts = np.searchsorted(rows, np.array(chunk.file_starts, int))[:room]
+        last = np.append(starts, len(rows))[:, None] - np.arange(1, _LAST_ROWS + 1)
+        alone = np.concatenate([starts, last.ravel(), np.flatnonzero(labels)[:room]])
+        self._suspects_left -= len(starts) + int(np.count_nonzero(labels))
+        gap = np.searchsorted(rows, tail if tail > head else 0)
+        cuts = np.unique(np.concatenate([[0, gap], alone, alone + 1]).clip(0, len(rows) - 1))
+        counts = np.add.reduceat(is_present := np.isfinite(values), cuts, axis=1, dtype=float).T
+        values[~is_present] = 0
+        sums = np.add.reduceat(values, cuts, axis=1).T
+        sums[(cuts == gap) & (tail > head)] = np.nan
+        peaks = np.maximum.reduceat(abs(values), cuts, axis=1).T
+        is_first, is_alone = ((cuts[:, None] == starts).any(axis=1), np.isin(cuts, alone))
+        self._runs.append(_Runs(sums, counts, peaks, labels[cuts] * is_alone, is_first, is_alone))
+        self._places += [(chunk.places, row) for row in rows[cuts].tolist()]
 
+    @np.errstate(all="ignore")
     def finish(self) -> bool:
-        """Refuse a totals row. Return whether the matter is settled."""
-        if self._rows_to_sum < 0:
-            for part in self._latest:
-                self._take_in(*part)
-            return not any(
-                r.caption or (abs(r.values) / 10 > self._peaks).any() for r in self._tail
+        """Refuse a totals row. Return whether the matter is settled, or needs a thorough check."""
+        if not self._runs:
+            return True
+        runs = _Runs(*map(np.concatenate, zip(*self._runs, strict=True)))
+        at, labels = np.arange(len(runs.sums)), runs.labels
+        files = np.union1d([0, len(at)], at[runs.is_first])
+        groups = np.union1d(files, np.append(at[labels > 0], at[labels > 0] + 1))
+        is_last = runs.is_alone & (files[files.searchsorted(at, "right")] - at <= _LAST_ROWS)
+        is_end, chances = runs.is_first | is_last, np.ones_like(runs.sums)
+        for bounds, sums_above, sums_below in (
+            (files[[0, -1]], is_last, runs.is_first),
+            (files, is_last | (labels > 0), runs.is_first | (labels > 0)),
+            (groups, labels == _SUM, labels == _SUM),
+        ):
+            above, below, is_group = at[sums_above], at[sums_below], bounds is groups
+            rows = np.append(above, below)
+            starts = bounds[(bounds.searchsorted(above - is_group, "right") - 1).clip(0)]
+            stops = bounds.take(bounds.searchsorted(below + is_group, "right"), mode="clip")
+            found = _chances(runs, rows, np.append(starts, below + 1), np.append(above, stops))
+            np.fmin.at(chances, rows, found)
+        is_total = is_end & (chances.prod(axis=1) < _CHANCE_ALONE / (len(files) - 1))
+        for kind in _LABELS:  # where a label marks totals, nearly every row that has it is one
+            own = chances[labels == kind]
+            is_usual = (own < 1).sum(axis=0) >= 0.8 * max(len(own) - (len(own) > 2), 1)
+            if own[:, is_usual].prod() < _CHANCE_WITH_LABELS:
+                is_total |= (labels == kind) & (chances[:, is_usual] < 1).any(axis=1)
+        if is_total.any():
+            locate, row = self._places[first := int(is_total.argmax())]
+            raise DataError(
+                f"{locate(row)} looks like a totals row: it holds the "
+                f"{'mean' if labels[first] == _MEAN else 'sum'} of other rows. Delete such rows; "
+                "if it is data, use fr.scan(..., check_totals=False) / --no-check-totals."
             )
-        for row in self._tail:
-            if evidence := self._evidence(row, is_last=row is self._tail[-1]):
-                raise totals_error(row.locate(row.position), evidence)
-            self._absorb(row.values)
-        return True
-
-    @np.errstate(all="ignore")
-    def _absorb_column(self, at: int, column: Numbers, stop: int) -> None:
-        rows = slice(0 if self._rows_to_sum >= 0 else max(stop - 1000, 0), stop)
-        values = column.values[rows].astype(np.float64, copy=False)
-        absent = np.isnan(values) | (column.missing is not None and column.missing[rows])
-        values = values[~absent]
-        self._sums[at] += values.sum()
-        self._counts[at] += len(values)
-        self._peaks[at] = np.abs(values).max(initial=self._peaks[at])
-
-    @np.errstate(all="ignore")
-    def _absorb(self, values: NDArray[np.float64]) -> None:
-        self._sums += np.where(np.isnan(values), 0, values)
-        self._counts += ~np.isnan(values)
-        self._peaks = np.fmax(self._peaks, np.abs(values))
-
-    @np.errstate(all="ignore")
-    def _evidence(self, row: _Row, is_last: bool) -> str | None:
-        values, sums, counts = row.values, self._sums, self._counts
-        size, gap = np.abs(values), np.abs(values - sums)
-        usable = np.isfinite(values) & (size > 0) & (counts >= 2)
-        step = np.array([_last_digit(value) for value in values.tolist()])
-        exact = usable & (gap <= 1e-9 * size)
-        # Each part may have been rounded to the total's last digit after the total was made.
-        rounded = usable & (gap <= np.minimum(step * (0.5 + np.sqrt(counts)), 0.02 * size))
-        summed = exact | rounded
-        towering = summed & (size > 2.1 * self._peaks)
-        detailed = exact & (size >= 100 * step) & (step < 1)
-        if row.caption:
-            if re.match(_MEAN_WORD, row.caption):
-                # A small whole number is often the rounded mean by chance.
-                is_mean = np.abs(values - sums / counts) <= step / 2 + 1e-9 * size
-                is_odd = self._averages < 2 and (usable & is_mean & (size >= 10 * step)).any()
-            else:
-                is_odd = (usable & (summed | (size > self._peaks))).any()
-            if is_odd or re.search("(?i)sub|grand|[计計]", row.caption):
-                return f"it is labelled {row.caption!r}"
-        agreeing = (
-            towering | detailed | (exact & (counts >= 3) & (size > self._peaks) & is_last)
-        ).sum()
-        all_agree = agreeing >= 2 and summed.sum() == usable.sum()
-        if all_agree or (towering & (counts >= 5) & (exact | (size >= 300 * step))).any():
-            at = int(np.argmax(towering if towering.any() else summed))
-            return f"{values[at]:.15g} in column {self._names[at]} is the sum of the rows above"
-        return None
+        usual = runs.peaks[~runs.is_alone].max(axis=0, initial=0)
+        stands_out = (runs.peaks > 3 * usual).sum(axis=1) > 1
+        return not (np.isnan(runs.sums).any() and (is_end & (stands_out | (labels > 0))).any())
 
 
-def numbers_in(batch: Batch) -> dict[int, Numbers]:
-    return {
-        at: column
-        for at, column in enumerate(batch.columns.values())
-        if isinstance(column, Numbers) and not column.ticks_per_day
-    }
+def _chances(runs: _Runs, rows: Any, starts: Any, stops: Any) -> Any:
+    """For each row and column: how likely mere data is to agree so well with those runs."""
+    total, count, unknown = (
+        (running := np.insert(each, 0, 0, axis=0).cumsum(axis=0))[stops] - running[starts]
+        for each in (np.nan_to_num(runs.sums), runs.counts, np.isnan(runs.sums))
+    )
+    values, labels = runs.sums[rows], runs.labels[rows, None]
+    sizes, steps, is_mean = abs(values), _last_digits(values), labels == _MEAN
+    gaps = abs(values - np.where(is_mean, total / count, total))
+    # Each part may have been rounded to the total's last digit after the total was made.
+    slack = np.minimum(steps * np.where(is_mean, 0.5, 0.5 + np.sqrt(count)), 0.02 * sizes)
+    is_exact, least = gaps <= 1e-9 * sizes, np.where(labels[:, 0], 1, 2)
+    agrees = (is_exact | (gaps <= slack)) & (sizes > 10 * steps * is_mean) & (unknown == 0)
+    agrees &= count > least[:, None]
+    peaks = np.zeros_like(values)
+    for row in np.flatnonzero(agrees.sum(axis=1) >= least):
+        peaks[row] = runs.peaks[starts[row] : stops[row]].max(axis=0)
+    agrees &= is_exact | (sizes > 2.1 * peaks) | (labels > 0)  # 1, 2, 4, 8 is no rounded sum
+    width = np.maximum(2 * slack * ~is_exact, steps)
+    of_sum = width / sizes * np.minimum(peaks / sizes, 1) ** 3
+    chances = np.where(is_mean, width / (abs(peaks - sizes) + width), of_sum)
+    return np.where(agrees & (agrees.sum(axis=1) >= least)[:, None], chances, 1)
 
 
-def _last_rows(columns: list[Numbers], rows: int) -> NDArray[np.intp]:
-    """The positions of the last rows that hold any number."""
-    for start in (max(rows - _TAIL_ROWS, 0), 0):
-        present = np.zeros(rows - start, bool)
-        for values, missing, *_ in columns:
-            present |= ~(np.isnan(values[start:]) | (missing is not None and missing[start:]))
-        if present.all():
-            break
-    return start + np.flatnonzero(present)[-_TAIL_ROWS:]
+def _numbers(batch: Batch, rows: Any) -> tuple[Any, Any]:
+    """Those of the rows that hold a number; and each column's values in them, or NaN."""
+    values = np.full((len(batch.columns), len(rows)), np.nan)
+    for found, column in zip(values, batch.columns.values(), strict=True):
+        if isinstance(column, Numbers) and not column.ticks_per_day:
+            found[:] = column.values[rows]
+            if column.missing is not None:
+                found[column.missing[rows]] = np.nan
+    kept = np.isfinite(values).any(axis=0)
+    return (rows, values) if kept.all() else (rows[kept], values[:, kept])
 
 
-def _caption(batch: Batch, captions: Any, row: int) -> str | None:
-    labels = (column for column in batch.columns.values() if isinstance(column, Labels))
-    texts = [column.levels[column.codes[row]] for column in labels if column.codes[row] >= 0]
-    if captions is not None:
-        texts.append(captions[row].as_py())
-    return next((str(text).strip() for text in texts if is_totals_word(text)), None)
+def _labels(batch: Batch, captions: Any, rows: Any) -> Any:
+    """For each of these rows: _SUM, _MEAN or 0."""
+    found = np.zeros(len(rows), np.int8)
+    texts: list[Any] = [] if captions is None else [(captions.take(rows), slice(None))]
+    for column in batch.columns.values():
+        if isinstance(column, Labels):
+            used, codes = np.unique(column.codes[rows], return_inverse=True)
+            texts.append(
+                (pa.array([str(column.levels[c]) if c >= 0 else "" for c in used.tolist()]), codes)
+            )
+    for text, codes in texts:
+        for kind, words in _LABELS.items():
+            found[matches(text, rf"[\s*(\[_=-]*({words})[\s*)\]）:：._=-]*")[codes]] = kind
+    return found
 
 
-def _last_digit(value: float) -> float:
+def _last_digits(values: Any) -> Any:
     """The place of the last digit shown: 0.01 for 12.25, and 1 for 1200."""
-    exponent = Decimal(f"{value:.15g}").as_tuple().exponent
-    return 10.0 ** min(exponent, 0) if isinstance(exponent, int) else math.nan
+    steps = 1e-9 * abs(values)
+    for digits in range(9, -1, -1):
+        steps[abs(values.round(digits) - values) <= 1e-14 * abs(values)] = 10.0**-digits
+    return steps

@@ -1,12 +1,15 @@
-"""Excel workbooks, read a sheet at a time by fastexcel."""
+"""Excel workbooks, read a sheet at a time by fastexcel, and turned into text with no loss."""
 
 from __future__ import annotations
 
+import io
 import re
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -14,120 +17,172 @@ import pyarrow.compute as pc
 
 from fastreg._errors import DataError
 from fastreg._optional import require
-from fastreg._sources.batch import Batch, Request
-from fastreg._sources.files.cells import CellReader, Spelled, decimal_mark, is_note
-from fastreg._sources.files.file import (
-    HEADER_SEARCH_ROWS,
-    File,
-    Header,
-    Part,
-    checked_header,
-    find_header,
+from fastreg._sources.files import layout
+from fastreg._sources.files.cells import SPELLINGS, Cells, Style, matches, without
+from fastreg._sources.files.chunk import Chunk, File, Places
+from fastreg._sources.files.paths import Entry
+from fastreg._sources.scan import option
+
+_MERGED = rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'
+_NEVER_COMPUTED = (
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
-from fastreg._sources.scan import Scan, option
 
 
 class Workbook(File):
-    def __init__(self, path: str, label: str, options: Scan, mentioned: Sequence[str]) -> None:
-        self._path, self.label, self._options = path, label, options
-        skip = options.skip or 0
-        best: Header | None = None
-        head: list[list[str]] = []
+    def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
+        self._entry, options, skip = entry, entry.options, entry.options.skip or 0
+        with entry.open() as file:
+            self._bytes = file.read()
+        best, head = None, []
         with self._open() as book:
             for sheet in self._sheets(book.sheet_names):
                 loaded = _load(book, sheet, "string")
                 if options.sheet is None and loaded.visible != "visible":
                     continue
-                text, errors = loaded.to_arrow_with_errors()
-                rows = _rows(text.slice(min(skip, len(text)), HEADER_SEARCH_ROWS))
-                header = find_header(rows, mentioned, options.skip is not None)
+                text = _text_of(loaded)
+                rows = _rows(text.slice(min(skip, len(text)), layout.HEADER_SEARCH_ROWS))
+                header = layout.find_header(rows, mentioned, options)
                 if header and (best is None or header.matches > best.matches):
-                    best, head = header, rows
-                    self._sheet, self._text, self._errors = sheet, text, errors
+                    best, head, self._sheet, self._text = header, rows, sheet, text
+                    self._left = loaded.available_columns()[0].absolute_index
                 if best and best.matches == len(set(mentioned)):
                     break
-        row = checked_header(best, head, label, skip)
-        self._first_row = skip + row + 1
-        super().__init__(f"{label}, sheet {self._sheet!r}", head[row], mentioned)
+        self._first_row = skip + layout.first_data_row(
+            best, head, entry.label, options, bool(mentioned)
+        )
+        assert best is not None
+        self.header, self._place = best.names, f"{entry.label}, sheet {self._sheet!r}, line"
+        if len(self.header) != self._text.num_columns:
+            raise DataError(
+                f"{entry.label} has {self._text.num_columns} columns; give as many names."
+            )
 
-    def read(self, request: Request, spellings: Spelled) -> Iterator[Part]:
-        positions, rows = self._positions(request), self._data_rows()
+    def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
+        used = reduce(
+            np.logical_or, (matches(cells, r"(?s).*\S.*") for cells in self._text.columns)
+        )
+        rows = (self._first_row + np.flatnonzero(used[self._first_row :]))[
+            : self._entry.options.rows
+        ]
+        while len(rows) > 1 and layout.is_note(*_rows(self._text.take(rows[[-1, 0]]))):
+            rows = rows[:-1]
         if not len(rows):
             return
-        if request.keep_gaps:
-            rows = np.arange(self._first_row, rows[-1] + 1)
-
-        def locate(row: int) -> str:
-            return f"{self.label}, line {rows[row] + 1}"
-
-        # As text, fastexcel rounds numbers to nine decimals; as floats, it parses text too.
-        # Only the cells that it can read as booleans are stored as numbers.
-        with self._open() as book:
-            floats, booleans = (
-                _load(book, self._sheet, kind).to_arrow().take(rows)
-                for kind in ("float", "boolean")
-            )
-        text = self._text.take(rows)
-        typed = [
-            pc.if_else(pc.is_null(booleans[at]), text[at], None) for at in range(text.num_columns)
-        ]
-        mark = decimal_mark(pa.concat_arrays(typed))
-        columns = {}
-        for name, at in positions.items():
-            self._refuse_error_cells(name, at)
-            stored = pc.if_else(pc.is_valid(booleans[at]), floats[at], None)
-            reader = CellReader(name, request, self._options, mark, spellings)
-            columns[name] = reader.read(text[at], locate, stored)
-        caption = self._caption_position(request)
-        yield Part(Batch(columns, len(rows), locate), None if caption is None else text[caption])
-
-    def _data_rows(self) -> Any:
-        """The rows below the header, less empty ones and the notes at the end."""
-        used = (pc.not_equal(pc.utf8_trim_whitespace(cells), "") for cells in self._text.columns)
-        rows = np.flatnonzero(reduce(pc.or_kleene, used).fill_null(False))
-        rows = rows[rows >= self._first_row]
-        while len(rows) > 1 and is_note(*_rows(self._text.take(rows[[-1, 0]]))):
-            rows = rows[:-1]
-        return rows
-
-    def _refuse_error_cells(self, name: str, position: int) -> None:
-        accepted = {re.sub(r"\W", "", text).upper() for text in ("#N/A", *(self._options.na or ()))}
-        for error in self._errors.errors if self._errors else ():
-            row, column = error.position
-            code = re.sub(r"\W", "", error.detail.rpartition("Error")[2]).upper()
-            if column == position and row >= self._first_row and code not in accepted:
-                value = {"DIV0": "#DIV/0!", "NAME": "#NAME?"}.get(code, f"#{code}!")
+        rows = np.arange(self._first_row, rows[-1] + 1) if keep_gaps else rows
+        markup = self._markup()
+        for letters, line in re.findall(_NEVER_COMPUTED, markup):
+            if (
+                self._column(letters) in positions.values()
+                and self._first_row < int(line) <= rows[-1] + 1
+            ):
                 raise DataError(
-                    f"{self.label}, line {row + 1}: column {name} holds the error {value!r}. "
-                    f"Correct it; if it means missing, use {option('na', value)}."
+                    f"{self._place} {int(line)}: column {self.header[self._column(letters)]} "
+                    "holds a formula with no stored value. Open the workbook in a spreadsheet "
+                    "program, and save it."
                 )
+        origins = {at: np.arange(len(self._text)) for at in positions.values()}
+        for letters, top, end in re.findall(_MERGED, markup):  # each of its rows has its value
+            if self._column(letters) in origins and int(top) > self._first_row:
+                origins[self._column(letters)][int(top) : int(end)] = int(top) - 1
+        with self._open() as book:
+            as_type = cache(lambda kind: _load(book, self._sheet, kind).to_arrow())
+            columns = {
+                name: self._cells(at, origins[at][rows], as_type) for name, at in positions.items()
+            }
+        caption = layout.caption_position(self.header, list(positions.values()))
+        yield Chunk(
+            columns,
+            Places((self._place, rows + 1)),
+            None if caption is None else self._text[caption].take(rows),
+        )
+
+    def _cells(self, at: int, rows: Any, as_type: Any) -> Cells:
+        """As text, fastexcel rounds fractions and makes dates of durations."""
+        text, floats = self._text[at].take(rows), as_type("float")[at].take(rows)
+        is_stored = as_type("boolean")[at].take(rows).is_valid()  # as floats, it parses text too
+        typed = without(text, is_stored)
+        exact = without(
+            floats, pc.or_(pc.invert(is_stored), pc.equal(floats, pc.floor(floats)))
+        ).cast(pa.string())
+        if has_marks := matches(typed, r".*\d[.,]\d+").any():  # write stored fractions to suit them
+            exact = pc.replace_substring_regex(exact, r"\.\d{3}$", r"\00")
+        has_commas = (matches(typed, SPELLINGS[","]) & ~matches(typed, SPELLINGS["1,234"])).any()
+        if (self._entry.options.decimal or ("," if has_commas else ".")) == ",":
+            exact = pc.replace_substring(exact, ".", ",")
+        if matches(text, r"(1899|190[04])-\d\d-\d\d \d\d:.*").any():
+            spans = as_type("duration")[at].take(rows)
+            days = np.asarray(spans.drop_null()) / np.timedelta64(1, "D")
+            if len(days) and days.max() < (10_000 if days.min() < 1 else 366):  # no dates of 1900
+                text = pc.coalesce(
+                    pa.array([None if s is None else str(s) for s in spans.to_pylist()]), text
+                )
+        text = pc.replace_substring_regex(pc.coalesce(exact, text), r"(-\d\d) 00:00:00$", r"\1")
+        return Cells(
+            pc.replace_substring(text, "\r\n", "\n"),
+            Style(None if has_marks else "."),
+            self._entry.options,
+        )
+
+    def _markup(self) -> bytes:
+        """The sheet's XML, for what fastexcel gives as empty: merged cells, and bare formulas."""
+        if b"xl/workbook.xml" not in self._bytes:
+            return b""
+        with zipfile.ZipFile(io.BytesIO(self._bytes)) as archive:
+            book, links = (
+                ElementTree.fromstring(archive.read(f"xl/{name}"))
+                for name in ("workbook.xml", "_rels/workbook.xml.rels")
+            )
+            sheet = next(
+                each for each in book.iterfind("{*}sheets/*") if each.get("name") == self._sheet
+            )
+            link = next(value for key, value in sheet.items() if key.endswith("}id"))
+            target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+            return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+    def _column(self, letters: bytes) -> int:
+        return int(
+            reduce(lambda number, letter: 26 * number + letter - 64, letters, 0) - 1 - self._left
+        )
 
     def _sheets(self, names: list[str]) -> list[str]:
-        wanted = self._options.sheet
-        if wanted is None:
-            return names
-        if isinstance(wanted, str) and wanted in names:
-            return [wanted]
+        wanted = self._entry.options.sheet
+        if wanted is None or wanted in names:
+            return names if wanted is None else [str(wanted)]
         if str(wanted).isdecimal() and int(wanted) < len(names):
             return [names[int(wanted)]]
         raise DataError(
-            f"{self.label} has no sheet {wanted!r}. Its sheets are {', '.join(map(repr, names))}; "
-            f"choose one as in {option('sheet', names[0])}."
+            f"{self._entry.label} has no sheet {wanted!r}. Its sheets are "
+            f"{', '.join(map(repr, names))}; choose one as in {option('sheet', names[0])}."
         )
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
         fastexcel = require("fastexcel", extra="files", purpose="Reading a workbook")
         try:
-            with open(self._path, "rb") as file:  # given a path, fastexcel trusts its extension
-                yield fastexcel.read_excel(file.read())
-        except fastexcel.FastExcelError as error:
+            yield fastexcel.read_excel(self._bytes)  # given a path, it trusts the extension
+        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
             cause = str(error).partition("\n")[0]
-            raise DataError(f"{self.label} is not a readable xlsx workbook: {cause}") from error
+            raise DataError(f"{self._entry.label} is not a readable workbook: {cause}") from error
 
 
 def _load(book: Any, sheet: str, kind: str) -> Any:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _text_of(sheet: Any) -> Any:
+    """With errors as a spreadsheet shows them, where fastexcel leaves the cell empty."""
+    text, errors = sheet.to_arrow_with_errors()
+    cells = cache(lambda column: text[column].to_pylist())
+    found = errors.errors if errors else []
+    for error in found:
+        (row, column), code = error.position, re.sub(r"\W", "", error.detail.rpartition("Error")[2])
+        cells(column)[row] = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}.get(
+            code, f"#{code.upper()}!"
+        )
+    for column in {error.position[1] for error in found}:
+        text = text.set_column(column, str(column), pa.array(cells(column), pa.string()))
+    return text
 
 
 def _rows(text: Any) -> list[list[str]]:

@@ -1,0 +1,149 @@
+"""Formats that name their own columns: Parquet, Arrow IPC and JSON Lines."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastreg._config import thread_count
+from fastreg._errors import DataError
+from fastreg._sources.files.cells import Cells, Style
+from fastreg._sources.files.chunk import Chunk, File, Places
+from fastreg._sources.files.delimited import open_text
+from fastreg._sources.files.paths import Entry
+from fastreg._sources.saved import SavedFrame
+from fastreg._sources.spool import Spool
+
+BATCH_CELLS = 3 << 20
+_BUFFER_BYTES = 1 << 16  # without a buffer, a whole row group is read at once
+
+
+class ArrowFile(File):
+    def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
+        self._entry, unpacked = entry, Spool(entry.open)  # these readers need to seek
+        self._opener = unpacked.open if entry.is_packed else partial(pa.OSFile, entry.path)
+        with self._open() as file:
+            self._schema = self._schema_of(file)
+        self._saved = SavedFrame.of(self._schema)
+        self.header = self._saved.header(self._schema.names, mentioned)
+        self.label_columns = self._saved.labels
+
+    def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
+        names, options, rows = self._schema.names, self._entry.options, 0
+        stored = {name: names[at] for name, at in positions.items()}
+        with self._open() as file:
+            for part in self._parts(
+                file, list(stored.values()), max(1024, BATCH_CELLS // max(len(stored), 4))
+            ):
+                columns = {
+                    name: self._saved.restored(key, part[key]) for name, key in stored.items()
+                }
+                for name in columns.keys() & options.ignore_case:
+                    columns[name] = Cells(
+                        columns[name].cast(pa.string()), Style(".", "text", True), options
+                    )
+                yield Chunk(
+                    columns,
+                    Places((f"{self._entry.label}, row", range(rows, rows := rows + len(part)))),
+                )
+
+    def _schema_of(self, file: Any) -> Any:
+        return self._reader(file).schema
+
+    def _parts(self, file: Any, columns: list[str], size: int) -> Iterable[Any]:
+        reader = self._reader(file)
+        is_stream = isinstance(reader, pa.RecordBatchReader)
+        return reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+
+    def _reader(self, file: Any) -> Any:
+        return (pa.ipc.open_file if self._entry.start[:6] == b"ARROW1" else pa.ipc.open_stream)(
+            file
+        )
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            with self._opener() as file:
+                yield file
+        except (pa.ArrowException, OSError) as error:
+            kind = type(self).__name__.removesuffix("File")
+            raise DataError(
+                f"{self._entry.label} is not a readable {kind} file: {error}"
+            ) from error
+
+
+class ParquetFile(ArrowFile):
+    _metadata = None
+
+    def _schema_of(self, file: Any) -> Any:
+        reader = self._reader(file)
+        self._metadata, self.expected_rows = reader.metadata, reader.metadata.num_rows
+        return reader.schema_arrow
+
+    def _parts(self, file: Any, columns: list[str], size: int) -> Iterable[Any]:
+        text = [
+            name
+            for name in columns
+            if self._schema.field(name).type in (pa.string(), pa.large_string())
+        ]
+        is_long = (self.expected_rows or 0) * len(columns) > _BUFFER_BYTES
+        reader = self._reader(file, read_dictionary=text if is_long else None)
+        parts: Iterable[Any] = reader.iter_batches(
+            size, columns=columns, use_threads=is_long and thread_count(None) > 1
+        )
+        return parts
+
+    def _reader(self, file: Any, **options: Any) -> Any:
+        return pq.ParquetFile(
+            file,
+            metadata=self._metadata,
+            pre_buffer=False,
+            buffer_size=_BUFFER_BYTES,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's times wrap after 2262
+            page_checksum_verification=True,
+            **options,
+        )
+
+
+class JsonLinesFile(File):
+    """Values are read as text, since JSON has no dates, and a key may change its type."""
+
+    def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
+        self._entry = entry
+        self.header = list(
+            {key: None for records, _ in self._blocks() for each in records for key in each}
+        )
+
+    def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
+        for records, lines in self._blocks():
+            columns = {}
+            for name, at in positions.items():
+                values = (each.get(self.header[at]) for each in records)
+                text = pa.array(
+                    [None if value is None else str(value) for value in values], pa.string()
+                )
+                columns[name] = Cells(text, Style(".", "text"), self._entry.options)
+            yield Chunk(columns, Places((f"{self._entry.label}, line", lines)))
+
+    def _blocks(self) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
+        decode, line = json.JSONDecoder(parse_float=str, parse_int=str).decode, 0
+        with open_text(self._entry) as file:
+            while block := file.readlines(1 << 20):
+                records, lines = [], []
+                try:
+                    for line, text in enumerate(block, line + 1):  # noqa: B020
+                        if text.strip():
+                            records.append({**decode(text)})
+                            lines.append(line)
+                except (ValueError, TypeError, RecursionError) as error:
+                    raise DataError(
+                        f"{self._entry.label}, line {line} is not one JSON object. Correct it, or "
+                        "read other kinds of JSON with pandas.read_json."
+                    ) from error
+                yield records, lines

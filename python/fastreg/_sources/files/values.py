@@ -1,0 +1,111 @@
+"""Cells as the `Column` that they mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastreg._sources.arrays import array_numbers
+from fastreg._sources.batch import Column, Level, Numbers, Time
+from fastreg._sources.categories import labels_of
+from fastreg._sources.files.cells import Cells, without
+from fastreg._sources.files.chunk import Chunk
+from fastreg._sources.files.evidence import Evidence
+from fastreg._sources.files.meaning import Meaning
+from fastreg._sources.files.times import as_iso, read_times
+from fastreg._sources.labels import as_level, as_levels, spelled_level
+
+
+def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collection[Level]) -> Column:
+    """`known` are the levels of a fitted model."""
+    cells: Cells = chunk.columns[column.name]
+    codes = [
+        float(each) for each in cells.options.na or () if re.fullmatch(r"[+-]?\d+(\.\d*)?", each)
+    ]
+    if meaning.kind == "numbers" and cells.plain and cells.plain[1] in ("whole", meaning.form):
+        return _without_codes(cells.plain[0], codes)
+    if (
+        meaning.kind == "dates"
+        and cells.plain
+        and "zone" in cells.plain[1]
+        and not cells.options.date_format
+    ):
+        return _timed(chunk, column, cells.plain[0], cells.plain[1] == "zone")
+    distinct, rows = cells.encoded
+    is_missing = np.array(distinct.is_null())
+    for kind in meaning.missing.intersection(cells.kinds):
+        is_missing[cells.kinds[kind]] = [
+            text not in known for text in distinct.take(cells.kinds[kind]).to_pylist()
+        ]
+    text = without(distinct if meaning.kind == "text" else cells.typed, is_missing)
+    if meaning.kind in ("dates", "durations"):
+        return _times(chunk, column, meaning, text)
+    if meaning.kind == "booleans":
+        is_true = np.asarray(pc.equal(pc.utf8_lower(text), "true").fill_null(False))
+        return Numbers(is_true[rows], is_missing[rows] if is_missing.any() else None)
+    if meaning.kind == "numbers":
+        return _without_codes(
+            np.asarray(_plain(text, meaning.form).cast(pa.float64()))[rows], codes
+        )
+    if meaning.kind == "values":
+        spelled = (_plain(text, meaning.form) if meaning.form else text).to_pylist()
+        levels = [each and _value(each) for each in spelled]
+        levels = [None if level in codes else level for level in levels]
+    else:
+        levels = list(as_levels(text.to_pylist()))
+        if column.name in cells.options.ignore_case:
+            fitted = {str(level).lower(): level for level in known}
+            levels = [each and fitted.get(lower := str(each).lower(), lower) for each in levels]
+    return labels_of(rows, levels)
+
+
+def _plain(text: Any, mark: str) -> Any:
+    ungrouped = pc.replace_substring_regex(text, "[, '’]" if mark == "." else "[. '’]", "")
+    return pc.replace_substring(ungrouped, ",", ".")
+
+
+def _value(text: str) -> Level:
+    return (
+        as_level(float(text)) if re.fullmatch(r"[+-]?\d+[eE][+-]\d+", text) else spelled_level(text)
+    )
+
+
+def _without_codes(values: Any, codes: list[float]) -> Numbers:
+    """A code for missing, such as -999, is so however it is spelled."""
+    return Numbers(np.where(np.isin(values, codes), np.nan, values) if codes else values)
+
+
+def _times(chunk: Chunk, column: Evidence, meaning: Meaning, text: Any) -> Numbers:
+    cells: Cells = chunk.columns[column.name]
+    are_dates, form = meaning.kind == "dates", meaning.form
+    if "stated" in cells.kinds:
+        spelled, stated = text.to_pylist(), str(cells.options.date_format)
+        for at in cells.kinds["stated"]:
+            spelled[at] = as_iso(spelled[at], stated)
+        text, are_dates = pa.array(spelled, pa.string()), bool(re.search("%[YyGdmbBjcx]", stated))
+    times, has_zone, is_wrong = read_times(
+        text, form if are_dates else form.replace("%d", "%H"), are_dates
+    )
+    rows = cells.encoded[1]
+    if is_wrong.any():
+        column.witness("no such time", chunk, int(is_wrong[rows].argmax()))
+        raise column.refusal("no such time", "but there is no such date or time. Correct it.")
+    return _timed(chunk, column, times[rows], has_zone[rows])
+
+
+def _timed(chunk: Chunk, column: Evidence, times: Any, has_zone: Any) -> Numbers:
+    for kind, wanted in ("zone", True), ("no zone", False):
+        if kind not in column.first and (found := ~np.isnat(times) & (has_zone == wanted)).any():
+            column.witness(kind, chunk, int(found.argmax()))
+    if column.first.keys() >= {"zone", "no zone"}:
+        zoned = column.first["zone"].text
+        raise column.refusal(
+            "no zone", f"with no time zone, unlike {zoned!r}. Give all of them one, or none."
+        )
+    numbers = array_numbers(times, column.name)
+    return numbers._replace(time=Time.ZONED) if "zone" in column.first else numbers
