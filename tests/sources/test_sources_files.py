@@ -171,6 +171,26 @@ def test_a_company_called_total_is_data(save):
     assert len(read(save([*ROWS, ["Total", 1.9, 24]]))["x"]) == 6
 
 
+def test_random_counts_are_seldom_taken_for_totals(tmp_path):
+    """Each of these files ends in a row that is the sum of the others in one column."""
+    random = np.random.default_rng(5)
+    for _ in range(60):
+        table = random.poisson(random.choice([0.2, 1, 5]), (10, 3))
+        table[-1, 0] = table[:-1, 0].sum()
+        np.savetxt(tmp_path / "a.csv", table, "%d", ",", header="x,y,z")
+        assert len(read(tmp_path / "a.csv")["x"]) == 10
+
+
+@pytest.mark.parametrize("on_top", [False, True])
+def test_a_total_of_many_blocks(tmp_path, monkeypatch, on_top):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 20_000)
+    table = np.random.default_rng(6).uniform(0, 9, (30_000, 2)).round(2)
+    rows = np.insert(table, 0 if on_top else len(table), table.sum(axis=0), axis=0)
+    np.savetxt(tmp_path / "a.csv", rows, "%.2f", ",", header="x,y")
+    with pytest.raises(fr.DataError, match=f"line {2 if on_top else 30_002} looks like a totals"):
+        fr.ols("y ~ x", tmp_path / "a.csv")
+
+
 def test_ordinary_small_tables_are_not_taken_for_totals(tmp_path):
     random = np.random.default_rng(3)
     for rows in [*range(4, 14)] * 6:

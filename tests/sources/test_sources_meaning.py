@@ -143,6 +143,24 @@ def test_kinds_of_time(save, cells, form, time, hours):
     assert_allclose(np.multiply(read(data)["x"], 24), hours)
 
 
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("01/02/2020 10:30 PM", "2020-02-01T22:30"),
+        ("13.01.20", "2020-01-13"),
+        ("1/13/69", "1969-01-13"),
+        ("Mar-21", "2021-03-01"),
+        ("2020年3月", "2020-03-01"),
+    ],
+)
+def test_the_advised_format_reads_the_date(save, cell, moment):
+    with pytest.raises(fr.DataError) as refusal:
+        read(path := save(column([cell])))
+    form = re.search(r'date_format="(.*?)"', str(refusal.value))[1]
+    days = (np.datetime64(moment) - np.datetime64("1970")) / np.timedelta64(1, "D")
+    assert read(fr.scan(path, date_format=form))["x"] == [days]
+
+
 def test_booleans_keep_their_type(save):
     assert next(batches(save(column(["TRUE", "", "false"])), "x")).columns["x"].values.dtype == bool
 

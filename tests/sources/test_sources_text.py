@@ -217,6 +217,13 @@ def test_bad_options(option):
         fr.scan("a.csv", **option)
 
 
+def test_a_separator_of_several_bytes(save):
+    assert read(fr.scan(save('x，g\n1，"a，b"\n2，c\n'), sep="，")) == {
+        "x": [1, 2],
+        "g": ["a，b", "c"],
+    }
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode())))
     assert read("-") == TABLE

@@ -69,8 +69,8 @@ def scan(
     if not paths:
         raise DataError("The list of files is empty.")
     sep = "\t" if sep in ("\\t", "tab") else sep
-    if sep is not None and (len(sep) != 1 or sep in '"\r\n\0' or not sep.isascii()):
-        raise DataError(f'sep must be one ASCII character, such as ";" or "\\t", not {sep!r}.')
+    if sep is not None and (len(sep) != 1 or sep in '"\r\n\0'):
+        raise DataError(f'sep must be one character, such as ";" or "\\t", not {sep!r}.')
     if decimal not in (None, ".", ","):
         raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
     if skip is not None and (not isinstance(skip, int) or skip < 0):

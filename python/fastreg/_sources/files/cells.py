@@ -124,8 +124,11 @@ class Cells:
             is_possible = len(left) and (has_digits or r"\d" not in pattern or kind == "power")
             if is_possible and (fits := matches(text, pattern)).any():
                 found[f"NA, quoting {self.style.quotes}" if kind == "NA" else kind] = left[fits]
-                left, text = left[~fits], text.filter(~fits)
+                left, text = left[~fits], pc.filter(text, ~fits)
         return found
+
+    def at(self, row: int) -> str:
+        return str(self.text[row].as_py() or "").strip()
 
     def first_row(self, positions: Any) -> int:
         return int((self.encoded[1] == min(positions)).argmax())  # codes rise as values turn up

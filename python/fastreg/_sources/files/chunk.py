@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -54,6 +54,8 @@ class File(ABC):
     header: list[str]
     """With "" for a column that has no name."""
     expected_rows: int | None = None
+    fractions: Collection[str] = ()
+    """Columns now known to be numbers with a decimal point. A reader may give them as floats."""
     label_columns: frozenset[str] = frozenset()
     """Those that its writer says are labels, even if only its path holds them."""
 

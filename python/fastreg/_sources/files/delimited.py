@@ -7,7 +7,7 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -28,6 +28,7 @@ from fastreg._sources.scan import Scan, option
 
 BLOCK_BYTES = 1 << 22
 _SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
+_STAND_IN = "\x1f"  # for a separator of several bytes, which pyarrow does not take
 _MOST_PARSERS, _MOST_NOTES = 8, 200
 
 
@@ -38,8 +39,9 @@ class DelimitedFile(File):
             lines = list(
                 islice(file, above := options.skip or 0, above + layout.HEADER_SEARCH_ROWS)
             )
-            self._is_plain = file.encoding == "utf-8" and file.newlines in ("\n", "\r\n")
-        if "\0" in "".join(lines[:2]):
+            is_utf8 = file.encoding == "utf-8" and (options.sep or "").isascii()
+            self._is_plain = is_utf8 and file.newlines in ("\n", "\r\n")
+        if "\0" in "".join(lines[:1]):
             raise DataError(
                 f"{entry.label} is not a kind of file that can be read. If it is text, state its "
                 f"encoding, as in {option('encoding', 'utf-16-le')}."
@@ -55,7 +57,8 @@ class DelimitedFile(File):
             )
             if best.header and best.header[:2] == (max(len(set(mentioned)), 2), 0):
                 break
-        self._sep, rows, ends, header = best
+        self._shown_sep, rows, ends, header = best
+        self._sep = self._shown_sep if self._shown_sep.isascii() else _STAND_IN
         first = layout.first_data_row(header, rows, entry.label, options, bool(mentioned))
         assert header is not None
         self._above, body = above + ends[first], lines[ends[first] :]
@@ -63,10 +66,9 @@ class DelimitedFile(File):
         self.header, self._has_spare = _fitted(header.names, rows, "".join(body[:1]), self._sep)
         self._example = rows[0] if rows else self.header
         self._style = self._style_of(lines[ends[header.row]] if header.row >= 0 else "", body)
-        self._line_length = sum(map(len, body)) // max(len(body), 1) + 1
-        self.expected_rows = (
-            None if entry.is_packed else os.path.getsize(entry.path) // self._line_length
-        )
+        line_length = sum(map(len, body)) // max(len(body), 1) + 1
+        self._scale = min(1 + line_length // 2048, 4)  # a wide file needs longer blocks
+        self.expected_rows = None if entry.is_packed else os.path.getsize(entry.path) // line_length
 
     def _style_of(self, header: str, body: list[str]) -> Style:
         quotes = "nothing"
@@ -76,7 +78,10 @@ class DelimitedFile(File):
         if self._sep == ",":
             return Style(".", quotes)
         cells = (
-            cell.strip('" \n') for line in body if "," in line for cell in line.split(self._sep)
+            cell.strip('" \n')
+            for line in body
+            if "," in line
+            for cell in line.split(self._shown_sep)
         )
         return Style("," if any(shows_mark(cell, ",") for cell in cells) else None, quotes)
 
@@ -88,21 +93,20 @@ class DelimitedFile(File):
             if len(first) < 2:
                 yield from (job() for job in first)
                 return
-            with closing(work_ahead(chain(first, jobs), _MOST_PARSERS)) as chunks:
+            with closing(work_ahead(chain(first, jobs), _MOST_PARSERS // self._scale)) as chunks:
                 yield from chunks
 
     def _pieces(self, file: Any) -> Iterator[bytes]:
         """Whole lines below the header, as UTF-8. What is that already is only checked."""
-        size = min(max(BLOCK_BYTES, self._line_length * (BLOCK_BYTES >> 11)), 8 * BLOCK_BYTES)
         file = file.buffer if self._is_plain else file
         next(islice(file, self._above, self._above), None)
-        while piece := file.read(size) + file.readline():
+        while piece := file.read(self._scale * BLOCK_BYTES) + file.readline():
             if not self._is_plain:
-                yield piece.encode()
-            elif piece.isascii() or piece.decode():
-                yield (
-                    piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
-                )
+                yield piece.replace(self._shown_sep, self._sep).encode()
+            elif (piece.isascii() or piece.decode()) and b"\r" in piece:
+                yield piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            else:
+                yield piece
 
     def _blocks(self, file: TextIO) -> Iterator[tuple[bytes, int]]:
         """The table's records, and their first line."""
@@ -150,30 +154,39 @@ class DelimitedFile(File):
                 str(at) for at in (*positions.values(), caption, spare) if at is not None
             )
         ]
-        prefix, lines = f"{self._entry.label}, line", None
-        with suppress(pa.ArrowInvalid):
-            table = self._table(data, wanted)
+        prefix, lines, is_long = f"{self._entry.label}, line", None, len(data) > BLOCK_BYTES // 2
+        floats = {str(at) for name, at in positions.items() if is_long and name in self.fractions}
+        try:
+            table = self._table(data, wanted, floats)
             has_breaks = b'"' in data and records.line_count(data) > len(table)
             lines = None if has_breaks or _has_empty_row(table) else range(line, line + len(table))
+        except pa.ArrowInvalid:
+            self.fractions = ()
         if lines is None:
             data, lines = self._without_empty_rows(data, line, keep_gaps)
             ragged: dict[int, Any] = {}
             try:
-                table = self._table(data, wanted, lambda row: ragged.setdefault(0, row) and "error")
+                table = self._table(
+                    data, wanted, (), lambda row: ragged.setdefault(0, row) and "error"
+                )
             except pa.ArrowInvalid:
                 width, found, number, _ = ragged[0]
                 raise self._ragged(f"{prefix} {lines[number - 1]}", found, width) from None
         if spare and len(surplus := np.flatnonzero(matches(table[str(spare)], r"(?s).*\S.*"))):
             raise self._ragged(f"{prefix} {lines[surplus[0]]}", spare + 1, spare)
-        columns = {
-            name: Cells(table[str(at)], self._style, self._entry.options)
-            for name, at in positions.items()
-        }
-        for cells in columns.values() if len(data) > BLOCK_BYTES // 2 else ():
-            _ = cells.plain  # cast on this thread
+        columns = {name: self._column(table[str(at)], is_long) for name, at in positions.items()}
         return Chunk(
             columns, Places((prefix, lines)), None if caption is None else table[str(caption)]
         )
+
+    def _column(self, text: Any, is_long: bool) -> Any:
+        if text.type == pa.float64():
+            return text
+        if self._sep != self._shown_sep:
+            text = pc.replace_substring(text, self._sep, self._shown_sep)
+        cells = Cells(text, self._style, self._entry.options)
+        _ = is_long and cells.plain  # cast on this thread
+        return cells
 
     def _without_empty_rows(self, data: bytes, line: int, keep_gaps: bool) -> tuple[bytes, Any]:
         """With each record's line. Gaps are rows of empty cells, and not mere empty lines."""
@@ -182,12 +195,14 @@ class DelimitedFile(File):
         kept = ~is_empty | (
             keep_gaps & (width == 1 or np.asarray(pc.match_substring(texts, self._sep)))
         )
-        texts = pc.if_else(is_empty, self._sep * (width - 1) + "\n", texts).filter(kept)
+        texts = pc.filter(pc.if_else(is_empty, self._sep * (width - 1) + "\n", texts), kept)
         return texts.buffers()[2][
             : pc.sum(pc.binary_length(texts), min_count=0).as_py()
         ] or b"\n", line + lines[kept]
 
-    def _table(self, data: bytes, names: list[str], on_ragged: Any = None) -> Any:
+    def _table(
+        self, data: bytes, names: list[str], floats: Collection[str], on_ragged: Any = None
+    ) -> Any:
         drops_na = self._style.quotes != "nothing" and self._entry.options.na is None
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
@@ -201,7 +216,9 @@ class DelimitedFile(File):
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types={
+                    name: pa.float64() if name in floats else pa.string() for name in names
+                },
                 include_columns=names,
                 null_values=["", "NA"] if drops_na else [""],
                 strings_can_be_null=True,
@@ -215,9 +232,9 @@ class DelimitedFile(File):
     def _ragged(self, place: str, found: int, width: int) -> DataError:
         return DataError(
             f"{place} has {found} cells where the header has {width}. Correct the line, and quote "
-            f"any cell that holds {self._sep!r}. If notes or a second table start there, say how "
-            f"many rows of data are above, with {option('rows')}. If the header is wrong, state "
-            "skip, names or sep."
+            f"any cell that holds {self._shown_sep!r}. If notes or a second table start there, say "
+            f"how many rows of data are above, with {option('rows')}. If the header is wrong, "
+            "state skip, names or sep."
         )
 
 
@@ -309,7 +326,12 @@ def _has_empty_row(table: Any) -> bool:
     """In the columns that were read; only its other cells can tell whether it is data."""
     is_empty = True
     for text in table.columns:
-        is_empty &= np.asarray(pc.equal(pc.ascii_trim_whitespace(text), "").fill_null(True))
+        is_blank = (
+            pc.equal(pc.ascii_trim_whitespace(text), "")
+            if text.type == pa.string()
+            else pc.is_null(text)
+        )
+        is_empty &= np.asarray(is_blank.fill_null(True))
         if not np.any(is_empty):
             return False
     return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastreg._sources.files.chunk import Chunk, Places
 from fastreg._sources.labels import as_levels
 from fastreg._sources.scan import Scan
 
+_LAST_ZEROS = re.compile(r"([.,]\d*[1-9])0+$")
 _MOST_LEVELS = 100_000  # no model takes so many, so there is no need to remember more
 
 
@@ -59,12 +61,7 @@ class Evidence:
             if kind in ("code", "word") and (self.is_factor or len(self.spellings) < _MOST_LEVELS):
                 self._compare(chunk, positions, "two cases", str.lower)
             elif kind in (".", ",", "1.234", "1,234") and self.is_factor:
-                self._compare(
-                    chunk,
-                    positions,
-                    "two spellings",
-                    lambda text: re.sub(r"([.,]\d*[1-9])0+$", r"\1", text),
-                )
+                self._compare(chunk, positions, "two spellings", partial(_LAST_ZEROS.sub, r"\1"))
 
     def _compare(self, chunk: Chunk, positions: Any, fault: str, key: Callable[[str], str]) -> None:
         cells: Cells = chunk.columns[self.name]
@@ -81,9 +78,7 @@ class Evidence:
         values, form = cells.plain
         if (kind := "date" if "zone" in form else form) not in self.first:
             if kind in ".,":
-                telling = [
-                    shows_mark((text or "").strip(), kind) for text in cells.text[:64].to_pylist()
-                ]
+                telling = [shows_mark(cells.at(row), kind) for row in range(min(len(values), 32))]
             else:
                 telling = np.isfinite(values)
             if not np.any(telling):
@@ -94,13 +89,8 @@ class Evidence:
 
     def witness(self, kind: str, chunk: Chunk, row: int, earlier: str = "") -> None:
         is_odd = kind in ("code", "word") and not self.is_factor
-        beside = {
-            name: (cells.text[row].as_py() or "").strip()
-            for name, cells in (
-                chunk.columns.items() if is_odd else [(self.name, chunk.columns[self.name])]
-            )
-            if isinstance(cells, Cells)
-        }
+        texts = (n for n, cells in chunk.columns.items() if isinstance(cells, Cells))
+        beside = {name: chunk.columns[name].at(row) for name in (texts if is_odd else [self.name])}
         self.first[kind] = Witness(beside[self.name], chunk.places, row, beside, earlier)
 
     def count(self, kinds: Collection[str]) -> int:

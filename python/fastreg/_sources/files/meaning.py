@@ -12,6 +12,7 @@ from fastreg._sources.batch import Level, Request
 from fastreg._sources.files.cells import is_number
 from fastreg._sources.files.evidence import Evidence
 from fastreg._sources.files.times import format_of, stated_order
+from fastreg._sources.files.totals import LABELS
 from fastreg._sources.labels import is_padded
 from fastreg._sources.scan import option
 
@@ -76,7 +77,7 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
     if is_glance and 2 * column.count(_WORDS) > column.count(kinds):
         return _text(column, known, others, is_glance).sure_if(False)
     if kinds == {"month"}:
-        trend = option("date_format", format_of(column.first["month"].text))
+        trend = option("date_format", format_of(column.first["month"].text) or "%Y-%m")
         effects = f"for an effect of each month, write C({name})"
         raise column.refusal("month", f"a month. For a trend in days, use {trend}; {effects}.")
     if kinds <= _WORDS and not (is_numeric or _has_units(column)):
@@ -119,13 +120,13 @@ def _dates(column: Evidence, kinds: set[str]) -> Meaning:
     stated = stated_order(column.options.date_format)
     order = stated if stated in ("%d", "%m") else shown
     if unclear := kinds & ({"odd date"} if order else {"odd date", "day or month"}):
-        form = format_of(column.first[kind := column.earliest(unclear)].text)
+        form = format_of(column.first[kind := column.earliest(unclear)].text) or ""
+        advice = f", or state their form, which may be {option('date_format', form)}" * bool(form)
+        century = " With %y, years are from 1969 to 2068." * ("%y" in form)
         raise column.refusal(
             kind,
-            "a date that can be read in several ways. Write dates as 2024-01-31, or state their "
-            f"form: if the day is first, {option('date_format', form)}."
-            + " With %y, years are from 1969 to 2068."
-            * ("%y" in form),
+            f"which could be more than one date. Write dates as 2024-01-31{advice}.{century} If "
+            f"it is a factor, write C({column.name}).",
         )
     return Meaning("dates", order or "%d")
 
@@ -215,6 +216,8 @@ def _misfit(column: Evidence, kinds: set[str], is_numeric: bool, others: Columns
             "and the line has no numbers. If a second table starts there, say how many rows of "
             f"data the first has, with {option('rows')}. If it is all one, delete the line.",
         )
+    if re.fullmatch(f"(?i){'|'.join(LABELS.values())}", text):
+        return column.refusal(kind, "which marks a totals row. Delete such rows.")
     if re.fullmatch(r"[$€£¥] ?[\d.,]+|[\d.,]+ ?[^\d\s.,:/-]\S*", text):
         remedy = "Remove the unit from the column's cells."
     elif usual == "a word" or re.search(r"\d", text):

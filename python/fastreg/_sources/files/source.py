@@ -31,7 +31,7 @@ _READERS: dict[bytes, Callable[[Entry, Sequence[str]], File]] = {
     rb"PAR1": ParquetFile,
     rb"ARROW1|\xff\xff\xff\xff": ArrowFile,
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": Workbook,
-    rb'(\xef\xbb\xbf)?\s*\{\s*["}]': JsonLinesFile,
+    rb'(\xef\xbb\xbf)?\s*([#/`].*\n)*\{\s*["}]': JsonLinesFile,
 }
 _OTHER_FORMATS = {
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00": ("a Stata file", "pandas.read_stata(path)"),
@@ -53,6 +53,7 @@ class FileSource(Source):
         self.paths = [entry.path for entry in self._entries if entry.path != "-"]
         self._mentioned: tuple[str, ...] = ()
         self._first: File | None = None
+        self._fractions: set[str] = set()
         self._evidence: dict[tuple[str, bool], Evidence] = {}
 
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
@@ -87,7 +88,7 @@ class FileSource(Source):
 
     def _read(self, request: Request) -> Iterator[tuple[Batch, Chunk]]:
         """Each chunk means what the evidence so far says. In doubt, all the rest is seen first."""
-        columns = self._columns(request)
+        columns, self._fractions = self._columns(request), set()
         unsure: dict[str, Meaning] = {}
         for chunk in self._chunks(request):
             self._learn(chunk, columns)
@@ -102,6 +103,9 @@ class FileSource(Source):
                 if _differ(unsure, meanings):
                     raise ReadAgain
             unsure |= {name: each for name, each in meanings.items() if not each.is_sure}
+            for name in () if self._options.na else meanings:
+                if meanings[name] == Meaning("numbers") and "." in columns[name].counts:
+                    self._fractions.add(name)
             known = request.levels or {}
             found = {
                 name: column_of(chunk, columns[name], meanings[name], known.get(name, ()))
@@ -122,6 +126,7 @@ class FileSource(Source):
     def _surveyed(self, request: Request) -> dict[str, Evidence]:
         columns = self._columns(request)
         if not all(column.is_complete for column in columns.values()):
+            self._fractions = set()  # this evidence starts from nothing
             for chunk in self._chunks(request):
                 self._learn(chunk, columns)
             self._keep(columns)
@@ -158,37 +163,33 @@ class FileSource(Source):
     def _chunks_of(self, entry: Entry, file: File, request: Request) -> Iterator[Chunk]:
         header = respelled(file.header, self._mentioned)
         names = [*filter(None, header), *(key for key in entry.partition if key not in header)]
-        find_columns(
-            (*request.columns, *entry.options.text, *entry.options.ignore_case), names, entry.label
-        )
+        options, path_style = self._options, Style(".", "text")
+        find_columns((*request.columns, *options.text, *options.ignore_case), names, entry.label)
         index = {name: at for at, name in enumerate(header)}
         positions = {name: index[name] for name in request.columns if name in index}
         starts: tuple[int, ...] = (0,)
+        file.fractions = self._fractions
         for chunk in file.read(positions, request.keep_gaps):
-            if rows := chunk.places.rows:
-                for name in [name for name in request.columns if name not in positions]:
-                    text = pa.repeat(pa.scalar(entry.partition[name], pa.string()), rows)
-                    chunk.columns[name] = Cells(
-                        text, Style(".", "text", name in file.label_columns), entry.options
-                    )
-                yield Chunk(
-                    {name: chunk.columns[name] for name in request.columns}, *chunk[1:3], starts
-                )
+            for name in () if len(positions) == len(request.columns) else entry.partition:
+                text = pa.repeat(pa.scalar(entry.partition[name], pa.string()), chunk.places.rows)
+                style = path_style._replace(is_text=name in file.label_columns)
+                chunk.columns.setdefault(name, Cells(text, style, options))
+            if chunk.places.rows:
+                columns = {name: chunk.columns[name] for name in request.columns}
+                yield chunk._replace(columns=columns, file_starts=starts)
                 starts = ()
 
     def _first_file(self, mentioned: Sequence[str]) -> File:
         self._mentioned = tuple(dict.fromkeys([*mentioned, *self._mentioned]))
-        if self._first is None or not set(mentioned) <= {
-            *respelled(self._first.header, self._mentioned),
-            *self._entries[0].partition,
-        }:
+        wanted = set(mentioned).difference(self._entries[0].partition)
+        if self._first is None or wanted.difference(respelled(self._first.header, self._mentioned)):
             self._first = _open(self._entries[0], self._mentioned)
         return self._first
 
     def _expected_rows(self, request: Request) -> int | None:
         rows = self._first_file(request.columns).expected_rows
         sizes = list(map(os.path.getsize, self.paths))
-        return (rows and sizes and rows * sum(sizes) // sizes[0]) or None
+        return rows * sum(sizes) // sizes[0] if rows and sizes else None
 
 
 def _differ(earlier: dict[str, Meaning], now: dict[str, Meaning]) -> bool:
@@ -200,6 +201,5 @@ def _open(entry: Entry, mentioned: Sequence[str]) -> File:
         if re.match(signature, entry.start, re.DOTALL):
             raise DataError(f"{entry.label} is {name}. Read it with {call}, and pass the result.")
     readers = (reader for signature, reader in _READERS.items() if re.match(signature, entry.start))
-    return next(readers, DelimitedFile)(
-        entry, [name for name in mentioned if name not in entry.partition]
-    )
+    in_file = [name for name in mentioned if name not in entry.partition]
+    return next(readers, DelimitedFile)(entry, in_file)

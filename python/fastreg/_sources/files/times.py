@@ -72,21 +72,28 @@ def stated_spelling(form: str) -> str:
     )
 
 
-def format_of(text: str) -> str:
-    """A format that may fit a month or date, with any day first."""
-    is_month = len(re.findall(r"\d+|[A-Za-z]+", text)) == 2
-    fields = ["%m", "%y"] if is_month else ["%d", "%m", "%y", "%H", "%M", "%S"]
+def format_of(text: str) -> str | None:
+    """A format that fits a month or a date, with the day first if it can be."""
+    parts = re.split(r"(\d+|[A-Za-z]{2,})", text)
+    for order in ("d", "m", "y"), ("m", "d", "y"), ("y", "m", "d"):
+        fields = [each for each in order if each != "d" or len(parts) > 5]
+        fields += ["I" if re.search(r"(?i)[ap]m$", text) else "H", "M", "S", "f"]
+        known = {part: _field_of(part) for part in parts[1::2]}
+        taken = {{"Y": "y", "b": "m", "B": "m"}.get(field) for field in known.values()}
+        free = (field for field in fields if field not in taken)
+        form = "".join(
+            f"%{known[part] or next(free, '%')}" if part in known else part for part in parts
+        )
+        with suppress(re.error):
+            if as_iso(text, form) != "?":
+                return form
+    return None
 
-    def field(match: re.Match[str]) -> str:
-        part = match[0]
-        named = "%Y" if len(part) == 4 and part.isdigit() else "%b" if len(part) == 3 else "%B"
-        if part.isdigit() and len(part) != 4:
-            return fields.pop(0) if fields else "%f"
-        with suppress(ValueError):
-            fields.remove("%y" if named == "%Y" else "%m")
-        return named
 
-    return re.sub(r"\d+|[A-Za-z]{3,}", field, text)
+def _field_of(part: str) -> str:
+    if part.isdigit():
+        return "Y" if len(part) == 4 else ""
+    return {2: "p", 3: "b"}.get(len(part), "B")
 
 
 def as_iso(text: str, form: str) -> str:

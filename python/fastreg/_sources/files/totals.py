@@ -7,6 +7,7 @@ of it more closely than chance would allow.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from fastreg._sources.files.cells import matches
 from fastreg._sources.files.chunk import Chunk
 
 _SUM, _MEAN = 1, 2
-_LABELS = {
+LABELS = {
     _SUM: r"(grand |sub-? ?)?totals?( .*)?|.* (sub-?)?total|sum|(zwischen)?summe|gesamt\w*|"
     r"insgesamt|totale|totaal|somme|suma|итого|всего|.*([合总總小共]\s*[计計]|总和|汇总)|합계",
     _MEAN: "average|mean|.*平均值?",
@@ -48,14 +49,29 @@ class TotalsCheck:
 
     def __init__(self, thorough: bool) -> None:
         self._thorough, self._rows_left, self._suspects_left = thorough, 0, _MOST_SUSPECTS
+        self._latest: deque[tuple[Batch, Chunk]] = deque(maxlen=2)  # the last rows may span both
         self._runs: list[_Runs] = []
         self._places: list[tuple[Callable[[int], str], int]] = []
 
-    @np.errstate(all="ignore")
     def add(self, batch: Batch, chunk: Chunk) -> None:
-        self._rows_left = _FIRST_ROWS if chunk.file_starts else self._rows_left
-        head = batch.rows if self._thorough else min(max(self._rows_left, 0), batch.rows)
+        if chunk.file_starts:
+            self._end_file()
+            self._rows_left = _FIRST_ROWS
+        if self._thorough or self._rows_left > 0:
+            self._take(
+                batch, chunk, batch.rows if self._thorough else min(self._rows_left, batch.rows)
+            )
+        else:
+            self._latest.append((batch, chunk))
         self._rows_left -= batch.rows
+
+    def _end_file(self) -> None:
+        while self._latest:
+            self._take(*self._latest.popleft(), head=0)
+
+    @np.errstate(all="ignore")
+    def _take(self, batch: Batch, chunk: Chunk, head: int) -> None:
+        """So many of the batch's first rows, and a sample of its last."""
         tail = max(batch.rows - _SAMPLED_ROWS, head)
         rows, values = _numbers(batch, np.append(np.arange(head), np.arange(tail, batch.rows)))
         if not len(rows):
@@ -70,7 +86,7 @@ class TotalsCheck:
         counts = np.add.reduceat(is_present := np.isfinite(values), cuts, axis=1, dtype=float).T
         values[~is_present] = 0
         sums = np.add.reduceat(values, cuts, axis=1).T
-        sums[(cuts == gap) & (tail > head)] = np.nan
+        sums[(cuts == gap) & (tail > head or head == 0)] = np.nan
         peaks = np.maximum.reduceat(abs(values), cuts, axis=1).T
         is_first, is_alone = ((cuts[:, None] == starts).any(axis=1), np.isin(cuts, alone))
         self._runs.append(_Runs(sums, counts, peaks, labels[cuts] * is_alone, is_first, is_alone))
@@ -79,6 +95,7 @@ class TotalsCheck:
     @np.errstate(all="ignore")
     def finish(self) -> bool:
         """Refuse a totals row. Return whether the matter is settled, or needs a thorough check."""
+        self._end_file()
         if not self._runs:
             return True
         runs = _Runs(*map(np.concatenate, zip(*self._runs, strict=True)))
@@ -99,10 +116,13 @@ class TotalsCheck:
             found = _chances(runs, rows, np.append(starts, below + 1), np.append(above, stops))
             np.fmin.at(chances, rows, found)
         is_total = is_end & (chances.prod(axis=1) < _CHANCE_ALONE / (len(files) - 1))
-        for kind in _LABELS:  # where a label marks totals, nearly every row that has it is one
+        for kind in LABELS:  # where a label marks totals, nearly every row that has it is one
             own = chances[labels == kind]
             is_usual = (own < 1).sum(axis=0) >= 0.8 * max(len(own) - (len(own) > 2), 1)
-            if own[:, is_usual].prod() < _CHANCE_WITH_LABELS:
+            if (
+                own[:, is_usual].prod()
+                < _CHANCE_WITH_LABELS * is_usual.sum() / runs.counts.any(axis=0).sum()
+            ):
                 is_total |= (labels == kind) & (chances[:, is_usual] < 1).any(axis=1)
         if is_total.any():
             locate, row = self._places[first := int(is_total.argmax())]
@@ -163,7 +183,7 @@ def _labels(batch: Batch, captions: Any, rows: Any) -> Any:
                 (pa.array([str(column.levels[c]) if c >= 0 else "" for c in used.tolist()]), codes)
             )
     for text, codes in texts:
-        for kind, words in _LABELS.items():
+        for kind, words in LABELS.items():
             found[matches(text, rf"[\s*(\[_=-]*({words})[\s*)\]）:：._=-]*")[codes]] = kind
     return found
 

@@ -27,15 +27,11 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
     codes = [
         float(each) for each in cells.options.na or () if re.fullmatch(r"[+-]?\d+(\.\d*)?", each)
     ]
-    if meaning.kind == "numbers" and cells.plain and cells.plain[1] in ("whole", meaning.form):
-        return _without_codes(cells.plain[0], codes)
-    if (
-        meaning.kind == "dates"
-        and cells.plain
-        and "zone" in cells.plain[1]
-        and not cells.options.date_format
-    ):
-        return _timed(chunk, column, cells.plain[0], cells.plain[1] == "zone")
+    values, form = (meaning.kind in ("numbers", "dates") and cells.plain) or (None, "")
+    if meaning.kind == "numbers" and form in ("whole", meaning.form):
+        return _without_codes(values, codes)
+    if meaning.kind == "dates" and "zone" in form and not cells.options.date_format:
+        return _timed(chunk, column, values, form == "zone")
     distinct, rows = cells.encoded
     is_missing = np.array(distinct.is_null())
     for kind in meaning.missing.intersection(cells.kinds):
@@ -49,9 +45,8 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
         is_true = np.asarray(pc.equal(pc.utf8_lower(text), "true").fill_null(False))
         return Numbers(is_true[rows], is_missing[rows] if is_missing.any() else None)
     if meaning.kind == "numbers":
-        return _without_codes(
-            np.asarray(_plain(text, meaning.form).cast(pa.float64()))[rows], codes
-        )
+        values = np.asarray(_plain(text, meaning.form).cast(pa.float64()))
+        return _without_codes(values[rows], codes)
     if meaning.kind == "values":
         spelled = (_plain(text, meaning.form) if meaning.form else text).to_pylist()
         levels = [each and _value(each) for each in spelled]
@@ -70,9 +65,8 @@ def _plain(text: Any, mark: str) -> Any:
 
 
 def _value(text: str) -> Level:
-    return (
-        as_level(float(text)) if re.fullmatch(r"[+-]?\d+[eE][+-]\d+", text) else spelled_level(text)
-    )
+    is_power = re.fullmatch(r"[+-]?\d+[eE][+-]\d+", text)
+    return as_level(float(text)) if is_power else spelled_level(text)
 
 
 def _without_codes(values: Any, codes: list[float]) -> Numbers:
