@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 import fastreg as fr
-from fastreg._stats.diagnostics import Chunk
-from fastreg._stats.hypotheses import FTest, TTest
+from fastreg._diagnostics.chunk import Chunk
+from fastreg._inference.hypotheses import FTest, TTest
 from reference import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

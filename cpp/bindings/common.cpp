@@ -22,28 +22,56 @@ bool is_swapped(const py::dtype& dtype) {
   return dtype.byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
 }
 
-py::tuple fields(const py::handle& object, std::size_t at_least) {
-  if (!py::isinstance<py::tuple>(object) || py::len(object) < at_least) {
-    throw py::type_error("expected a Matrix, Cells or Numbers");
+ColumnView only(const std::vector<ColumnView>& columns) {
+  require(columns.size() == 1, "expected one column");
+  return columns[0];
+}
+
+// The fields of Python's Matrix, Cells, Numbers and Computed. A small fit would feel making each
+// name anew.
+struct Names {
+  py::str rows{"rows"}, predictors{"predictors"}, responses{"responses"}, cells{"cells"},
+      weights{"weights"}, counts{"counts"}, codes{"codes"}, size{"size"}, values{"values"},
+      missing{"missing"}, ticks_per_day{"ticks_per_day"}, inputs{"inputs"}, program{"program"},
+      rounds{"rounds"};
+
+  Names() {
+    for (py::str* name : {&rows, &predictors, &responses, &cells, &weights, &counts, &codes, &size,
+                          &values, &missing, &ticks_per_day, &inputs, &program, &rounds}) {
+      *name = py::module_::import("sys").attr("intern")(*name);
+    }
   }
-  return py::reinterpret_borrow<py::tuple>(object);
+};
+
+const Names& names() {
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<Names> store;
+  return store.call_once_and_store_result([] { return Names(); }).get_stored();
 }
 
 }  // namespace
+
+HeldMatrix::HeldMatrix(const py::handle& numbers) {
+  view_.rows = py::len(numbers.attr(names().values));
+  view_.dense = columns_of(numbers);
+}
 
 py::array HeldMatrix::hold(const py::handle& object) {
   if (!py::isinstance<py::array>(object)) throw py::type_error("expected a NumPy array");
   const py::array& array = held_.emplace_back(py::reinterpret_borrow<py::array>(object));
   if (array.ndim() < 1 || array.ndim() > 2) throw py::value_error("expected 1 or 2 dimensions");
-  if (held_.size() == 1) view_.rows = array.shape(0);
   if (array.shape(0) != view_.rows) throw py::value_error("the columns differ in length");
   return array;
 }
 
-std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& numbers) {
-  const py::tuple parts = fields(numbers, 3);
-  if (py::isinstance<py::tuple>(parts[0])) return {computed(parts)};
-  const py::array values = hold(parts[0]);
+std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& term) {
+  if (py::hasattr(term, names().program)) return {computed(term)};
+  return views_of(term.attr(names().values), term.attr(names().missing),
+                  term.attr(names().ticks_per_day).cast<double>());
+}
+
+std::vector<ColumnView> HeldMatrix::views_of(const py::object& array, const py::object& mask,
+                                             double ticks_per_day) {
+  const py::array values = hold(array);
   const auto width_of = [](const py::array& array) {
     return array.ndim() == 2 ? array.shape(1) : 1;
   };
@@ -55,13 +83,13 @@ std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& numbers) {
   const py::dtype dtype = values.dtype();
   ColumnView like{nullptr, values.strides(0), type_of(dtype), static_cast<int>(dtype.itemsize()),
                   is_swapped(dtype)};
-  like.ticks_per_day = parts[2].cast<double>();
+  like.ticks_per_day = ticks_per_day;
   if (!(like.ticks_per_day >= 0 && like.ticks_per_day < 1e30)) throw py::value_error("bad unit");
   std::vector<ColumnView> columns(width_of(values), like);
   for (py::ssize_t j = 0; j < std::ssize(columns); ++j) columns[j].data = column_of(values, j);
 
-  if (!parts[1].is_none()) {
-    const py::array missing = hold(parts[1]);
+  if (!mask.is_none()) {
+    const py::array missing = hold(mask);
     if (missing.dtype().kind() != 'b' || width_of(missing) != width_of(values)) {
       throw py::value_error("a mask must be of bools, in the shape of the values");
     }
@@ -72,16 +100,17 @@ std::vector<ColumnView> HeldMatrix::columns_of(const py::handle& numbers) {
   return columns;
 }
 
-ColumnView HeldMatrix::computed(const py::tuple& term) {
+ColumnView HeldMatrix::computed(const py::handle& term) {
   constexpr int kDeepest = 256;
   Program program;
-  program.rounds = term[2].cast<bool>();
-  for (const py::handle input : term[0]) {
-    require(py::isinstance<py::array>(fields(input, 3)[0]), "an input must be a column");
-    program.inputs.push_back(one_column(input));
+  program.rounds = term.attr(names().rounds).cast<bool>();
+  for (const py::handle input : term.attr(names().inputs)) {
+    require(!py::hasattr(input, names().program), "an input must be a column");
+    program.inputs.push_back(only(columns_of(input)));
   }
   int depth = 0;
-  for (const auto& [code, argument] : term[1].cast<std::vector<std::pair<int, double>>>()) {
+  for (const auto& [code, argument] :
+       term.attr(names().program).cast<std::vector<std::pair<int, double>>>()) {
     require(code >= 0 && code <= static_cast<int>(Operation::kPower), "no such operation");
     Step& step = program.steps.emplace_back(Step{static_cast<Operation>(code), 0, argument});
     if (step.operation == Operation::kInput) {
@@ -96,36 +125,39 @@ ColumnView HeldMatrix::computed(const py::tuple& term) {
   return {.program = &programs_.emplace_back(std::move(program))};
 }
 
-ColumnView HeldMatrix::one_column(const py::handle& numbers) {
-  const std::vector<ColumnView> columns = columns_of(numbers);
-  if (columns.size() != 1) throw py::value_error("expected one column");
-  return columns[0];
-}
-
 HeldMatrix::HeldMatrix(const py::handle& matrix, bool refuse_missing) {
-  enum Field { kDense, kCells, kKeys, kLocate, kWeights, kCounts };
-  const py::tuple parts = fields(matrix, kCounts + 1);
   view_.refuse_missing = refuse_missing;
+  view_.rows = matrix.attr(names().rows).cast<std::int64_t>();
+  require(view_.rows >= 0, "expected a number of rows");
   std::int64_t width = 1;
   const auto widen = [&](std::int64_t columns) {
     if (columns < 0 || (width += columns) > kMaxWidth) throw py::value_error("too many columns");
   };
-  for (const py::handle numbers : parts[kDense]) {
-    const std::vector<ColumnView> columns = columns_of(numbers);
-    widen(std::ssize(columns));
-    view_.dense.insert(view_.dense.end(), columns.begin(), columns.end());
-  }
-  for (const py::handle cells : parts[kCells]) {
-    const py::tuple term = fields(cells, 3);
+  const auto add_dense = [&](const py::str& role) {
+    const std::size_t before = view_.dense.size();
+    for (const py::handle term : matrix.attr(role)) {
+      const std::vector<ColumnView> columns = columns_of(term);
+      widen(std::ssize(columns));
+      view_.dense.insert(view_.dense.end(), columns.begin(), columns.end());
+    }
+    return static_cast<int>(view_.dense.size() - before);
+  };
+  const auto optional = [&](const py::object& term) -> std::optional<ColumnView> {
+    if (term.is_none()) return std::nullopt;
+    return only(columns_of(term));
+  };
+  add_dense(names().predictors);
+  view_.responses = add_dense(names().responses);
+  for (const py::handle term : matrix.attr(names().cells)) {
     CellsView& view = view_.cells.emplace_back();
-    view.codes = one_column(py::make_tuple(term[0], py::none(), 0.0));
+    view.codes = only(views_of(term.attr(names().codes), py::none(), 0));
     if (view.codes.type <= Type::kLongDouble) throw py::type_error("codes must be integers");
-    widen(view.size = term[1].cast<int>());
-    if (!term[2].is_none()) view.values = one_column(term[2]);
+    widen(view.size = term.attr(names().size).cast<int>());
+    view.values = optional(term.attr(names().values));
     if (view_.cells.size() > kMaxWidth) throw py::value_error("too many terms");
   }
-  if (!parts[kWeights].is_none()) view_.weights = one_column(parts[kWeights]);
-  if (!parts[kCounts].is_none()) view_.counts = one_column(parts[kCounts]);
+  view_.weights = optional(matrix.attr(names().weights));
+  view_.counts = optional(matrix.attr(names().counts));
 }
 
 std::vector<Monomial> checked_monomials(const Monomials& given, std::size_t width) {

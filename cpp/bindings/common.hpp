@@ -10,7 +10,7 @@
 
 #include "core/column_view.hpp"
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg::bindings {
 
@@ -28,12 +28,14 @@ inline void require(bool holds, const char* otherwise) {
 class HeldMatrix {
  public:
   HeldMatrix(const py::handle& matrix, bool refuse_missing);
+  explicit HeldMatrix(const py::handle& numbers);  // of one `Numbers`
   const MatrixView& view() const { return view_; }
 
  private:
-  std::vector<ColumnView> columns_of(const py::handle& numbers);
-  ColumnView one_column(const py::handle& numbers);
-  ColumnView computed(const py::tuple& term);
+  std::vector<ColumnView> columns_of(const py::handle& term);
+  std::vector<ColumnView> views_of(const py::object& array, const py::object& mask,
+                                   double ticks_per_day);
+  ColumnView computed(const py::handle& term);
   py::array hold(const py::handle& object);
 
   MatrixView view_;

@@ -8,9 +8,7 @@ namespace {
 using namespace pybind11::literals;
 
 py::tuple of_numbers(const py::handle& numbers, int threads) {
-  const py::tuple none;
-  const HeldMatrix held(
-      py::make_tuple(py::make_tuple(numbers), none, none, none, py::none(), py::none()), false);
+  const HeldMatrix held(numbers);
   const MatrixView& view = held.view();
   require(view.dense.size() == 1, "expected one column");
   Array<std::int32_t> codes(view.rows);

@@ -4,7 +4,7 @@
 #include "many/grouped.hpp"
 #include "many/responses.hpp"
 #include "many/rolling.hpp"
-#include "sums/serialise.hpp"
+#include "state/serialise.hpp"
 
 namespace fastreg::bindings {
 namespace {
@@ -64,17 +64,17 @@ py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int wi
   return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
 }
 
-GroupSums sum_by(const py::handle& matrix, std::int64_t first, const Array<std::int32_t>& codes,
-                 int groups, bool refuse_missing, int threads) {
+GroupSums sum_by(const py::handle& matrix, const Array<std::int32_t>& codes, int groups,
+                 bool refuse_missing, int threads) {
   const HeldMatrix held(matrix, refuse_missing);
   const auto all = span_of(codes);
-  require(first >= 0 && first <= held.view().rows - codes.size(), "the rows do not exist");
+  require(codes.size() == held.view().rows, "expected a code for each row");
   require(groups >= 0 && groups <= codes.size(), "more groups than rows");
   std::int32_t largest = -1;
   for (const std::int32_t code : all) largest = std::max(largest, code);
   require(largest < groups, "a code has no group");
   return without_gil(threads,
-                     [&](Team& team) { return sum_groups(held.view(), first, all, groups, team); });
+                     [&](Team& team) { return sum_groups(held.view(), all, groups, team); });
 }
 
 void absorb(GroupSums& self, const GroupSums& other, const std::vector<std::int64_t>& places,
@@ -148,7 +148,6 @@ py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_
 
 void bind_many(py::module_ module) {
   py::class_<GroupSums>(module, "GroupSums")
-      .def("copy", [](const GroupSums& self) { return self; })
       .def("seen", [](const GroupSums& self) { return self.seen(); })
       .def(
           "group", [](const GroupSums& self, std::size_t place) { return self.groups.at(place); },
@@ -156,8 +155,7 @@ void bind_many(py::module_ module) {
       .def("absorb", absorb, "other"_a, "places"_a, "columns"_a, "threads"_a)
       .def("fit", fit_groups, "coefficients"_a, "threads"_a)
       .def(py::pickle(&pickled, &unpickled));
-  module.def("sum_by", sum_by, "matrix"_a, "first"_a, "codes"_a, "groups"_a, "refuse_missing"_a,
-             "threads"_a);
+  module.def("sum_by", sum_by, "matrix"_a, "codes"_a, "groups"_a, "refuse_missing"_a, "threads"_a);
   module.def("fit_multi", fit_multi, "states"_a, "rows"_a, "coefficients"_a, "threads"_a);
   module.def("fit_rolling", fit_rolling, "matrix"_a, "length"_a, "first_row"_a,
              "least_observations"_a, "coefficients"_a, "threads"_a);

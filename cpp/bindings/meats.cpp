@@ -36,14 +36,14 @@ void bind_clusters(py::module_& module) {
     const ClusterScores s = copy_of(self);
     const std::vector<Cell> cells(s.cells.begin(), s.cells.end());
     return py::make_tuple(
-        s.size, s.dense, to_bytes(&s.tally, 1), to_bytes(s.seen.data(), s.seen.size()),
+        s.size, s.dense, to_bytes(&s.fingerprint, 1), to_bytes(s.seen.data(), s.seen.size()),
         to_bytes(s.sums.data(), s.sums.size()), to_bytes(cells.data(), cells.size()));
   };
   const auto restore = [](const py::tuple& saved) {
     auto self = std::make_unique<Clusters>();
     ClusterScores& s = self->state;
     s.size = saved[0].cast<int>(), s.dense = saved[1].cast<std::vector<int>>();
-    s.tally = one_from_bytes<Tally>(saved[2]);
+    s.fingerprint = one_from_bytes<Fingerprint>(saved[2]);
     s.seen = from_bytes<std::uint8_t>(saved[3]), s.sums = from_bytes<DD>(saved[4]);
     for (const Cell& cell : from_bytes<Cell>(saved[5])) s.cells.insert(cell);
     require(s.is_sound(), "the state is damaged");
@@ -75,11 +75,11 @@ void bind_clusters(py::module_& module) {
           "other"_a, "numbers"_a, "count"_a)
       .def("finish",
            [](Clusters& self) {
-             const auto [tally, meat, clusters] = self.run([](auto& state, Team& team) {
-               return std::tuple(state.tally, state.meat(team),
+             const auto [fingerprint, meat, clusters] = self.run([](auto& state, Team& team) {
+               return std::tuple(state.fingerprint, state.meat(team),
                                  std::count(state.seen.begin(), state.seen.end(), 1));
              });
-             return py::make_tuple(tally, pack(meat), clusters);
+             return py::make_tuple(fingerprint, pack(meat), clusters);
            })
       .def(py::pickle(save, restore));
 }
@@ -97,7 +97,8 @@ void bind_meats(py::module_& module) {
         const RowMeat meat = without_gil(threads, [&](Team& team) {
           return heteroskedastic_meat(model, &inverse, power, team);
         });
-        return py::make_tuple(meat.tally, pack(meat.products), meat.pinned_rows, pack(meat.pinned));
+        return py::make_tuple(meat.fingerprint, pack(meat.products), meat.pinned_rows,
+                              pack(meat.pinned));
       },
       "rows"_a, "inverse"_a, "power"_a, "threads"_a);
   using Moving = Locked<MovingScores>;
@@ -114,9 +115,10 @@ void bind_meats(py::module_& module) {
           },
           "rows"_a, "threads"_a)
       .def("finish", [](Moving& self) {
-        const auto [tally, meat] = self.run(
-            [](auto& state, Team& team) { return std::pair(state.tally, state.finish(team)); });
-        return py::make_tuple(tally, pack(meat));
+        const auto [fingerprint, meat] = self.run([](auto& state, Team& team) {
+          return std::pair(state.fingerprint, state.finish(team));
+        });
+        return py::make_tuple(fingerprint, pack(meat));
       });
   module.def(
       "add",

@@ -36,20 +36,6 @@ void bind_errors(py::module_& module) {
   });
 }
 
-// For an object that `__new__` made and no `__init__` filled, pybind11 would allocate raw memory
-// and pass that on. Nothing else uses this hook, since our constructors allocate for themselves.
-void refuse_uninitialised_objects(const py::handle& module) {
-  for (const auto [name, member] : module.attr("__dict__").cast<py::dict>()) {
-    if (py::isinstance<py::module_>(member)) refuse_uninitialised_objects(member);
-    if (!py::isinstance<py::type>(member)) continue;
-    if (auto* bound = py::detail::get_type_info(reinterpret_cast<PyTypeObject*>(member.ptr()))) {
-      bound->operator_new = [](std::size_t) -> void* {
-        throw py::type_error("the object was never initialised");
-      };
-    }
-  }
-}
-
 }  // namespace
 }  // namespace fastreg::bindings
 
@@ -63,5 +49,4 @@ PYBIND11_MODULE(_core, module) {
   bind_rows(module.def_submodule("rows"));
   bind_selection(module.def_submodule("selection"));
   bind_many(module.def_submodule("many"));
-  refuse_uninitialised_objects(module);
 }

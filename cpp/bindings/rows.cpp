@@ -32,26 +32,25 @@ void bind_prediction(py::module_& module) {
       "rows"_a, "threads"_a);
   module.def(
       "predict_with_errors",
-      [](const HeldRows& rows, const Packed& packed, double scale, const std::vector<bool>& ranged,
-         int threads) {
+      [](const HeldRows& rows, const Packed& packed, const std::vector<bool>& ranged, int threads) {
         const ModelRows& model = rows.model;
         require(std::ssize(ranged) == model.predictors(), "expected a flag for each predictor");
         const Triangle covariance = unpack(packed, model.solution);
         Array<double> means(model.matrix.rows), errors(model.matrix.rows);
         Array<bool> outside(model.matrix.rows);
         double* const out = means.mutable_data();
-        const Intervals intervals{covariance, scale, ranged, errors.mutable_data(),
+        const Intervals intervals{covariance, ranged, errors.mutable_data(),
                                   outside.mutable_data()};
         const auto work = [&](Team& team) { return predict(model, out, &intervals, team); };
         const std::int64_t undetermined = without_gil(threads, work);
         return py::make_tuple(undetermined, means, errors, outside);
       },
-      "rows"_a, "covariance"_a, "scale"_a, "ranged"_a, "threads"_a);
+      "rows"_a, "covariance"_a, "ranged"_a, "threads"_a);
 }
 
 void bind_residuals(py::module_& module) {
   bind_sums_of<ResidualSums>(module, "ResidualSums")
-      .def_readonly("tally", &ResidualSums::tally)
+      .def_readonly("fingerprint", &ResidualSums::fingerprint)
       .def_readonly("powers", &ResidualSums::powers)
       .def_readonly("within_two", &ResidualSums::within_two)
       .def("matches", &ResidualSums::matches, "solution"_a)
@@ -104,9 +103,9 @@ void bind_rows(py::module_ module) {
       .def(
           py::init<const Solution&, const py::handle&, std::vector<int>, const std::vector<int>&>(),
           "solution"_a, "matrix"_a, "sources"_a, "unseen"_a, py::keep_alive<1, 2>());
-  bind_sums_of<Tally>(module, "Tally")
-      .def_readonly("count", &Tally::count)
-      .def("matches", &Tally::matches, "solution"_a);
+  bind_sums_of<Fingerprint>(module, "Fingerprint")
+      .def_readonly("count", &Fingerprint::count)
+      .def("matches", &Fingerprint::matches, "solution"_a);
   bind_prediction(module);
   bind_residuals(module);
   bind_meats(module);

@@ -29,7 +29,10 @@ py::tuple trials(const Sweep& sweep, std::vector<std::pair<Columns, Columns>> mo
   for (auto& [added, dropped] : moves) {
     changes.push_back(checked_change(sweep, std::move(added), std::move(dropped)));
   }
-  const auto results = without_gil(1, [&](Team& team) { return sweep.trials(changes, team); });
+  auto results = without_gil(1, [&](Team& team) { return sweep.trials(changes, team); });
+  for (Trial& each : results) {
+    each.ss_residual = sweep.share(each.ss_residual), each.gain = sweep.share(each.gain);
+  }
   const auto field = [&]<class T>(T Trial::* member) {
     std::vector<T> values;
     for (const Trial& trial : results) values.push_back(trial.*member);
@@ -67,9 +70,12 @@ void bind_selection(py::module_ module) {
            }),
            "moments"_a, "intercept"_a)
       .def_property_readonly("rank", [](const Sweep& self) { return self.rank(); })
-      .def_property_readonly("ss_residual", [](const Sweep& self) { return self.ss_residual(); })
-      .def_property_readonly("response_exponent",
-                             [](const Sweep& self) { return self.response_exponent(); })
+      .def_property_readonly("left",
+                             [](const Sweep& self) { return self.share(self.ss_residual()); })
+      .def(
+          "goodness",
+          [](const Sweep& self, int rank, double left) { return self.goodness(rank, left); },
+          "rank"_a, "left"_a)
       .def("lengths", [](const Sweep& self) { return to_array(self.lengths()); })
       .def(
           "changed",

@@ -1,7 +1,7 @@
 // States to and from bytes, and stored fits solved again.
 #include "bindings/common.hpp"
 #include "solve/restore.hpp"
-#include "sums/serialise.hpp"
+#include "state/serialise.hpp"
 
 namespace fastreg::bindings {
 namespace {
@@ -30,6 +30,27 @@ Moments with_rounded_terms(Moments moments, const std::vector<std::size_t>& colu
   return moments;
 }
 
+// As the stored format has them: two sums of squares, the coefficients and their errors.
+py::array_t<double> estimates_of(const Solution& solution) {
+  std::vector<double> numbers{solution.ss_regression, solution.ss_residual};
+  for (const auto* part : {&solution.params, &solution.standard_errors}) {
+    numbers.insert(numbers.end(), part->begin(), part->end());
+  }
+  return to_array(numbers);
+}
+
+Solution restored(const Moments& moments, bool intercept, const std::vector<int>& places,
+                  const std::vector<double>& numbers, int threads) {
+  check_places(places, moments, intercept);
+  require(numbers.size() >= 2 && numbers.size() % 2 == 0,
+          "the estimates do not belong to the sums");
+  const auto params = numbers.begin() + 2, errors = params + (numbers.size() - 2) / 2;
+  const Estimates estimates{
+      {params, errors}, {errors, numbers.end()}, numbers[0], numbers[1], places};
+  return without_gil(threads,
+                     [&](Team& team) { return restore(moments, intercept, estimates, team); });
+}
+
 }  // namespace
 
 void bind_storage(py::module_ module) {
@@ -45,19 +66,9 @@ void bind_storage(py::module_ module) {
       [](const Moments& moments, std::size_t j) { return moments.columns.at(j).shift.hi != 0; },
       "moments"_a, "column"_a);
   module.def("with_rounded_terms", with_rounded_terms, "moments"_a, "columns"_a);
-  module.def(
-      "restore",
-      [](const Moments& moments, bool intercept, const std::vector<int>& places,
-         const std::vector<double>& params, const std::vector<double>& errors, double ss_regression,
-         double ss_residual, int threads) {
-        check_places(places, moments, intercept);
-        return without_gil(threads, [&](Team& team) {
-          return restore(moments, intercept, {params, errors, ss_regression, ss_residual, places},
-                         team);
-        });
-      },
-      "moments"_a, "intercept"_a, "places"_a, "params"_a, "standard_errors"_a, "ss_regression"_a,
-      "ss_residual"_a, "threads"_a);
+  module.def("estimates", estimates_of, "solution"_a);
+  module.def("restore", restored, "moments"_a, "intercept"_a, "places"_a, "estimates"_a,
+             "threads"_a);
 }
 
 }  // namespace fastreg::bindings

@@ -109,12 +109,16 @@ void bind_moments(py::module_& module) {
           "other"_a, "mine"_a = py::none(), "theirs"_a = py::none())
       .def(
           "solve",
-          [](const Moments& self, bool intercept, int threads, const std::vector<int>& places) {
+          [](const Moments& self, bool intercept, int threads, const std::vector<int>& places,
+             std::int64_t spent_df) {
             check_places(places, self, intercept);
-            return without_gil(threads,
-                               [&](Team& team) { return solve(self, intercept, team, places); });
+            require(spent_df == 0 || (spent_df > 0 && spent_df < self.count),
+                    "bad degrees of freedom");
+            return without_gil(threads, [&](Team& team) {
+              return solve(self, intercept, team, places, spent_df);
+            });
           },
-          "intercept"_a, "threads"_a, "places"_a = py::tuple())
+          "intercept"_a, "threads"_a, "places"_a = py::tuple(), "spent_df"_a = 0)
       .def(
           "cross_products",
           [](const Moments& self, bool centred) {
@@ -136,6 +140,22 @@ py::array_t<double> read_only(const std::vector<double>& values) {
 }
 
 void bind_solution(py::module_& module) {
+  py::class_<Goodness> goodness(module, "Goodness");
+  using Measure = double (Goodness::*)() const;
+  for (const auto& [name, measure] : std::initializer_list<std::pair<const char*, Measure>>{
+           {"ss_regression", &Goodness::ss_regression},
+           {"ss_residual", &Goodness::ss_residual},
+           {"ss_total", &Goodness::ss_total},
+           {"resid_sd", &Goodness::resid_sd},
+           {"rsquared", &Goodness::rsquared},
+           {"rsquared_adj", &Goodness::rsquared_adj},
+           {"fvalue", &Goodness::fvalue},
+           {"llf", &Goodness::llf},
+           {"aic", &Goodness::aic},
+           {"bic", &Goodness::bic}}) {
+    goodness.def_property_readonly(
+        name, [measure = measure](const Goodness& self) { return (self.*measure)(); });
+  }
   py::class_<Solution>(module, "Solution")
       .def_property_readonly("params", [](const Solution& s) { return read_only(s.params); })
       .def_property_readonly("standard_errors",
@@ -146,10 +166,7 @@ void bind_solution(py::module_& module) {
       .def_readonly("too_high", &Solution::too_high)
       .def_readonly("exact", &Solution::exact)
       .def_readonly("constant_response", &Solution::constant_response)
-      .def_readonly("ss_regression", &Solution::ss_regression)
-      .def_readonly("ss_residual", &Solution::ss_residual)
-      .def_property_readonly("response_exponent",
-                             [](const Solution& s) { return s.response_exponent(); })
+      .def_property_readonly("goodness", [](const Solution& s) { return s.goodness(); })
       .def_property_readonly(
           "regular", [](const Solution& s) { return !s.exact && s.rank == std::ssize(s.params); })
       .def("redundancies",

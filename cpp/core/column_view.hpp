@@ -100,11 +100,18 @@ struct CellsView {
 struct MatrixView {
   std::int64_t rows = 0;
   std::vector<ColumnView> dense;
+  int responses = 0;  // the last so many of `dense`
   std::vector<CellsView> cells;
   std::optional<ColumnView> weights, counts;
   bool refuse_missing = false;
 
   int dense_width() const { return 1 + static_cast<int>(dense.size()); }
+  // No fit needs the product of two responses. Where those would be most of the work, this is the
+  // first response, and they are left undefined. Else it is the dense width.
+  int paired_width() const {
+    return responses > 6 && 2 * responses > dense_width() ? dense_width() - responses
+                                                          : dense_width();
+  }
   int first_column_of_term(std::size_t term) const {
     int column = dense_width();
     for (std::size_t t = 0; t < term; ++t) column += cells[t].size;

@@ -40,4 +40,21 @@ class Team {
   std::atomic<bool> stopped_ = false;
 };
 
+// Passes a checkpoint after so many blocks of rows as take a few milliseconds.
+class Pacer {
+ public:
+  Pacer(Team& team, std::int64_t columns)
+      : team_(team), blocks_(1 + 10'000 / (columns * columns)) {}
+
+  void step() {
+    if (++done_ < blocks_) return;
+    done_ = 0;
+    team_.checkpoint();
+  }
+
+ private:
+  Team& team_;
+  std::int64_t blocks_, done_ = 0;
+};
+
 }  // namespace fastreg

@@ -11,7 +11,7 @@ namespace fastreg {
 // are the constant, the predictors, then the response.
 struct LaneSystems {
   // Items of the output. An estimate and its standard error follow for each coefficient.
-  enum Output { kMargin, kRSquared, kResidualSd, kCoefficients };
+  enum Output { kMargin, kExplained, kLeft, kResidualSd, kCoefficients };
 
   int width;
   bool intercept;

@@ -82,7 +82,8 @@ void solve_lanes(const LaneSystems& job) {
     poison = poison + error * zero;
   }
   store(job.out + LaneSystems::kMargin * kLanes, margin + poison);
-  store(job.out + LaneSystems::kRSquared * kLanes, explained / (explained + pivot.hi));
+  store(job.out + LaneSystems::kExplained * kLanes, explained);
+  store(job.out + LaneSystems::kLeft * kLanes, pivot.hi);
   store(job.out + LaneSystems::kResidualSd * kLanes, deviation * load(job.units + last * kLanes));
 }
 

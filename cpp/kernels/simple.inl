@@ -2,14 +2,14 @@
 //
 // The same loop finds the ranges of the rows that come next, so that memory is never idle.
 
-struct Extremes {
+struct LaneRange {
   Vec low, high;
 };
 
 // There are registers for the extremes of one column only, so it scans twice as many rows of that.
 template <bool kShifted>
 FASTREG_INLINE void multiply_simple_block(const SimpleRows& job, int first, const double* later,
-                                          Extremes& next, DDSpan totals) {
+                                          LaneRange& next, DDSpan totals) {
   constexpr int kCount = 6;  // in a tile's order: 1, x, xx, y, xy, yy
   constexpr int kLeft[kCount] = {0, 1, 1, 2, 2, 2}, kRight[kCount] = {0, 0, 1, 0, 1, 2};
   constexpr std::uintptr_t kAhead = 2 * kSimpleRows * sizeof(double);
@@ -51,7 +51,7 @@ bool multiply_simple_rows(const SimpleRows& job, DDSpan totals, Range* next_rang
   constexpr int kSize = whole_vectors(6);
   double high[kSize], low[kSize];
   std::copy_n(totals.hi, kSize, high), std::copy_n(totals.lo, kSize, low);
-  Extremes next[2] = {{splat(HUGE_VAL), splat(-HUGE_VAL)}, {splat(HUGE_VAL), splat(-HUGE_VAL)}};
+  LaneRange next[2] = {{splat(HUGE_VAL), splat(-HUGE_VAL)}, {splat(HUGE_VAL), splat(-HUGE_VAL)}};
   for (int block = 0; block < kSimpleRows / kBlockRows; ++block) {
     const int j = block % 2;
     const double* const later = job.columns[j] + job.next + (block - j) * kBlockRows;

@@ -90,10 +90,8 @@ void FitTable::fit(std::int64_t row, const Moments& moments, Team& team) {
     arrays_.params[at] = solution.params[j];
     arrays_.errors[at] = solution.standard_errors[j];
   }
-  const double total = solution.ss_regression + solution.ss_residual;
-  if (total > 0) arrays_.r_squared[row] = solution.ss_regression / total;
-  arrays_.residual_sd[row] =
-      std::ldexp(std::sqrt(solution.residual_variance()), solution.response_exponent());
+  arrays_.r_squared[row] = solution.goodness().rsquared();
+  arrays_.residual_sd[row] = solution.goodness().resid_sd();
   arrays_.df_residual[row] = solution.df_residual;
 
   const bool lacks_levels =

@@ -27,8 +27,7 @@ struct Partition {
 };
 
 // A counting sort, in which each thread takes a stretch of the rows.
-Partition partition(std::int64_t first, std::span<const std::int32_t> codes, int groups,
-                    Team& team) {
+Partition partition(std::span<const std::int32_t> codes, int groups, Team& team) {
   const std::int64_t rows = std::ssize(codes);
   const int parts = team.workers(rows / (kRowsPerTask + 4 * std::int64_t{groups}));
   std::vector<std::vector<std::uint32_t>> next(parts, std::vector<std::uint32_t>(groups));
@@ -36,7 +35,7 @@ Partition partition(std::int64_t first, std::span<const std::int32_t> codes, int
     team.run(parts, [&](std::int64_t part, int) {
       std::uint32_t* const counters = next[part].data();
       for (std::int64_t i = rows * part / parts, stop = rows * (part + 1) / parts; i < stop; ++i) {
-        if (codes[i] >= 0) visit(counters[codes[i]], first + i);
+        if (codes[i] >= 0) visit(counters[codes[i]], i);
       }
     });
   };
@@ -83,12 +82,12 @@ void sum_sorted(const MatrixView& matrix, const Partition& sorted, GroupSums& re
 
 }  // namespace
 
-GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
-                     std::span<const std::int32_t> codes, int groups, Team& team) {
+GroupSums sum_groups(const MatrixView& matrix, std::span<const std::int32_t> codes, int groups,
+                     Team& team) {
   GroupSums result{matrix.width(), std::vector<Moments>(groups, Moments(0))};
-  tally_groups(matrix, first, codes, result.groups, team);
+  tally_groups(matrix, codes, result.groups, team);
   if (std::ranges::any_of(result.groups, [](const Moments& each) { return each.width() == 0; })) {
-    sum_sorted(matrix, partition(first, codes, groups, team), result, team);
+    sum_sorted(matrix, partition(codes, groups, team), result, team);
   }
   return result;
 }

@@ -6,7 +6,7 @@
 
 #include "core/column_view.hpp"
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 
@@ -23,8 +23,8 @@ struct GroupSums {
   std::vector<Moments> groups;
 };
 
-// Row `first + i` is in the group codes[i], or in none if that is negative. Throws BadValue.
-GroupSums sum_groups(const MatrixView& matrix, std::int64_t first,
-                     std::span<const std::int32_t> codes, int groups, Team& team);
+// Row i is in the group codes[i], or in none if that is negative. Throws BadValue.
+GroupSums sum_groups(const MatrixView& matrix, std::span<const std::int32_t> codes, int groups,
+                     Team& team);
 
 }  // namespace fastreg

@@ -52,7 +52,7 @@ inline bool LaneSolver::record(int lane, std::int64_t row) const {
     arrays_.params[at] = output(LaneSystems::kCoefficients + 2 * j);
     arrays_.errors[at] = output(LaneSystems::kCoefficients + 2 * j + 1);
   }
-  arrays_.r_squared[row] = output(LaneSystems::kRSquared);
+  arrays_.r_squared[row] = r_squared(output(LaneSystems::kExplained), output(LaneSystems::kLeft));
   arrays_.residual_sd[row] = output(LaneSystems::kResidualSd);
   arrays_.observations[row] = counts_[lane];
   arrays_.df_residual[row] = counts_[lane] - arrays_.coefficients;

@@ -94,15 +94,15 @@ bool LaneWindows::load(int lane, const PendingWindows& pending) {
 
   const bool any = block_.observations() > 0, intercept = job_.table.intercept();
   const auto range_of = [&](int slot) { return any ? block_.slot(slot).range : Range{0, 0, true}; };
-  const Frame weight =
-      job_.matrix.weights ? Frame::for_size(range_of(block_.weight_slot()).max) : Frame{};
+  const ShiftScale weight =
+      job_.matrix.weights ? ShiftScale::for_size(range_of(block_.weight_slot()).max) : ShiftScale{};
   load_weights(lane, first, weight.scale);
   exponents_[0] = weight.exponent / 2;
   bool usable = true;
   for (int j = 1; j < width_; ++j) {
     const Block::Slot& slot = block_.slot(j);
-    const Frame frame = intercept ? Frame::for_range(range_of(j), slot.origin, 1)
-                                  : Frame::for_size(magnitude(range_of(j)));
+    const ShiftScale frame = intercept ? ShiftScale::for_range(range_of(j), slot.origin, 1)
+                                       : ShiftScale::for_size(magnitude(range_of(j)));
     usable = usable && frame.origin == slot.origin;
     shifts_[j] = scalar::two_sum(frame.origin, frame.shift);
     exponents_[j] = frame.exponent + exponents_[0];

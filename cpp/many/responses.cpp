@@ -49,7 +49,8 @@ void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& tabl
     const ConstDDSpan sums = moments.sums.row(response);
     const DD mean = intercept ? sums[0] / moments.sums.row(0)[0] : DD{};
     const DD total = sums[response] - mean * sums[0];
-    out.r_squared[row] = shared.rank > intercept ? std::max((total - left).hi, 0.0) / total.hi : 0;
+    out.r_squared[row] =
+        r_squared(shared.rank > intercept ? std::max((total - left).hi, 0.0) : 0, left.hi);
     out.residual_sd[row] = std::ldexp(deviation, exponent);
     out.df_residual[row] = df_residual;
   }

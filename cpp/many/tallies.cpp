@@ -10,7 +10,7 @@
 
 #include "core/precision.hpp"
 #include "sums/block.hpp"
-#include "sums/frame.hpp"
+#include "sums/shift_scale.hpp"
 #include "sums/summer.hpp"
 
 namespace fastreg {
@@ -39,8 +39,7 @@ class Tallies {
         codes_(buckets_ * capacity_) {}
 
   // Adds the rows of every `parts`-th bucket, a power of two. False if they do not suit.
-  bool add_part(std::int64_t first, std::span<const std::int32_t> codes, int part, int parts,
-                Team& team) {
+  bool add_part(std::span<const std::int32_t> codes, int part, int parts, Team& team) {
     Block block(matrix_);
     std::vector<int> filled(buckets_);
     std::int64_t index[kBlockRows];
@@ -50,11 +49,11 @@ class Tallies {
       int count = 0;
       for (; count < kBlockRows && i < codes.size(); ++i) {
         const std::int32_t code = codes[i];
-        index[count] = first + static_cast<std::int64_t>(i);
+        index[count] = static_cast<std::int64_t>(i);
         count += (code >= 0) & ((code >> bits & (parts - 1)) == part);
       }
       if (count == 0) break;
-      for (int r = 0; r < count; ++r) own_codes[r] = codes[index[r] - first];
+      for (int r = 0; r < count; ++r) own_codes[r] = codes[index[r]];
       block.load({0, count, index});
       if (needs_more_than_doubles(block)) return false;
       put_in_buckets(block, own_codes, filled.data());
@@ -82,10 +81,11 @@ class Tallies {
       for (int i = 0; i <= j + 1; ++i) {
         sums.set(i, {item(TallyShape::kSums + 2 * i), item(TallyShape::kSums + 2 * i + 1)});
       }
-      const Frame frame{0, item(TallyShape::kShift)};
+      const ShiftScale frame{0, item(TallyShape::kShift)};
       const Range range{item(TallyShape::kMin), item(TallyShape::kMax), true};
       const double sum = sums.hi[0], square = sums.hi[j + 1];
-      if (!Frame::is_ordinary(frame.size_of(range)) || sum * sum > (1 - 0x1p-10) * count * square) {
+      if (!ShiftScale::is_ordinary(frame.size_of(range)) ||
+          sum * sum > (1 - 0x1p-10) * count * square) {
         return std::nullopt;
       }
       const Precision precision = precision_of(matrix_.dense[j].type);
@@ -176,7 +176,7 @@ bool suits_tallies(const MatrixView& matrix, std::span<const std::int32_t> codes
 
 }  // namespace
 
-void tally_groups(const MatrixView& matrix, std::int64_t first, std::span<const std::int32_t> codes,
+void tally_groups(const MatrixView& matrix, std::span<const std::int32_t> codes,
                   std::span<Moments> groups, Team& team) {
   if (!suits_tallies(matrix, codes, groups.size())) return;
   Tallies tallies(matrix, groups.size());
@@ -185,7 +185,7 @@ void tally_groups(const MatrixView& matrix, std::int64_t first, std::span<const 
   std::atomic<bool> complete = true;
   team.run(parts, [&](std::int64_t part, int) {
     try {
-      if (!tallies.add_part(first, codes, static_cast<int>(part), parts, team)) complete = false;
+      if (!tallies.add_part(codes, static_cast<int>(part), parts, team)) complete = false;
     } catch (const BadValue&) {
       complete = false;  // which one came first here depends on the number of threads
     }

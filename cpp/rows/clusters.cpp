@@ -18,7 +18,7 @@ void ClusterScores::make_room(int predictors, const std::vector<int>& dense_colu
 
 void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* clusters,
                               std::int64_t first) {
-  tally.merge(block.tally());
+  fingerprint.merge(block.fingerprint());
   block.make_scores(true);
   const double* const counts = block.counts();
   const int width = static_cast<int>(dense.size());
@@ -59,7 +59,7 @@ void ClusterScores::merge(const ClusterScores& other, const std::int32_t* number
                           std::int32_t count) {
   if (other.size == 0) return;
   make_room(other.size, other.dense, count);
-  tally.merge(other.tally);
+  fingerprint.merge(other.fingerprint);
   const std::size_t width = dense.size();
   for (std::size_t theirs = 0; theirs < other.seen.size(); ++theirs) {
     const std::int64_t mine = numbers[theirs];

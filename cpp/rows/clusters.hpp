@@ -19,7 +19,7 @@ struct ClusterScores {
 
   int size = 0;
   std::vector<int> dense;
-  Tally tally;
+  Fingerprint fingerprint;
   std::vector<std::uint8_t> seen;              // by cluster: whether it has a row that counts
   std::vector<DD> sums;                        // by cluster, then dense column
   std::unordered_map<std::int64_t, DD> cells;  // by cluster * size + column

@@ -8,6 +8,9 @@
 namespace fastreg {
 namespace {
 
+// A robust variance below this share of the classical one is the rounding of a true 0.
+constexpr double kNegligibleVariance = 1e-22;
+
 int workers_for(int size, const Team& team) { return size >= 128 ? team.workers(size) : 1; }
 
 // B M B', where `entry(i, j)` gives the triangular B.
@@ -51,12 +54,46 @@ Triangle unshifted(const Solution& solution, Triangle covariance) {
   return covariance;
 }
 
-Triangle submatrix(const Triangle& matrix, std::span<const int> columns) {
-  Triangle result(static_cast<int>(columns.size()));
-  for (int i = 0; i < std::ssize(columns); ++i) {
-    for (int j = 0; j <= i; ++j) result.row(i).set(j, matrix.symmetric(columns[i], columns[j]));
+// R V R'
+Triangle restricted(const Triangle& matrix, std::span<const Restriction> rows) {
+  Triangle result(static_cast<int>(rows.size()));
+  for (int i = 0; i < std::ssize(rows); ++i) {
+    for (int j = 0; j <= i; ++j) {
+      DD sum;
+      for (const auto& [a, left] : rows[i].weights) {
+        for (const auto& [b, right] : rows[j].weights) {
+          sum = add_product(sum, scalar::two_product(left, right), matrix.symmetric(a, b));
+        }
+      }
+      result.row(i).set(j, sum);
+    }
   }
   return result;
+}
+
+// On the kept columns alone, in the units of the sums, with a largest weight near 1.
+Restriction in_frame(const Solution& solution, Restriction row) {
+  std::erase_if(row.weights, [&](const auto& each) {
+    return each.second == 0 || !solution.factors.kept(each.first);
+  });
+  if (row.weights.empty()) return row;
+  const auto unit = [&](int j) {
+    return solution.response_exponent() - solution.frame[j].exponent;
+  };
+  int largest = std::numeric_limits<int>::min();
+  for (const auto& [j, weight] : row.weights)
+    largest = std::max(largest, std::ilogb(weight) + unit(j));
+  for (auto& [j, weight] : row.weights) weight = std::ldexp(weight, unit(j) - largest);
+  row.value = std::ldexp(row.value, -largest);
+  return row;
+}
+
+bool holds_exactly(const Solution& solution, const Restriction& row) {
+  double sum = 0;
+  for (const auto& [j, weight] : row.weights) {
+    if (solution.factors.kept(j)) sum += weight * solution.params[solution.place_of(j)];
+  }
+  return sum == row.value;
 }
 
 // The products a' V^-1 b of some vectors, where `factors` are those of V.
@@ -94,35 +131,41 @@ class Tester {
   }
 
   // The distance of the estimates from the nearest values that the hypothesis allows.
-  Result test(std::span<const int> named) const {
+  Result test(std::span<const Restriction> restrictions) const {
     const Factorisation& fit = solution_.factors;
     const int last = solution_.width() - 1;
-    std::vector<int> columns;
+    std::vector<Restriction> rows;
     std::vector<bool> is_named(last);
-    for (const int j : named) {
-      if (fit.kept(j) && !is_named[j]) columns.push_back(j);
-      is_named[j] = true;
+    for (const Restriction& restriction : restrictions) {
+      for (const auto& [j, weight] : restriction.weights) is_named[j] = true;
+      if (rows.emplace_back(in_frame(solution_, restriction)).weights.empty()) rows.pop_back();
     }
-    if (columns.empty()) return {};
+    if (rows.empty()) return {};
 
-    const int size = static_cast<int>(columns.size());
-    const auto positive = [](int, DD pivot, ConstDDSpan) { return pivot.hi > 0; };
-    const Factorisation classical =
-        factorise(submatrix(classical_, columns), size, positive, team_);
+    const int size = static_cast<int>(rows.size());
+    const Triangle variances = restricted(classical_, rows);
+    int df = 0;
+    const auto is_independent = [&](int j, DD pivot, ConstDDSpan) {
+      const bool kept = pivot.hi > 0x1p-101 * variances.row(j).hi[j];
+      df += kept;
+      return kept;
+    };
+    const Factorisation classical = factorise(variances, size, is_independent, team_);
 
     // The directions in which redundant columns let the estimates move, then the estimates.
     std::vector<DDArray> vectors;
     std::vector<double> floors;
     for (int j = 1; by_span_ && j < last; ++j) {
       if (fit.kept(j) || is_named[j] || !solution_.frame[j].seen()) continue;
-      DDArray direction = combination_on(j, columns);
+      DDArray direction = combination_on(j, rows);
       if (inverse_gram(classical, {&direction, 1}, team_).row(0).hi[0] <= floors_[j]) continue;
       vectors.push_back(std::move(direction)), floors.push_back(floors_[j]);
     }
     const int free = static_cast<int>(vectors.size());
-    vectors.push_back(combination_on(last, columns));
+    vectors.push_back(combination_on(last, rows));
+    const DDSpan gaps = vectors.back().data();
+    for (int i = 0; i < size; ++i) gaps.set(i, gaps[i] + DD{rows[i].value});
 
-    int df = size;
     const auto is_new = [&](int j, DD pivot, ConstDDSpan) {
       const bool kept = j < free && df > 0 && pivot.hi > floors[j];
       df -= kept;
@@ -133,15 +176,17 @@ class Tester {
     if (df == 0) return {};
     if (!robust_) return {spans.pivots[free], {kNaN}, df};
 
+    const Triangle robust_variances = restricted(*robust_, rows);
     bool singular = false;
     const auto is_regular = [&](int j, DD pivot, ConstDDSpan) {
+      if (!classical.kept(j)) return false;
       const double floor =
           kNegligibleVariance * solution_.residual_variance() * classical.pivots[j].hi +
-          0x1p-96 * robust_->row(columns[j]).hi[columns[j]];
+          0x1p-96 * robust_variances.row(j).hi[j];
       singular |= !(pivot.hi > floor);
       return !singular;
     };
-    const Factorisation robust = factorise(submatrix(*robust_, columns), size, is_regular, team_);
+    const Factorisation robust = factorise(robust_variances, size, is_regular, team_);
     if (singular) return {spans.pivots[free], {kNaN}, df};
     const auto as_before = [&](int j, DD, ConstDDSpan) { return spans.kept(j); };
     return {
@@ -151,13 +196,16 @@ class Tester {
   }
 
  private:
-  // Minus the coefficients of column j on `columns`.
-  DDArray combination_on(int j, std::span<const int> columns) const {
+  // Minus R times the coefficients of column j.
+  DDArray combination_on(int j, std::span<const Restriction> rows) const {
     const ConstDDSpan row = solution_.factors.inverse.row(j);
-    DDArray result(columns.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (columns[i] >= j) continue;
-      result.data().set(i, columns[i] ? row[columns[i]] : solution_.unshifted_constant(row, j + 1));
+    DDArray result(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      for (const auto& [column, weight] : rows[i].weights) {
+        if (column >= j) continue;
+        const DD entry = column ? row[column] : solution_.unshifted_constant(row, j + 1);
+        result.data().set(i, add_product(result.data()[i], entry, {weight}));
+      }
     }
     return result;
   }
@@ -204,19 +252,51 @@ Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, 
   return congruence(middle, size, false, back, team);
 }
 
-ScaledCovariance of_coefficients(const Solution& solution, Triangle covariance) {
-  const Triangle matrix = unshifted(solution, std::move(covariance));
-  const int first = solution.first_column(), last = solution.width() - 1;
-  const std::size_t count = last - first;
-  ScaledCovariance result{std::vector<double>(count * count), std::vector<int>(count)};
-  for (int i = first; i < last; ++i) {
-    const int row = solution.place_of(i);
-    result.exponents[row] = solution.response_exponent() - solution.frame[i].exponent;
-    for (int j = first; j < last; ++j) {
-      result.entries[row * count + solution.place_of(j)] = matrix.symmetric(i, j).hi;
+Triangle classical_covariance(const Solution& solution, Team& team) {
+  Triangle result = inverse_products(solution, team);
+  const DDSpan entries = result.entries().data();
+  const DD variance{solution.df_residual > 0 ? solution.residual_variance() : 0};
+  for (std::size_t i = 0; i < result.entries().size(); ++i) entries.set(i, entries[i] * variance);
+  return result;
+}
+
+std::vector<double> standard_errors(const Solution& solution, const Triangle& covariance) {
+  const Triangle matrix = unshifted(solution, covariance);
+  std::vector<double> errors = solution.standard_errors;
+  for (int j = solution.first_column(); j + 1 < solution.width(); ++j) {
+    double& error = errors[solution.place_of(j)];
+    const double found = std::ldexp(std::sqrt(std::max(matrix.row(j).hi[j], 0.0)),
+                                    solution.response_exponent() - solution.frame[j].exponent);
+    if (!std::isnan(error)) error = found < error * std::sqrt(kNegligibleVariance) ? 0 : found;
+  }
+  return errors;
+}
+
+std::vector<double> covariance_of_params(const Solution& solution, const Triangle& covariance) {
+  const Triangle matrix = unshifted(solution, covariance);
+  const std::vector<double> errors = standard_errors(solution, covariance);
+  std::vector<double> entries(errors.size() * errors.size());
+  for (int i = solution.first_column(); i + 1 < solution.width(); ++i) {
+    for (int j = solution.first_column(); j + 1 < solution.width(); ++j) {
+      const int row = solution.place_of(i), column = solution.place_of(j);
+      if (!(errors[row] > 0 && errors[column] > 0)) continue;
+      const int exponent = 2 * solution.response_exponent() - solution.frame[i].exponent -
+                           solution.frame[j].exponent;
+      entries[row * errors.size() + column] = std::ldexp(matrix.symmetric(i, j).hi, exponent);
     }
   }
-  return result;
+  return entries;
+}
+
+std::vector<double> variance_shares(const Solution& solution, const Triangle& products,
+                                    Team& team) {
+  const Triangle part = unshifted(solution, sandwich(solution, products, 1, team));
+  const std::vector<double> whole = solution.unit_variances(solution.width() - 1);
+  std::vector<double> shares(solution.params.size());
+  for (int j = solution.first_column(); j + 1 < solution.width(); ++j) {
+    if (whole[j] > 0) shares[solution.place_of(j)] = part.row(j).hi[j] / whole[j];
+  }
+  return shares;
 }
 
 std::vector<WaldTest> wald_tests(const Solution& solution, const Triangle* robust,
@@ -224,12 +304,21 @@ std::vector<WaldTest> wald_tests(const Solution& solution, const Triangle* robus
   const Tester tester(solution, robust, by_span, team);
   std::vector<WaldTest> tests;
   for (const Hypothesis& hypothesis : hypotheses) {
-    std::vector<int> both = hypothesis.given;
-    both.insert(both.end(), hypothesis.columns.begin(), hypothesis.columns.end());
+    std::vector<Restriction> both = hypothesis.given;
+    both.insert(both.end(), hypothesis.tested.begin(), hypothesis.tested.end());
     const Tester::Result joint = tester.test(both), given = tester.test(hypothesis.given);
     const int df = std::max(joint.df - given.df, 0);
     const auto gain = [&](DD more, DD less) { return df ? std::max((more - less).hi, 0.0) : 0; };
-    tests.push_back({gain(joint.squares, given.squares), gain(joint.robust, given.robust), df});
+    const auto holds = [&](const Restriction& row) { return holds_exactly(solution, row); };
+
+    // The fit as it improves on the restricted one.
+    Goodness step = solution.goodness();
+    step.explained =
+        solution.exact && std::ranges::all_of(both, holds) ? 0 : gain(joint.squares, given.squares);
+    step.df_model = df;
+    double fvalue = solution.constant_response ? kNaN : step.fvalue();
+    if (robust && !solution.exact && df > 0) fvalue = gain(joint.robust, given.robust) / df;
+    tests.push_back({step.ss_regression(), step.rsquared(), fvalue, df});
   }
   return tests;
 }

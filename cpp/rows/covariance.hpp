@@ -16,31 +16,37 @@ Triangle inverse_products(const Solution& solution, Team& team);
 // scale * inverse * meat * inverse
 Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team);
 
-// The covariance of `Solution::params`: each entry times 2^(exponent_i + exponent_j).
-struct ScaledCovariance {
-  std::vector<double> entries;  // by rows
-  std::vector<int> exponents;
+// The classical covariance: the inverse times the residual variance.
+Triangle classical_covariance(const Solution& solution, Team& team);
+
+// These three are in the user's units, and in the order of `Solution::params`.
+std::vector<double> standard_errors(const Solution& solution, const Triangle& covariance);
+std::vector<double> covariance_of_params(const Solution& solution, const Triangle& covariance);
+// How much of each classical variance comes from the rows with these cross-products.
+std::vector<double> variance_shares(const Solution& solution, const Triangle& products, Team& team);
+
+// A row of R b = r, in the user's units.
+struct Restriction {
+  std::vector<std::pair<int, double>> weights;  // by the solution's column
+  double value;
 };
 
-ScaledCovariance of_coefficients(const Solution& solution, Triangle covariance);
-
-// That the coefficients of `columns` are 0, given that those of `given` are.
+// That the `tested` restrictions hold, given that the others do.
 struct Hypothesis {
-  std::vector<int> columns, given;
+  std::vector<Restriction> tested, given;
 };
 
 struct WaldTest {
-  double squares;  // what the hypothesis adds to the residual sum of squares
-  double robust;   // the statistic under the robust covariance; NaN if that is singular or absent
+  double ss;      // what the hypothesis adds to the residual sum of squares
+  double share;   // that, as a share of the sum
+  double fvalue;  // NaN if the covariance is singular
   int df;
 };
 
+// `robust` is null for the classical covariance. Redundant coefficients count as 0.
 // With `by_span`, redundant columns outside a hypothesis may stand in for those in it, as they
 // would in a fit without its columns. Otherwise they stay out.
 std::vector<WaldTest> wald_tests(const Solution& solution, const Triangle* robust,
                                  std::span<const Hypothesis> hypotheses, bool by_span, Team& team);
-
-// A robust variance below this share of the classical one is the rounding of a true 0.
-constexpr double kNegligibleVariance = 1e-22;
 
 }  // namespace fastreg

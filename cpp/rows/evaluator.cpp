@@ -72,8 +72,8 @@ std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state
   return parts;
 }
 
-bool Tally::matches(const Solution& solution) const {
-  if (count != solution.df_residual + solution.rank) return false;
+bool Fingerprint::matches(const Solution& solution) const {
+  if (count != solution.count) return false;
   const int last = solution.width() - 1;
   if (solution.exact) return std::sqrt(squares) <= 4 * slack_of(solution, last);
   // The solver found the residual above its rounding, so noise cannot excuse another magnitude.
@@ -165,7 +165,7 @@ void Evaluator::place_response() {
   std::copy_n(column_or_ones(block_.count_slot()), count, weight.lo);
 }
 
-Tally Evaluator::tally() const {
+Fingerprint Evaluator::fingerprint() const {
   const double *const e = residuals(), *const w = weights(), *const c = counts();
   double *const weighted = scratch(kSum).hi, *const plain = scratch(kSum).lo;
   for (int r = 0, count = rows(); r < count; ++r) weighted[r] = c[r] * w[r] * e[r], plain[r] = e[r];

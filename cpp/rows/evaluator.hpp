@@ -53,11 +53,11 @@ struct Form {
 };
 
 // What tells whether a later pass met the rows that were fitted.
-struct Tally {
+struct Fingerprint {
   std::int64_t count = 0;
   double squares = 0;  // of the weighted residuals
 
-  void merge(const Tally& other) {
+  void merge(const Fingerprint& other) {
     count = add_counts(count, other.count), squares += other.squares;
   }
   bool matches(const Solution& solution) const;
@@ -89,7 +89,7 @@ class Evaluator {
   const double* residuals() const { return scratch(kResidual).hi; }
   const double* weights() const { return scratch(kWeight).hi; }
   const double* counts() const { return scratch(kWeight).lo; }
-  Tally tally() const;
+  Fingerprint fingerprint() const;
   // Turns the dense values and those of the cells into scores, in place: w * e * v, and that
   // times the count if `repeated`.
   void make_scores(bool repeated);

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

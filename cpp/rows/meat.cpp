@@ -55,14 +55,14 @@ RowMeat heteroskedastic_meat(const ModelRows& model, const Triangle* inverse, in
   std::vector<double> weights(std::min(all.count, kSliceRows));
   for (std::int64_t start = 0; start < all.count; start += kSliceRows) {
     const RowSpan rows = all.part(start, kSliceRows);
-    std::vector<Tally> tallies(task_count(rows));
-    std::vector<std::vector<std::pair<std::int64_t, double>>> pinned(tallies.size());
+    std::vector<Fingerprint> fingerprints(task_count(rows));
+    std::vector<std::vector<std::pair<std::int64_t, double>>> pinned(fingerprints.size());
     const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t task) {
       const double *const e = block.residuals(), *const w = block.weights();
       const double* const counts = block.counts();
       double* const out = weights.data() + (first - start);
       const int count = block.rows();
-      tallies[task].merge(block.tally());
+      fingerprints[task].merge(block.fingerprint());
       for (int r = 0; r < count; ++r) out[r] = counts[r] * (w[r] * e[r]) * (w[r] * e[r]);
       if (!form) return;
       const double* const rest = block.leverages(*form).rest;
@@ -72,8 +72,8 @@ RowMeat heteroskedastic_meat(const ModelRows& model, const Triangle* inverse, in
       }
     };
     for_each_block(model, rows, team, true, visit);
-    for (const Tally& tally : tallies) meat.tally.merge(tally);
-    if (!std::isfinite(meat.tally.squares)) break;  // these are not the fitted rows
+    for (const Fingerprint& fingerprint : fingerprints) meat.fingerprint.merge(fingerprint);
+    if (!std::isfinite(meat.fingerprint.squares)) break;  // these are not the fitted rows
     add_to(meat.products, reweighted(model, rows, weights.data(), team));
 
     const auto is_empty = [](const auto& found) { return found.empty(); };

@@ -8,7 +8,7 @@ namespace fastreg {
 void add_to(Triangle& sum, const Triangle& more);
 
 struct RowMeat {
-  Tally tally;
+  Fingerprint fingerprint;
   Triangle products;
   std::int64_t pinned_rows = 0;  // of leverage 1, which add nothing to `products`
   Triangle pinned;               // their weighted cross-products

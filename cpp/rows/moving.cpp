@@ -94,13 +94,13 @@ void MovingScores::add(const ModelRows& model, Team& team) {
   const std::vector<RowSpan> parts = parts_with_state(model, state);
   std::vector<ScoreWindow> later(parts.size() - 1, window_);
   std::vector<Triangle> meats(parts.size());
-  std::vector<Tally> tallies(parts.size());
+  std::vector<Fingerprint> fingerprints(parts.size());
   team.run(std::ssize(parts), [&](std::int64_t part, int) {
     ScoreWindow& window = part ? later[part - 1] : window_;
     OuterProducts products(size_, dense_, team);
     const RowSpan own = parts[part];
     const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
-      if (first >= own.first) tallies[part].merge(block.tally());
+      if (first >= own.first) fingerprints[part].merge(block.fingerprint());
       block.make_scores(false);
       window.slide(block, first >= own.first ? &products : nullptr);
     };
@@ -110,7 +110,7 @@ void MovingScores::add(const ModelRows& model, Team& team) {
   });
   if (!later.empty()) window_ = std::move(later.back());
   for (const Triangle& meat : meats) add_to(meat_, meat);
-  for (const Tally& more : tallies) tally.merge(more);
+  for (const Fingerprint& more : fingerprints) fingerprint.merge(more);
 }
 
 Triangle MovingScores::finish(Team& team) {

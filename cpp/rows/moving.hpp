@@ -43,7 +43,7 @@ class MovingScores {
   // After the last rows: lags + 1 times the meat.
   Triangle finish(Team& team);
 
-  Tally tally;
+  Fingerprint fingerprint;
 
  private:
   const int size_, terms_;

@@ -12,7 +12,7 @@ struct Relation {
 };
 
 std::vector<Relation> relations_of(const Solution& solution) {
-  const double count = static_cast<double>(solution.df_residual + solution.rank);
+  const double count = static_cast<double>(solution.count);
   std::vector<Relation> relations;
   for (int j = 1; j + 1 < solution.width(); ++j) {
     if (solution.factors.kept(j) || !solution.frame[j].seen()) continue;
@@ -83,6 +83,7 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
                      Team& team) {
   const ResponseUnits units(model.solution);
   const std::vector<Relation> relations = relations_of(model.solution);
+  const bool has_df = model.solution.df_residual > 0;
   std::optional<Form> form;
   if (intervals) form.emplace(model, intervals->covariance);
   std::atomic<std::int64_t> total = 0;
@@ -100,7 +101,7 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
     if (!intervals) return;
     const double* const variances = block.quadratic(*form).hi;
     for (int r = 0; r < rows; ++r) {
-      const double error = std::sqrt(std::max(variances[r], 0.0) * intervals->scale);
+      const double error = has_df ? std::sqrt(std::max(variances[r], 0.0)) : kNaN;
       intervals->standard_errors[first + r] = undetermined[r] ? kNaN : units.difference(error);
     }
     std::copy_n(undetermined, rows, intervals->extrapolated + first);

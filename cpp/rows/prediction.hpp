@@ -6,8 +6,7 @@
 namespace fastreg {
 
 struct Intervals {
-  const Triangle& covariance;  // of the coefficients in the frame, once multiplied by `scale`
-  double scale;
+  const Triangle& covariance;       // of the coefficients in the frame
   const std::vector<bool>& ranged;  // by column: whether leaving its range is extrapolation
   double* standard_errors;
   bool* extrapolated;

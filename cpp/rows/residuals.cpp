@@ -60,7 +60,7 @@ double sum_block(const Evaluator& block, const double* h, const Outputs& out, do
     largest = std::max(largest, squared_rstandard(z, odds[r]));
     strongest = std::max(strongest, influence(z, odds[r]));
   }
-  total.merge({.tally = block.tally(),
+  total.merge({.fingerprint = block.fingerprint(),
                .powers = {sum, squares, cubes, fourths},
                .within_two = within_two,
                .leverage = leverage,
@@ -99,7 +99,7 @@ std::vector<Leader> leaders(const Outputs& out, std::int64_t rows,
 }  // namespace
 
 void ResidualSums::merge(const ResidualSums& later) {
-  tally.merge(later.tally);
+  fingerprint.merge(later.fingerprint);
   for (std::size_t p = 0; p < powers.size(); ++p) powers[p] += later.powers[p];
   within_two += later.within_two, leverage += later.leverage;
   largest_deleted = std::max(largest_deleted, later.largest_deleted);
@@ -111,7 +111,7 @@ void ResidualSums::merge(const ResidualSums& later) {
 
 // Leverages add up to the rank, though a barely independent column gives its share only roughly.
 bool ResidualSums::matches(const Solution& solution) const {
-  return tally.matches(solution) && std::abs(leverage - solution.rank) <= solution.rank / 4.0;
+  return fingerprint.matches(solution) && std::abs(leverage - solution.rank) <= solution.rank / 4.0;
 }
 
 ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,

@@ -24,7 +24,7 @@ using Outputs = std::array<double*, kMeasures>;
 
 // Of the standardised residuals of consecutive rows, each as often as its count says.
 struct ResidualSums {
-  Tally tally;
+  Fingerprint fingerprint;
   std::array<double, 4> powers{};
   double within_two = 0;
   double leverage = 0;

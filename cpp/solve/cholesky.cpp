@@ -161,16 +161,18 @@ void find_estimates(Solution& solution, const RoundingFloor& floor) {
 }  // namespace
 
 Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
-                        Team& team) {
+                        Team& team, std::int64_t spent_df) {
   Solution solution;
   solution.intercept = intercept;
+  solution.count = moments.count, solution.log_weights = moments.log_weight_sum.hi;
+  const std::int64_t df = moments.count - spent_df;
   solution.frame = std::move(moments.columns);
   const int width = solution.width();
   std::vector<int> dropped;
   const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
     // Keeping the last response reduces nothing further, and tells that its fit is not exact.
     const bool may_keep = j < predictors ? j > 0 || intercept : j == width - 1;
-    if (!may_keep || solution.rank >= moments.count) return false;
+    if (!may_keep || solution.rank >= df) return false;
     const bool kept = !floor.explains(j, pivot.hi, combination.hi, j + 1);
     if (j >= predictors) return kept;
     if (!solution.too_high && floor.outruns_sums(j, pivot.hi, combination.hi, j + 1, dropped)) {
@@ -183,11 +185,12 @@ Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool interc
   if (solution.rank < predictors - !intercept) {
     for (int j = 0; j < width; ++j) solution.norms.push_back(floor.norm(j));
   }
-  solution.df_residual = moments.count - solution.rank;
+  solution.df_residual = df - solution.rank;
   return solution;
 }
 
-Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places) {
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places,
+               std::int64_t spent_df) {
   if (moments.width() < 2 || moments.count == 0) throw std::invalid_argument("nothing to solve");
   moments.normalise(intercept);
   const RoundingFloor floor(moments);
@@ -198,7 +201,7 @@ Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> pla
   const bool is_flat = (intercept && is_constant(moments.columns[last])) ||
                        total <= 2 * floor.of_mean(last, mean.hi);
 
-  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team);
+  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team, spent_df);
   const Factorisation& factors = solution.factors;
   solution.exact = !factors.kept(last);
   solution.places = std::move(places);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/team.hpp"
+#include "solve/goodness.hpp"
 #include "solve/rounding.hpp"
 
 namespace fastreg {
@@ -34,7 +35,8 @@ struct Solution {
   std::vector<double> norms;       // each column's unshifted length in it, if any is redundant
   bool intercept = true;
   int rank = 0;
-  std::int64_t df_residual = 0;
+  std::int64_t count = 0, df_residual = 0;
+  double log_weights = 0;
   bool exact = false;              // what is left of the response could be rounding
   bool constant_response = false;  // or, without an intercept, all zeros
 
@@ -55,6 +57,10 @@ struct Solution {
   }
   int response_exponent() const { return frame.back().exponent; }
   double residual_variance() const { return df_residual > 0 ? ss_residual / df_residual : kNaN; }
+  Goodness goodness() const {
+    return {ss_regression,    ss_residual, response_exponent(), count,
+            rank - intercept, df_residual, log_weights};
+  }
 
   // NaN where there is no standard error, or it is 0.
   std::vector<double> t_values() const;
@@ -76,11 +82,13 @@ struct Solution {
 // The first half of `solve`: the factors, rank and frame of normalised moments. The columns from
 // `predictors` on are responses, each reduced against the predictors alone.
 Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
-                        Team& team);
+                        Team& team, std::int64_t spent_df = 0);
 
 // Of columns that explain each other, the last is the redundant one. `places` lets them come in
-// another order than the coefficients do.
-Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places = {});
+// another order than the coefficients do. `spent_df` counts parameters that were estimated
+// before the sums were formed, such as means that were taken out of the columns.
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places = {},
+               std::int64_t spent_df = 0);
 
 // Makes a solution that of a constant response, whose slopes would be made of rounding.
 void fit_mean_only(Solution& solution);

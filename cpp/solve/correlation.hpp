@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

@@ -62,6 +62,18 @@ std::vector<double> Sweep::lengths() const {
   return lengths;
 }
 
+Goodness Sweep::goodness(int rank, double share_left) const {
+  const Moments& moments = origin_->moments;
+  const double total = share_left == 0 && exact_ ? 0 : origin_->squares.back();
+  return {std::max(1 - share_left, 0.0) * total * (rank > origin_->intercept),
+          share_left * total,
+          moments.columns.back().exponent,
+          moments.count,
+          rank - origin_->intercept,
+          moments.count - rank,
+          moments.log_weight_sum.hi};
+}
+
 // The coefficients that leave a column's residual.
 std::vector<double> Sweep::combination(int column) const {
   std::vector<double> coefficients(response() + 1);

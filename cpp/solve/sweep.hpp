@@ -32,9 +32,11 @@ class Sweep {
   std::vector<Trial> trials(const std::vector<Change>& changes, Team& team) const;
 
   int response() const { return origin_->moments.width() - 1; }
-  int response_exponent() const { return origin_->moments.columns.back().exponent; }
   int rank() const { return static_cast<int>(swept_.size()); }
   double ss_residual() const { return exact_ ? 0 : entry(response(), response()).hi; }
+  // A square as a share of the response's own, and the fit of a model that leaves such a share.
+  double share(double square) const { return square ? square / origin_->squares.back() : 0; }
+  Goodness goodness(int rank, double share_left) const;
   bool has(int column) const { return roles_[column] != Role::kOut; }
   bool is_swept(int column) const { return roles_[column] == Role::kSwept; }
 

@@ -18,7 +18,9 @@ constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 // Depends on the shape alone, never on the number of threads.
 std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
   const std::int64_t width = matrix.width(), dense = matrix.dense_width();
-  const std::int64_t cost_per_row = dense * (dense / 2 + 8) + 64 * std::ssize(matrix.cells);
+  const std::int64_t cost_per_row =
+      dense * std::min<std::int64_t>(dense / 2 + 8, matrix.paired_width() + 8) +
+      64 * std::ssize(matrix.cells);
   // A chunk must repay its merge and, where there are few, the start of a thread.
   const std::int64_t merge_cost = 224 * dense * dense + 48 * width * width;
   const std::int64_t merge_rows = merge_cost / cost_per_row;
@@ -93,7 +95,8 @@ Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
   std::vector<Residual> guess;
   const bool is_wide =
       width > (matrix.weights || matrix.counts ? kWidestWeighted : kWidestAlwaysCompensated);
-  if (is_wide && rows.count >= 16 * sample_rows && matrix.cells.empty()) {
+  if (is_wide && rows.count >= 16 * sample_rows && matrix.paired_width() == width &&
+      matrix.cells.empty()) {
     guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
   }
 

@@ -3,7 +3,7 @@
 
 #include "core/column_view.hpp"
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "core/precision.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

@@ -1,8 +1,8 @@
 // Running sums for terms with factors. A row touches one cell per term, whatever the level count.
 #pragma once
 
+#include "state/moments.hpp"
 #include "sums/block.hpp"
-#include "sums/moments.hpp"
 
 namespace fastreg {
 

@@ -13,7 +13,7 @@ int row_length(const Tile& tile, int i) { return tile.i == tile.j ? i + 1 : tile
 
 }  // namespace
 
-DenseSums::DenseSums(int width, bool plain, bool weighted)
+DenseSums::DenseSums(int width, int paired, bool plain, bool weighted)
     : kernels_(kernel().products),
       width_(width),
       plain_(plain),
@@ -32,9 +32,9 @@ DenseSums::DenseSums(int width, bool plain, bool weighted)
   for (int start = 0; start < width; start += kCachedColumns) {
     const int stop = start + kCachedColumns;
     for (int i = 0, height = first_height; i < width; i += height, height = shape.height) {
-      for (int j = start, tile_width; j < std::min(i, stop); j += tile_width) {
+      for (int j = start, tile_width; j < std::min({i, stop, paired}); j += tile_width) {
         // A tile of one column has too few sums to keep the arithmetic busy.
-        const int left = std::min(i, stop) - j;
+        const int left = std::min({i, stop, paired}) - j;
         tile_width = left == shape.width + 1 ? (left + 1) / 2 : std::min(shape.width, left);
         add_tile(i, j, height, tile_width, height * tile_width);
       }

@@ -8,7 +8,8 @@ namespace fastreg {
 
 class DenseSums {
  public:
-  DenseSums(int width, bool plain, bool weighted);
+  // The columns from `paired` on are multiplied only by those before it, and by themselves.
+  DenseSums(int width, int paired, bool plain, bool weighted);
 
   // Chooses how many rows the kernel sums in one go, before it adds them to the totals.
   void expect_rows(std::int64_t rows);

@@ -17,10 +17,11 @@ bool is_simple(const MatrixView& matrix) {
 Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
     : matrix_(matrix),
       team_(team),
+      pacer_(team, matrix.dense_width() + 2 * std::ssize(matrix.cells)),
       kernel_(kernel()),
       block_(matrix),
       simple_(is_simple(matrix)),
-      sums_(matrix.dense_width(), false, matrix.weights || matrix.counts),
+      sums_(matrix.dense_width(), matrix.paired_width(), false, matrix.weights || matrix.counts),
       columns_(block_.summed_slots()),
       bounds_(matrix.dense_width()) {
   if (prefetch) prefetches_ = plan_prefetches(matrix);
@@ -61,14 +62,6 @@ void Summer::start() {
   has_frames_ = false;
 }
 
-void Summer::pace() {
-  const std::int64_t slots = block_.summed_slots() + std::ssize(matrix_.cells);
-  work_since_check_ += slots * slots;
-  if (work_since_check_ < 10'000) return;
-  work_since_check_ = 0;
-  team_.checkpoint();
-}
-
 // Takes rows from the start for as long as they suit the frames, and returns how many.
 std::int64_t Summer::add_simple_rows(RowSpan rows) {
   const bool is_long = rows.count >= kSimpleRows && sums_.stretch_rows() > 64;
@@ -82,7 +75,7 @@ std::int64_t Summer::add_simple_rows(RowSpan rows) {
   std::int64_t done = 0;
   for (; done + kSimpleRows <= rows.count; done += kSimpleRows) {
     for (const int j : {0, 1}) {
-      const Frame& frame = columns_[j + 1].frame;
+      const ShiftScale& frame = columns_[j + 1].frame;
       if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return done;
       job.shifts[j] = frame.shift;
       job.bounds[j] = bounds_[j + 1] = frame.size_of(ranges[j]);
@@ -95,14 +88,14 @@ std::int64_t Summer::add_simple_rows(RowSpan rows) {
     }
     count_ += kSimpleRows, rows_ += kSimpleRows;
     note_noise(kSimpleRows, kBlockRows);
-    pace();
+    pacer_.step();
   }
   return done;
 }
 
 // Whether any row of it counts.
 bool Summer::load_block(RowSpan rows) {
-  pace();
+  pacer_.step();
   // Each stage fetches a share of the next block, roughly by the time that it takes.
   ahead_ = {prefetches_, rows.first + kBlockRows};
   block_.load(rows, ahead_.take(6.0 / (10 + matrix_.dense_width())));
@@ -148,12 +141,12 @@ void Summer::choose_frames() {
   const double spread = has_frames_ ? 0.125 : 1;
   for (int j = 1; j < block_.summed_slots(); ++j) {
     const Block::Slot& slot = block_.slot(j);
-    Frame& frame = columns_[j].frame;
+    ShiftScale& frame = columns_[j].frame;
     if (has_frames_ && frame.suits(slot.reach(), slot.origin)) continue;
-    frame = j < matrix_.dense_width() ? Frame::for_range(slot.reach(), slot.origin, spread)
-                                      : Frame::for_size(magnitude(slot.range));
+    frame = j < matrix_.dense_width() ? ShiftScale::for_range(slot.reach(), slot.origin, spread)
+                                      : ShiftScale::for_size(magnitude(slot.range));
   }
-  weight_frame_ = Frame::for_size(largest_weight());
+  weight_frame_ = ShiftScale::for_size(largest_weight());
   has_frames_ = true;
 }
 
@@ -181,7 +174,7 @@ void Summer::multiply_block() {
   block_.fill_unused(block_[0], 0);
   bounds_[0] = 1;
   for (int j = 1; j < block_.summed_slots(); ++j) {
-    const Frame& frame = columns_[j].frame;
+    const ShiftScale& frame = columns_[j].frame;
     if (frame.changes_values() && block_.slot(j).has_low) {
       kernel_.terms.shift_and_scale({block_[j], block_.low(j)}, padded_rows, frame.shift,
                                     frame.scale);
@@ -219,7 +212,7 @@ Moments Summer::flush() {
   std::vector<ColumnState> slots(columns_.size());
   for (std::size_t j = 0; j < slots.size(); ++j) {
     Column& column = columns_[j];
-    const Frame& frame = column.frame;
+    const ShiftScale& frame = column.frame;
     slots[j] = {scalar::two_sum(frame.origin, frame.shift),
                 frame.exponent + weight_frame_.exponent / 2,
                 column.epsilon,

@@ -4,10 +4,10 @@
 
 #include <optional>
 
+#include "state/moments.hpp"
 #include "sums/cell_sums.hpp"
 #include "sums/dense_sums.hpp"
-#include "sums/frame.hpp"
-#include "sums/moments.hpp"
+#include "sums/shift_scale.hpp"
 
 namespace fastreg {
 
@@ -23,14 +23,13 @@ class Summer {
  private:
   // One per summed slot of the block.
   struct Column {
-    Frame frame;
+    ShiftScale frame;
     double min = kInfinity, max = -kInfinity, noise = 0;  // since the last flush
     double largest_whole = 0;  // of its type, while every value has been a whole number
     double epsilon = 0;
   };
 
   void start();
-  void pace();
   std::int64_t add_simple_rows(RowSpan rows);
   bool load_block(RowSpan rows);
   void note_values(int slot, const Range& range, const double* values, int padded_rows);
@@ -45,6 +44,7 @@ class Summer {
 
   const MatrixView& matrix_;
   Team& team_;
+  Pacer pacer_;
   const Kernel& kernel_;
   Block block_;
   const bool simple_;
@@ -54,11 +54,10 @@ class Summer {
   std::optional<CellSums> cells_;
   std::vector<Column> columns_;
   std::vector<double> bounds_;
-  Frame weight_frame_;
+  ShiftScale weight_frame_;
   bool has_frames_ = false;
   std::int64_t count_ = 0, dropped_ = 0, rows_ = 0;  // since the last flush
   DD log_weight_sum_;
-  std::int64_t work_since_check_ = 0;
 };
 
 // Turns ticks into days.

@@ -7,15 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastreg._api.correlation import Correlation, CorrelationMatrix
 from fastreg._design.design import Design
-from fastreg._design.inputs import array_rows, opened
-from fastreg._design.matching import is_positional, numbered_columns
-from fastreg._design.rows import Extras, Rows, TableRows
+from fastreg._design.roles import Roles
 from fastreg._errors import DataError, warn_fit
+from fastreg._estimators.correlation import correlations
+from fastreg._passes.inputs import array_rows, opened
+from fastreg._passes.matching import is_positional, numbered_columns
+from fastreg._passes.rows import Rows, TableRows
+from fastreg._passes.runner import PassOptions
+from fastreg._passes.totals import require_rows, sum_rows
 from fastreg._sources.batch import Numbers, Request
 from fastreg._sources.peek import peek
-from fastreg._stats.correlation import Correlation, CorrelationMatrix, correlations
-from fastreg._totals import Options, require_rows, sum_rows
 
 
 def corr(
@@ -34,10 +37,10 @@ def corr(
     """
     if isinstance(x, str) or isinstance(y, str):
         raise DataError("corr takes values. To name columns, use corr_matrix(data, [x, y]).")
-    rows = array_rows(x, y, Extras(weights, freq_weights))
+    rows = array_rows(x, y, Roles(weights, freq_weights))
     if (columns := len(rows.design.terms)) != 1:
         raise DataError(f"x must be one column, not {columns}; for several, use corr_matrix.")
-    return _correlate(rows, Options.checked(missing, threads, None)).pair(0, 1)
+    return _correlate(rows, PassOptions.checked(missing, threads, None)).pair(0, 1)
 
 
 def corr_matrix(
@@ -57,12 +60,12 @@ def corr_matrix(
     >>> fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "name": list("wxyz")}).names
     ['a', 'b']
     """
-    options = Options.checked(missing, threads, progress)
-    extras = Extras(weights, freq_weights)
-    source = opened(numbered_columns(data) if is_positional(data) else data, extras)
+    options = PassOptions.checked(missing, threads, progress)
+    roles = Roles(weights, freq_weights)
+    source = opened(numbered_columns(data) if is_positional(data) else data, roles)
     if columns is None:
-        names = [name for name in source.names() if name not in extras.columns()]
-        glance = Request((*names, *extras.columns()), fitted=True)  # labels are not judged
+        names = [name for name in source.names() if name not in roles.columns()]
+        glance = Request((*names, *roles.columns()), fitted=True)  # labels are not judged
         first, source = peek(source, glance, progress)
         left_out = [n for n in names if first and not isinstance(first.columns[n], Numbers)]
     else:
@@ -71,14 +74,14 @@ def corr_matrix(
     if len(numeric) < 2:
         raise DataError(f"Correlation needs two numeric columns, but there are {len(numeric)}.")
     design = Design.from_columns(tuple(numeric[:-1]), numeric[-1], True, None)
-    matrix = _correlate(TableRows(design, source, extras, progress=progress), options)
+    matrix = _correlate(TableRows(design, source, roles), options)
     if left_out:
         matrix.notes.append(f"Left out, as they hold no numbers: {', '.join(left_out)}.")
     return matrix
 
 
-def _correlate(rows: Rows, options: Options) -> CorrelationMatrix:
-    matrix = correlations(require_rows(sum_rows(rows, options)))
+def _correlate(rows: Rows, options: PassOptions) -> CorrelationMatrix:
+    matrix = correlations(require_rows(sum_rows(rows, options)), CorrelationMatrix)
     if np.isnan(matrix.r).any():
         warn_fit(matrix.notes[0])
     return matrix

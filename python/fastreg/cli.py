@@ -15,6 +15,7 @@ from typing import Any
 
 import fastreg as fr
 from fastreg._arguments import parser
+from fastreg._passes.runner import DEFAULTS
 from fastreg._sources.batch import Source
 from fastreg._sources.open import open_source
 from fastreg._sources.scan import Scan
@@ -50,7 +51,7 @@ def _say(message: object) -> None:
 
 def _fit(arguments: argparse.Namespace) -> None:
     if arguments.report:
-        from fastreg._display.report import check_report_path
+        from fastreg._api.report import check_report_path
 
         check_report_path(arguments.report)
         if arguments.save and os.path.realpath(arguments.save) == os.path.realpath(
@@ -90,13 +91,14 @@ def _corr(arguments: argparse.Namespace) -> None:
 
 def _predict(arguments: argparse.Namespace) -> None:
     from fastreg._display.export import write_tables
-    from fastreg._stats.prediction import interval_tables
+    from fastreg._inference.prediction import interval_tables
 
     data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
     write_tables(
-        interval_tables(fit._model, data, arguments.alpha, arguments.weights), arguments.output
+        interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, DEFAULTS),
+        arguments.output,
     )
 
 

@@ -10,17 +10,19 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastreg import _corr
+from fastreg._api.correlation import CorrelationMatrix
+from fastreg._api.diagnostics import Diagnostics
+from fastreg._api.fit import Fit
+from fastreg._api.scatter import read_pairs
+from fastreg._diagnostics.chunk import Chunk
+from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError
 from fastreg._plots.heatmap import draw_heatmap
 from fastreg._plots.line import Line
-from fastreg._plots.picture import Picture, gather
+from fastreg._plots.picture import Picture, Scatter, gather
 from fastreg._plots.residuals import Influence, Quantiles, Residuals, panel
-from fastreg._plots.scatter import Scatter
 from fastreg._sources.columns import is_frame
 from fastreg._sources.series import library_of
-from fastreg._stats.correlation import CorrelationMatrix
-from fastreg._stats.diagnostics import Chunk, Diagnostics
-from fastreg._stats.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,8 +39,7 @@ def scatter(x: Any, y: Any, data: Any = None, *, ax: Axes | None = None) -> Axes
     >>> fr.plot.scatter("flipper_length_mm", "body_mass_g", "examples/penguins.csv").get_ylabel()
     'body_mass_g'
     """
-    picture = Scatter(x, y, data)
-    gather(picture.read, [picture])
+    gather(read_pairs(x, y, data), [picture := Scatter()])
     return picture.draw(ax or _new_axes())
 
 
@@ -157,18 +158,18 @@ def _is_corr_frame(data: Any) -> bool:
     return is_square and data.equals(data.T)
 
 
-def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any]) -> Diagnostics:
+def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any]) -> ResidualView:
     if isinstance(fit, Diagnostics) and X is None and y is None and not options:
-        return fit
+        return fit._view
     if isinstance(fit, Fit) and (X is not None or "data" in options):
-        return fit.diagnose(X, y, **options)
+        return fit.diagnose(X, y, **options)._view
     raise DataError(
         "Pass a fit with the rows that it was fitted to, as (fit, X, y) or (fit, data), or the "
         "result of fit.diagnose alone."
     )
 
 
-def _drawn(d: Diagnostics, picture: Picture[Chunk], ax: Axes | None) -> Axes:
+def _drawn(d: ResidualView, picture: Picture[Chunk], ax: Axes | None) -> Axes:
     gather(d.chunks, [picture])
     return picture.draw(ax or _new_axes())
 

@@ -9,22 +9,26 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from fastreg._api.fit import Fit
+from fastreg._arrays import Vector
 from fastreg._config import checked_threads
 from fastreg._design.design import Design
-from fastreg._design.matrix import CONSTANT, Key, Matrix
-from fastreg._design.rows import ArrayRows, Extras
+from fastreg._design.keys import CONSTANT, Key
+from fastreg._design.matrix import Matrix
+from fastreg._design.roles import Roles
 from fastreg._errors import DataError
-from fastreg._many.fits import unused_name
-from fastreg._many.responses import ResponseSums
+from fastreg._estimators.least_squares import solve
+from fastreg._estimators.many.responses import Responses, ResponseSums
+from fastreg._estimators.minimum_norm import exact_centre, minimum_norm_slopes
+from fastreg._format.table import unused_name
 from fastreg._optional import require
+from fastreg._passes.inputs import numbered
+from fastreg._passes.rows import MatrixRows
+from fastreg._passes.runner import PassOptions
+from fastreg._passes.totals import Totals, require_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import is_frame, row_place
-from fastreg._stats.fit import Fit
-from fastreg._stats.minimum_norm import exact_centre, minimum_norm_slopes
-from fastreg._stats.model import solve
-from fastreg._stats.statistics import Vector
-from fastreg._totals import Options, Totals, require_rows
+from fastreg._sources.columns import is_frame
 
 if TYPE_CHECKING:
     from sklearn import base
@@ -147,7 +151,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
     @property
     def _totals(self) -> list[Totals]:
         fits = [self.result_] if isinstance(self.result_, Fit) else self.result_
-        return [fit._model.totals for fit in fits]
+        return [fit._estimate.totals for fit in fits]
 
     def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
         before = vars(self).copy()  # validation sets attributes before it has seen all the input
@@ -182,9 +186,10 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if earlier and len(earlier) != count:
             raise DataError(f"y has {count} targets, but the earlier rows had {len(earlier)}.")
 
-        options = Options(True, checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None)
-        numbered = (f"x{j + 1}" for j in range(self.n_features_in_))
-        names = tuple(getattr(self, "feature_names_in_", numbered))
+        options = PassOptions(
+            True, checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None
+        )
+        names = tuple(getattr(self, "feature_names_in_", numbered(X.shape[1])))
         design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier
         for rows, dense in _dense_slices(X):
@@ -199,15 +204,15 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         self._publish(fits, y.ndim == 1, epsilons, options)
 
     def _publish(
-        self, fits: list[Fit], is_vector: bool, epsilons: Vector, options: Options
+        self, fits: list[Fit], is_vector: bool, epsilons: Vector, options: PassOptions
     ) -> None:
         params = np.array([fit.params for fit in fits])
         coef, intercept = params[:, int(self.fit_intercept) :], params[:, 0]
         target = 0 if is_vector else slice(None)
         self._centred, self.rank_ = None, fits[0].df_model
         if np.isnan(coef).any():
-            sums = [fit._model.totals.moments for fit in fits]
-            solutions = [fit._model.solution for fit in fits]
+            sums = [fit._estimate.totals.moments for fit in fits]
+            solutions = [fit._estimate.solution for fit in fits]
             coef, self.rank_ = minimum_norm_slopes(
                 sums, solutions, bool(self.fit_intercept), epsilons, options
             )
@@ -261,17 +266,16 @@ def _predictors(X: Any, singles: list[int]) -> list[Numbers]:
 
 
 def _sum_targets(
-    design: Design, X: list[Numbers], Y: Any, weights: Any, options: Options
+    design: Design, X: list[Numbers], Y: Any, weights: Any, options: PassOptions
 ) -> list[Totals]:
     names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
-    targets = {name: Numbers(column) for name, column in zip(names, Y.T, strict=True)}
-    columns = (*design.required_columns(response=False), design.response)
-    keys = (CONSTANT, *(Key((name,)) for name in columns))
-    dense = (*X, targets[names[0]])
-    matrix = Matrix(dense, (), keys, row_place, None if weights is None else Numbers(weights))
-    rows = ArrayRows(design, matrix, Extras(weights))
+    responses = Responses(names, list(map(Numbers, Y.T)), [False] * len(names))
+    keys = (CONSTANT, *(Key((name,)) for name in design.required_columns(response=False)))
+    matrix = Matrix(len(Y), X, (), keys, design)
+    if weights is not None:
+        matrix = matrix.with_roles(Roles(weights), {"weights": Numbers(weights)})
     try:
-        sums = ResponseSums(rows, targets, [False] * len(names), options)
+        sums = ResponseSums(MatrixRows([matrix]), responses, options)
     except DataError:
         for part in X:  # in the words that its users know
             validation.assert_all_finite(part.values, input_name="X")

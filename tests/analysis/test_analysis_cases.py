@@ -14,7 +14,6 @@ from fastreg import _core
 from fastreg._design.matrix import Cells, Matrix
 from fastreg._sources.batch import Numbers, Source
 from fastreg._sources.frames import TableSource
-from fastreg._stats.robust import Robust
 
 X, Y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
 BASE = {"x": X, "y": Y}
@@ -211,7 +210,6 @@ REFUSALS = {
     "no coefficient or term 'z'": lambda fit: fit.f_test(["x", "z"]),
     "finite number": lambda fit: fit.t_test("x", np.nan),
     "The sign of x": lambda fit: fit.diagnose(BASE).summary({"x": "up"}),
-    "damaged": lambda fit: Robust.from_state(fit._model.solution, {"size": 1}, np.zeros(6)),
 }
 
 
@@ -286,21 +284,21 @@ def test_on_a_cluster():
 
 
 def test_the_core_checks_its_arguments():
-    core, solution = _core.rows, fr.ols(X, Y)._model.solution
-    matrix = Matrix([Numbers(np.array([X, Y]).T)], [Cells(np.zeros(5, int), 1)], (), str)
+    core, solution = _core.rows, fr.ols(X, Y)._estimate.solution
+    matrix = Matrix(5, [Numbers(np.array([X, Y]).T)], cells=[Cells(np.zeros(5, int), 1)])
     rows, inverse = core.ModelRows(solution, matrix, [0, 1, 2], []), np.zeros((2, 3))
     for call in (
         lambda: core.ModelRows(solution, matrix, [0, 9, 2], []),
         lambda: core.ModelRows(solution, matrix, [0, 1, 3], []),
         lambda: core.ModelRows(solution, matrix, [], []),
         lambda: core.ModelRows(solution, matrix, [0, 1, 2], [7]),
-        lambda: core.predict_with_errors(rows, inverse, 1, [True], 1),
+        lambda: core.predict_with_errors(rows, inverse, [True], 1),
         lambda: core.analyse_residuals(rows, inverse, [np.zeros(4)] * 7, 0, 1),
         lambda: core.derive(0, np.zeros(4), np.zeros(5), 3, 2, 1),
         lambda: core.heteroskedastic_meat(rows, None, 2, 1),
         lambda: core.ClusterScores().add(rows, np.arange(5, dtype=np.int32), 2, 1),
         lambda: core.sandwich(solution, np.zeros((2, 2)), 1, 1),
-        lambda: core.wald_tests(solution, None, [([2], [])], False, 1),
+        lambda: core.wald_tests(solution, None, [([({2: 1.0}, 0.0)], [])], False, 1),
     ):
         with pytest.raises(ValueError):
             call()

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 import reference
-from fastreg._stats.distributions import log10_f_pvalue
+from fastreg._inference.distributions import log10_f_pvalue
 
 
 def shuffled_batches(path):

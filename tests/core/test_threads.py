@@ -14,7 +14,7 @@ import pytest
 
 import fastreg as fr
 from fastreg import _config, _core
-from fastreg._totals import Options
+from fastreg._passes.runner import PassOptions
 
 
 def sample(rows, columns):
@@ -69,7 +69,7 @@ def test_joblib():
 
 
 def test_small_fits_use_one_thread():
-    assert Options(threads=8).threads_for(rows=1000, width=5) == 1
+    assert PassOptions(threads=8).threads_for(rows=1000, width=5) == 1
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastreg._design.design import Design
-from fastreg._design.expansion import as_floats, matrix_of
-from fastreg._design.parser import parse_formula
+from fastreg._design.expansion import matrix_of
+from fastreg._design.matrix import as_floats
 from fastreg._design.submodel import submodel
+from fastreg._formula.parser import parse_formula
 from fastreg._sources.batch import Batch, Labels, Numbers, Source
 from fastreg._sources.columns import as_column
 
@@ -37,14 +38,14 @@ def design_of(formula, names=(), exclude=()):
 
 def complete_rows(matrix, rows):
     """Each key's column on the complete rows, less the cells that none of them fell in."""
-    columns = [np.ones(rows), *map(as_floats, matrix.dense)]
+    columns = [np.ones(rows), *map(as_floats, (*matrix.predictors, *matrix.responses))]
     cell_codes = []
     for codes, size, values in matrix.cells:
         scale = np.where(codes < 0, np.nan, 1 if values is None else as_floats(values))
         columns += [(codes == code) * scale for code in range(size)]
         cell_codes += [codes == code for code in range(size)]
     keep = ~np.isnan(columns).any(axis=0)
-    used = [True] * (1 + len(matrix.dense)) + [(cell & keep).any() for cell in cell_codes]
+    used = [True] * matrix.dense_width + [(cell & keep).any() for cell in cell_codes]
     assert len(set(matrix.keys)) == len(matrix.keys)
     triples = zip(matrix.keys, columns, used, strict=True)
     return {key: column[keep] for key, column, is_used in triples if is_used}, keep

@@ -9,11 +9,11 @@ import pytest
 from expansion import design_of, expand
 
 from fastreg._design.design import Design
-from fastreg._design.matrix import CONSTANT, Key
-from fastreg._design.stored import decode_design, encode_design
+from fastreg._design.keys import CONSTANT, Key
 from fastreg._design.submodel import submodel
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels
+from fastreg._stored.designs import decode_design, encode_design
 
 RNG = np.random.default_rng(1)
 TABLE = {name: RNG.uniform(1, 2, 40) for name in "yxz"} | {

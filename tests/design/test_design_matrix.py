@@ -9,8 +9,9 @@ import pytest
 from expansion import batch_of, design_of, expand
 
 import fastreg as fr
-from fastreg._design.expansion import as_floats, bytes_per_row, matrix_of
-from fastreg._design.matrix import CONSTANT, Key
+from fastreg._design.expansion import bytes_per_row, matrix_of
+from fastreg._design.keys import CONSTANT, Key
+from fastreg._design.matrix import as_floats
 from fastreg._errors import DataError
 from fastreg._sources.batch import Labels, Numbers, Request, Time
 
@@ -27,7 +28,7 @@ def column(term, **table):
     rows = len(next(iter(table.values())))
     data = {"y": np.zeros(rows), **table}
     fr.accumulate(f"y ~ {term}", data)  # which words what the core refuses
-    return as_floats(observed(f"y ~ {term}", data)[1].dense[0])
+    return as_floats(observed(f"y ~ {term}", data)[1].predictors[0])
 
 
 def test_bare_columns_and_codes_are_not_copied():
@@ -35,7 +36,7 @@ def test_bare_columns_and_codes_are_not_copied():
     day, y = Numbers(np.arange(4), None, 24.0, Time.DATES), Numbers(np.ones(4))
     g = Labels(np.array([0, 1, -1, 0], np.int8), ["a", "b"])
     design, matrix = observed("y ~ x*g + day", {"y": y, "x": x, "g": g, "day": day})
-    assert [id(each) for each in matrix.dense] == [id(x), id(day), id(y)]
+    assert [id(each) for each in (*matrix.predictors, *matrix.responses)] == [id(x), id(day), id(y)]
     assert all(cells.codes is g.codes for cells in matrix.cells)
     assert matrix.cells[1].values is x
     assert matrix.keys[:4] == (CONSTANT, Key(("x",)), Key(("day",)), Key(("y",)))

@@ -7,9 +7,9 @@ from expansion import design_of, expand
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastreg._design.parser import parse_formula
-from fastreg._design.stored import decode_design, encode_design
 from fastreg._errors import DataError
+from fastreg._formula.parser import parse_formula
+from fastreg._stored.designs import decode_design, encode_design
 
 
 @pytest.mark.parametrize(

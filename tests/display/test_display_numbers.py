@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastreg._display.numbers import format_column, format_number, format_pvalue, format_share
+from fastreg._format.numbers import format_column, format_number, format_pvalue, format_share
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 finite = st.floats(-1e300, 1e300, allow_subnormal=False)

@@ -40,7 +40,7 @@ Total        4             6.0"""
 def evaluate(fit, columns):
     """The fitted values that someone gets by copying the printed equation."""
     names = {f"x{i}": column for i, column in enumerate(columns, 1)}
-    return eval(equation(fit).partition(" = ")[2], names)
+    return eval(equation(fit, fit._estimate.about()).partition(" = ")[2], names)
 
 
 def test_the_textbook_summary():

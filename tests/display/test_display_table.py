@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from fastreg._display.document import Equation, Facts, Heading, Notes, Paragraph, Summary
-from fastreg._display.table import tabulate
 from fastreg._errors import DataError
-from fastreg._table import Table
+from fastreg._format.document import Equation, Facts, Heading, Notes, Paragraph, Summary
+from fastreg._format.table import Table
+from fastreg._format.tabulate import tabulate
 
 MIXED = {
     "terms": [("a",), ("a", "b")],

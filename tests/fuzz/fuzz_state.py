@@ -13,8 +13,8 @@ import numpy as np
 from harness import fuzz
 
 import fastreg as fr
-from fastreg._container import pack, unpack
 from fastreg._storage import dumps, loads
+from fastreg._stored.container import pack, unpack
 
 VALUES = [
     *(None, True, False, 0, -1, 2, 1.5, 2**63 - 1, 10**400, math.inf, math.nan, [], {}, [[]]),

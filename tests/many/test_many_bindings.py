@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastreg import _core
-from fastreg._design.inputs import array_rows
+from fastreg._passes.inputs import array_rows
 
 MATRIX = next(array_rows(np.arange(4.0), np.array([1.0, 3, 2, 5])).matrices())
 CODES = np.array([0, 1, 0, 1], np.int32)
@@ -17,15 +17,15 @@ def coefficients(**changes):
 
 
 def sums():
-    return many.sum_by(MATRIX, 0, CODES, 2, False, 1)
+    return many.sum_by(MATRIX, CODES, 2, False, 1)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: many.sum_by(MATRIX, 1, CODES, 2, False, 1),
-        lambda: many.sum_by(MATRIX, 0, CODES, 1, False, 1),
-        lambda: many.sum_by(MATRIX, 0, CODES, -1, False, 1),
+        lambda: many.sum_by(MATRIX, CODES[:3], 2, False, 1),
+        lambda: many.sum_by(MATRIX, CODES, 1, False, 1),
+        lambda: many.sum_by(MATRIX, CODES, -1, False, 1),
         lambda: sums().group(2),
         lambda: sums().absorb(sums(), [0, 0], [0, 1, 2], 1),
         lambda: sums().absorb(sums(), [0, 9], [0, 1, 2], 1),

@@ -13,7 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fastreg as fr
-from fastreg import _atomic, _saving
+from fastreg import _atomic
+from fastreg._stored import files
 from fastreg.cli import main
 
 pytestmark = [
@@ -186,7 +187,7 @@ def test_threads_that_race_lose_no_rows():
 @pytest.mark.unsanitized
 def test_a_save_waits_for_the_lock_and_a_kill_frees_it():
     def stop_with_the_lock():
-        _saving._check_replaceable = lambda *_: os.kill(os.getpid(), signal.SIGSTOP)
+        files._check_replaceable = lambda *_: os.kill(os.getpid(), signal.SIGSTOP)
         day().save("total")
 
     day().save("total")

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastreg as fr
-from fastreg._container import pack, unpack
 from fastreg._storage import dumps, loads
+from fastreg._stored.container import pack, unpack
 from stored import cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.FitWarning")

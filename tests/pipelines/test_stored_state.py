@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import fastreg as fr
 import kinds
 from fastreg import _core
-from fastreg._container import pack, unpack
 from fastreg._storage import dumps, loads
+from fastreg._stored.container import pack, unpack
 
 FORMULA = "y ~ log(a) + poly(b, 2, raw=TRUE) + C(k, ref=2) + g * a"
 
@@ -201,8 +201,7 @@ def test_the_stored_verdict_on_a_borderline_column_stands():
     np.testing.assert_array_equal(loaded.cov_params(), kept.cov_params())
 
     alone = fr.ols(x, y)
-    solution = alone._model.solution
-    numbers = [solution.ss_regression, solution.ss_residual, *alone.params, np.nan]
+    numbers = [*_core.storage.estimates(alone._estimate.solution)[:2], *alone.params, np.nan]
     estimates = np.array([*numbers, *alone.bse, np.nan], "<f8").tobytes()
     loaded = loads(pack(sections._replace(estimates=estimates)))
     assert (loaded.aliased, loaded.df_resid) == (["x2"], 48)

@@ -12,8 +12,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 import fastreg as fr
+from fastreg._api.report import check_report_path
 from fastreg._display import page, workbook
-from fastreg._display.report import check_report_path
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SIMPLE = "body_mass_g ~ flipper_length_mm"

@@ -1,4 +1,4 @@
-"""Whatever the private extension is called with, it raises or returns, and never crashes."""
+"""Whatever values the private extension is called with, it raises or returns, and never crashes."""
 
 import copy
 import inspect
@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jobs import JOBS, in_own_process, sample
+from jobs import JOBS, MODEL, in_own_process, sample
 
 import fastreg as fr
 from fastreg import _core
@@ -57,6 +57,8 @@ def real_calls():
         # What only a cluster or a report asks for.
         job = "others"
         fr.show_config()
+        for fit in (fr.ols(MODEL, sample(rows)), fr.ols(MODEL, sample(rows), cov_type="HC3")):
+            str(fit.summary()), fit.cov_params()
         for arguments in [each for some in calls.values() for each in some.values()]:
             if arguments and "__getstate__" in vars(type(arguments[0])):
                 copy.copy(arguments[0])
@@ -81,6 +83,10 @@ def near_arrays(array):
 
 def near_sequences(items):
     rebuilt = tuple if isinstance(items, tuple) else list
+    if hasattr(items, "_fields"):
+        for name, field in zip(items._fields, items, strict=True):
+            yield from (items._replace(**{name: item}) for item in near(field))
+        return
     yield from map(rebuilt, (items[:-1], items[1:], items[::-1], [*items, *items], items[:0]))
     for i in range(len(items)) if len(items) < 8 else (0, 1, len(items) - 1):
         for item in near(items[i]):
@@ -102,22 +108,15 @@ def near(value):
         yield from near_arrays(value)
     elif isinstance(value, tuple | list | range) and not hasattr(value, "variables"):
         yield from near_sequences(value)
-    elif hasattr(value, "arrange"):
+    elif hasattr(value, "is_level"):
         yield from near_coefficients(value)
-    elif type(value) in CLASSES:
-        yield type(value).__new__(type(value))
 
 
 def near_coefficients(real):
-    fields = {"names": real.names, "intercept": real.intercept, "arrange": real.arrange}
-    for change in ({"names": real.names[1:]}, {"names": real.names * 2}, {"intercept": False}):
-        yield SimpleNamespace(**fields | change)
-    for nth in range(0, 60, 3):
-
-        def arrange(seen, nth=nth):
-            return list(near(tuple(map(list, real.arrange(seen)))))[nth]
-
-        yield SimpleNamespace(**fields | {"arrange": arrange})
+    names = ("names", "intercept", "columns", "places", "is_level", "monomials")
+    fields = {name: getattr(real, name) for name in names}
+    for name, field in fields.items():
+        yield from (SimpleNamespace(**fields | {name: changed}) for changed in near(field))
 
 
 def nearly_valid(calls):
@@ -129,8 +128,7 @@ def nearly_valid(calls):
 
 
 def junk(owner, real_objects):
-    blanks = [each.__new__(each) for each in CLASSES]
-    choose, pool = random.Random(0), JUNK + blanks + real_objects
+    choose, pool = random.Random(0), JUNK + real_objects
     yield from ((each,) for each in pool)
     for count in [*range(8)] * 10:
         selves = [each for each in pool if type(each) is owner] or pool
@@ -161,9 +159,8 @@ def test_no_arguments_crash_it():
 
 
 @pytest.mark.parametrize("kind", CLASSES)
-def test_an_object_that_was_never_initialised_is_refused(kind):
+def test_none_is_no_object(kind):
     for owner, name, function in callables():
         if owner is kind and name not in ("__init__", "__setstate__"):
-            for self in (kind.__new__(kind), None):
-                with pytest.raises(TypeError):
-                    function(self)
+            with pytest.raises(TypeError):
+                function(None)

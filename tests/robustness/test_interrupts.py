@@ -121,6 +121,15 @@ def test_stepwise():
     interrupt(_core.selection.Sweep, "changed", backward)
 
 
+def with_values(matrix, change):
+    predictors, responses = (
+        [each._replace(values=change(each.values)) for each in role]
+        for role in (matrix.predictors, matrix.responses)
+    )
+    rows = len(responses[0].values)
+    return matrix._replace(rows=rows, predictors=predictors, responses=responses)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "options"),
     [
@@ -130,8 +139,7 @@ def test_stepwise():
 )
 def test_a_second_pass(monkeypatch, owner, name, options):
     def lengthened(solution, matrix, *others):
-        dense = [each._replace(values=endless()["y"]) for each in matrix.dense]
-        return model_rows(solution, matrix._replace(dense=dense), *others)
+        return model_rows(solution, with_values(matrix, lambda _: endless()["y"]), *others)
 
     model_rows = _core.rows.ModelRows
     monkeypatch.setattr(_core.rows, "ModelRows", lengthened)
@@ -140,8 +148,7 @@ def test_a_second_pass(monkeypatch, owner, name, options):
 
 def test_the_second_pass_of_clusters(monkeypatch):
     def shortened(matrix, *others):
-        dense = [each._replace(values=each.values[:400]) for each in matrix.dense]
-        return accumulate(matrix._replace(dense=dense), *others)
+        return accumulate(with_values(matrix, lambda values: values[:400]), *others)
 
     accumulate, options = _core.accumulate, {"cluster": np.arange(5 * 10**6) % 7}
     monkeypatch.setattr(_core, "accumulate", shortened)

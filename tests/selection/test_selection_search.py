@@ -220,7 +220,7 @@ def test_a_search_of_over_thirty_terms_gives_up_and_says_what_would_do(monkeypat
     X = rng.normal(size=(2000, 32))
     y = X.sum(axis=1) + rng.normal(size=2000)
     bounded = fr.best_subsets(X, y, max_size=2)["terms"].tolist()
-    monkeypatch.setattr("fastreg._selection.subsets._MOST_WORK", 1000)
+    monkeypatch.setattr("fastreg._estimators.selection.subsets._MOST_WORK", 1000)
     with pytest.raises(fr.DataError, match=r"too alike.*max_size=6"):
         fr.best_subsets(X, y)
     assert fr.best_subsets(X, y, max_size=2)["terms"].tolist() == bounded

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastreg as fr
+from fastreg._design.keys import Key
 from fastreg._design.levels import Spellings
-from fastreg._design.matrix import Key
 from fastreg._sources.labels import as_level
 
 TOWNS = ["Zürich", "Genève", "서울", "Bern"]

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/team.hpp"
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

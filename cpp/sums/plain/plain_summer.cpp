@@ -1,6 +1,6 @@
 #include "sums/plain/plain_summer.hpp"
 
-#include "sums/frame.hpp"
+#include "sums/shift_scale.hpp"
 
 namespace fastreg {
 namespace {
@@ -26,7 +26,7 @@ PlainSummer::PlainSummer(const MatrixView& matrix, std::span<const Residual> res
       staging_(matrix, residuals.size() > 1 ? raw_ : panel_),
       weights_(matrix),
       columns_(width_),
-      sums_(width_, true, false),
+      sums_(width_, width_, true, false),
       extremes_(width_),
       before_block_(width_) {
   for (PackedColumn& column : columns_) column.ahead = reinterpret_cast<std::uintptr_t>(panel_[0]);
@@ -35,12 +35,10 @@ PlainSummer::PlainSummer(const MatrixView& matrix, std::span<const Residual> res
 
 std::optional<Moments> PlainSummer::sum(RowSpan rows) {
   start(rows.part(0, kBlockRows));
-  const std::int64_t between_checks = kBlockRows * (1 + 10'000 / (width_ * width_));
-  for (std::int64_t done = 0, next_check = between_checks; done < rows.count; done += kBlockRows) {
+  Pacer pacer(team_, width_);
+  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
     if (!add_block(rows.part(done, kBlockRows)) || (done == 0 && !is_ordinary())) return {};
-    if (done < next_check) continue;
-    team_.checkpoint();
-    next_check += between_checks;
+    pacer.step();
   }
   return is_ordinary() ? finish(rows.count) : std::nullopt;
 }
@@ -106,7 +104,7 @@ bool PlainSummer::leave_out_unused_rows(RowSpan rows) {
   // Only where the block moved an extreme can a row that does not count have been the cause.
   for (int j = 1; j < width_; ++j) {
     if (extremes_.agrees(before_block_, j)) continue;
-    if (extremes_.size(j) > Frame::kLargest) return false;  // infinity is not missing
+    if (extremes_.size(j) > ShiftScale::kLargest) return false;  // infinity is not missing
     const Range block = kernel_.load.scan(staging_.reload(j, rows, unused_), kBlockRows);
     const Range earlier = before_block_.range(j);
     extremes_.set(j, std::min(earlier.min, block.min), std::max(earlier.max, block.max));
@@ -134,7 +132,7 @@ bool PlainSummer::raise_bounds() {
 bool PlainSummer::is_ordinary() const {
   for (int j = 1; j < width_; ++j) {
     const double size = extremes_.size(j);
-    if (!Frame::is_ordinary(size) || (!is_float(staging_.view(j).type) && size >= 0x1p53))
+    if (!ShiftScale::is_ordinary(size) || (!is_float(staging_.view(j).type) && size >= 0x1p53))
       return false;
   }
   return true;

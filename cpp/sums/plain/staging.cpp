@@ -1,6 +1,6 @@
 #include "sums/plain/staging.hpp"
 
-#include "sums/moments.hpp"
+#include "state/moments.hpp"
 
 namespace fastreg {
 

@@ -1,7 +1,7 @@
 #include "sums/plain/weights.hpp"
 
 #include "sums/dense_sums.hpp"
-#include "sums/frame.hpp"
+#include "sums/shift_scale.hpp"
 
 namespace fastreg {
 
@@ -20,7 +20,8 @@ Range PlainWeights::load(const ColumnView& column, RowSpan rows, double* values)
 
 bool PlainWeights::load(RowSpan rows) {
   least_ = 1;
-  if (weights_ && !Frame::is_ordinary(load(*matrix_.weights, rows, weights_).max)) return false;
+  if (weights_ && !ShiftScale::is_ordinary(load(*matrix_.weights, rows, weights_).max))
+    return false;
   if (counts_ && load(*matrix_.counts, rows, counts_).max > kLargestCount) return false;
   if (counts_ && !kernel().load.all_whole(counts_, kBlockRows)) return false;
   if (weights_ && counts_)

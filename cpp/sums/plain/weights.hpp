@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "state/moments.hpp"
 #include "sums/block.hpp"
-#include "sums/moments.hpp"
 
 namespace fastreg {
 

@@ -22,8 +22,35 @@ class BadValue(ValueError):
     """Its arguments are the problem, the column (-1: weights, -2: counts) and the row."""
 
 @final
+class Goodness(metaclass=_Bound):
+    """How well a model fits, in the user's units."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        """Raises: only the core makes these."""
+    @property
+    def ss_regression(self) -> float: ...
+    @property
+    def ss_residual(self) -> float: ...
+    @property
+    def ss_total(self) -> float: ...
+    @property
+    def resid_sd(self) -> float: ...
+    @property
+    def rsquared(self) -> float: ...
+    @property
+    def rsquared_adj(self) -> float: ...
+    @property
+    def fvalue(self) -> float: ...
+    @property
+    def llf(self) -> float: ...
+    @property
+    def aic(self) -> float: ...
+    @property
+    def bic(self) -> float: ...
+
+@final
 class Solution(metaclass=_Bound):
-    """The fit of the last column on the others. Sums of squares are over 4^response_exponent."""
+    """The fit of the last column on the others."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         """Raises: only the core makes these."""
@@ -47,11 +74,7 @@ class Solution(metaclass=_Bound):
     @property
     def regular(self) -> bool: ...
     @property
-    def ss_regression(self) -> float: ...
-    @property
-    def ss_residual(self) -> float: ...
-    @property
-    def response_exponent(self) -> int: ...
+    def goodness(self) -> Goodness: ...
     def redundancies(self) -> NDArray[np.float64]:
         """A row for each redundant coefficient: a change to `params` that moves no fitted value."""
     def covariance_factor(self) -> NDArray[np.float64]: ...
@@ -81,8 +104,13 @@ class Moments(metaclass=_Bound):
     def merged(
         self, other: Moments, mine: Sequence[int] | None = None, theirs: Sequence[int] | None = None
     ) -> Moments: ...
-    def solve(self, intercept: bool, threads: int, places: Sequence[int] = ()) -> Solution:
-        """`places` has the position among the coefficients of each predictor."""
+    def solve(
+        self, intercept: bool, threads: int, places: Sequence[int] = (), spent_df: int = 0
+    ) -> Solution:
+        """`places` has the position among the coefficients of each predictor.
+
+        `spent_df` counts parameters that were estimated before the sums were formed.
+        """
     def cross_products(self, centred: bool) -> NDArray[np.float64]: ...
     def correlations(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 

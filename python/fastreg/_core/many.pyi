@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fastreg._core import Moments, _Bound
 from fastreg._design.matrix import Matrix
-from fastreg._many.coefficients import Coefficients
+from fastreg._estimators.many.coefficients import Coefficients
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Counts: TypeAlias = NDArray[np.int64]
@@ -18,7 +18,6 @@ class GroupSums(metaclass=_Bound):
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         """Raises: only the core makes these."""
-    def copy(self) -> GroupSums: ...
     def seen(self) -> list[bool]: ...
     def group(self, place: int) -> Moments: ...
     def absorb(
@@ -28,7 +27,6 @@ class GroupSums(metaclass=_Bound):
 
 def sum_by(
     matrix: Matrix,
-    first: int,
     codes: NDArray[np.int32],
     groups: int,
     refuse_missing: bool,

@@ -1,1 +1,1 @@
-"""From a formula and a batch to the columns that the core sums."""
+"""Terms and batches as the columns to sum, each with a role."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from fastreg._cached import cached_property
 from fastreg._design.contrasts import Contrasts, contrasts_of
-from fastreg._design.expressions import Expression, Step
+from fastreg._design.keys import MAX_SUMMED, Key, check_summed
 from fastreg._design.kinds import Kind
-from fastreg._design.matrix import MAX_SUMMED, Key, check_summed
-from fastreg._design.terms import Term, Variable
+from fastreg._formula.expressions import Expression, Step
+from fastreg._formula.terms import Term, Variable
 from fastreg._sources.batch import Level
 
 Monomial = list[tuple[int, int]]

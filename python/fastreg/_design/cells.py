@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._design.blocks import Block
-from fastreg._design.matrix import MAX_COLUMNS, MAX_SUMMED, Cells, Key
+from fastreg._design.keys import MAX_SUMMED, Key, too_wide
+from fastreg._design.matrix import Cells
 from fastreg._errors import DataError
+from fastreg._formula.terms import MAX_COLUMNS
 from fastreg._sources.batch import Batch, Level, Numbers
 from fastreg._sources.columns import as_labels, first_seen
 
@@ -104,11 +106,4 @@ class _Coder:
 def infinite(name: str, place: str) -> DataError:
     return DataError(
         f"Column {name!r} is infinite ({place}). Correct the value, or mark it as missing."
-    )
-
-
-def too_wide(cause: str) -> DataError:
-    return DataError(
-        f"{cause}, but a model may have at most {MAX_COLUMNS:,} columns. Leave out an id column, "
-        "merge rare levels, or convert numbers that are stored as text."
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 from operator import and_
 
-from fastreg._design.terms import Term, Variable
+from fastreg._formula.terms import Term, Variable
 
 Contrasts = tuple[frozenset[Variable], ...]
 """For each term, the factors that leave out their base level."""

@@ -11,13 +11,13 @@ from typing import Any
 
 from fastreg._cached import cached_property
 from fastreg._design.blocks import Blocks
+from fastreg._design.coding import Coding, term_names
 from fastreg._design.contrasts import Contrasts
+from fastreg._design.keys import Key, Layout, check_predictors, check_summed
 from fastreg._design.kinds import Kind, first_present, kind_of
-from fastreg._design.layout import Coding, term_names
 from fastreg._design.levels import Order, in_order, order_of
-from fastreg._design.matrix import MAX_COLUMNS, Key, Layout, check_summed
-from fastreg._design.terms import Formula, Term, Variable, columns_of, term_text
 from fastreg._errors import DataError, some_of
+from fastreg._formula.terms import MAX_COLUMNS, Formula, Term, Variable, columns_of, term_text
 from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source, Time
 from fastreg._sources.columns import require_numbers, unknown_column
 
@@ -72,10 +72,7 @@ class Design:
         if len(kinds) < len(everything):
             repeated = Counter(everything).most_common(1)[0][0]
             raise DataError(f"Several columns are named {repeated!r}; rename all but one.")
-        if len(names) > MAX_COLUMNS:
-            raise DataError(
-                f"X has {len(names):,} columns; a model may have at most {MAX_COLUMNS:,}."
-            )
+        check_predictors(len(names))
         terms = tuple((Variable.of_column(name),) for name in names)
         known = {} if times is None else kinds
         return cls(Variable.of_column(response), terms, intercept, known, numeric_only=True)

@@ -11,7 +11,8 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from fastreg._design.matrix import MAX_COLUMNS, Key
+from fastreg._design.keys import Key
+from fastreg._formula.terms import MAX_COLUMNS
 from fastreg._sources.batch import Level
 from fastreg._sources.categories import Categories
 from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_level, twin_of

@@ -1,42 +1,23 @@
-"""A batch as the core sees it, and the map from summed columns to a model's coefficients."""
+"""A batch as the core sees it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._design.expressions import Program
+from fastreg import _core
+from fastreg._design.design import Design
+from fastreg._design.keys import Key
+from fastreg._design.roles import NO_ROLES, WEIGHTS, Roles
 from fastreg._errors import DataError
-from fastreg._sources.batch import Column, Level, Numbers
-
-MAX_COLUMNS = 4096
-"""The most predictor columns that a model may have, once factors are expanded."""
-MAX_SUMMED = 2 * MAX_COLUMNS
-"""Predictor columns summed, base levels included: many crossed factors have far more of these."""
-
-
-def check_summed(count: int) -> None:
-    if count > MAX_SUMMED:
-        raise DataError(
-            f"With their base levels, the terms need at least {count:,} columns summed, but a "
-            f"model may have at most {MAX_COLUMNS:,} columns and sum at most {MAX_SUMMED:,}. "
-            "Cross fewer factors, merge rare levels, or code two-level factors as 0 and 1."
-        )
-
-
-class Key(NamedTuple):
-    """Identifies a summed column, whichever batch or process met it first."""
-
-    variables: tuple[str, ...]
-    """The variables multiplied, such as ("a", "log(b)"), sorted so that b:a is a:b."""
-    levels: tuple[Level, ...] = ()
-    """The level of each factor among `variables`, in that order."""
-
-
-CONSTANT = Key(())
+from fastreg._formula.expressions import Program
+from fastreg._sources.batch import Column, Numbers
+from fastreg._sources.columns import require_numbers, slice_column
+from fastreg._sources.origin import Locate, row_place, shifted
 
 
 class Computed(NamedTuple):
@@ -76,64 +57,88 @@ class Cells(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """The columns of one batch: the constant, then `dense`, then each of `cells`."""
+    """The columns of one batch, by role. The core numbers the constant first, and then the
+    predictors, the responses and the columns of each of `cells`."""
 
-    dense: Sequence[Values]
-    """Terms without factors, then the response if it was asked for. A 2-D entry is several."""
-    cells: Sequence[Cells]
-    keys: tuple[Key, ...]
-    """One per column, starting with CONSTANT."""
-    locate: Callable[[int], str]
+    rows: int
+    predictors: Sequence[Values]
+    """The terms without factors. A 2-D entry is several."""
+    responses: Sequence[Values] = ()
+    keys: tuple[Key, ...] = ()
+    """One for each numbered column."""
+    design: Design = Design.from_columns((), "y", True)
+    """With what the batches up to this one have shown."""
+    locate: Locate = row_place
+    cells: Sequence[Cells] = ()
     weights: Numbers | None = None
     counts: Numbers | None = None
-    groups: tuple[Column, ...] = ()
-    """Cluster or group labels, for the passes that want them."""
-
-    @property
-    def rows(self) -> int:
-        return len(inputs_of(self.dense[0])[0].values if self.dense else self.cells[0].codes)
-
-    def values_of(self, column: int) -> Values | None:
-        """For a matrix with no 2-D entry."""
-        cells = (each.values for each in self.cells for _ in range(each.size))
-        return [None, *self.dense, *cells][column]
+    clusters: tuple[Column, ...] = ()
+    group_keys: tuple[Column, ...] = ()
+    roles: Roles = NO_ROLES
+    """Those four, as the user gave them."""
+    inputs: Mapping[str, Column] = MappingProxyType({})
+    """The named columns that all these were made from."""
+    start: int = 0
+    """The number of rows before these."""
 
     @property
     def dense_width(self) -> int:
         """The number of columns before the cells, the constant included."""
         return len(self.keys) - sum(cells.size for cells in self.cells)
 
+    def values_of(self, column: int) -> Values | None:
+        """For a matrix with no 2-D entry."""
+        cells = (each.values for each in self.cells for _ in range(each.size))
+        return [None, *self.predictors, *self.responses, *cells][column]
 
-class TermColumns(NamedTuple):
-    """One term of a model."""
+    def slices(self, most: int | None) -> Iterable[Matrix]:
+        if most is None or 0 < self.rows <= most:
+            return [self]
+        return (self._slice(at, min(at + most, self.rows)) for at in range(0, self.rows, most))
 
-    name: str
-    variables: frozenset[str]
-    """A term is marginal to those whose variables include all of its own."""
-    positions: range
-    """Its place in `Layout.names`."""
+    def with_roles(self, roles: Roles, found: Mapping[str, Column]) -> Matrix:
+        """`found` holds these rows of each, by role."""
+        weights, counts = (
+            require_numbers(found[role], role, self.locate) if role in found else None
+            for role in WEIGHTS
+        )
+        if any(each is not None and each.time for each in (weights, counts)):
+            raise DataError("Weights must be plain numbers, not dates or durations.")
+        return self._replace(
+            weights=weights,
+            counts=counts,
+            clusters=tuple(found[role] for role in roles.clusters),
+            group_keys=tuple(found[role] for role in roles.group_keys),
+            roles=roles,
+        )
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        def cut(column: Any) -> Any:
+            if isinstance(column, Computed):
+                return with_inputs(column, map(cut, column.inputs))
+            return column and slice_column(column, start, stop)
+
+        fields = ("predictors", "responses", "clusters", "group_keys")
+        columns: dict[str, Any] = {name: tuple(map(cut, getattr(self, name))) for name in fields}
+        return self._replace(
+            rows=stop - start,
+            locate=shifted(self.locate, start),
+            cells=[
+                Cells(each.codes[start:stop], each.size, cut(each.values)) for each in self.cells
+            ],
+            weights=cut(self.weights),
+            counts=cut(self.counts),
+            inputs={name: cut(each) for name, each in self.inputs.items()},
+            start=self.start + start,
+            **columns,
+        )
 
 
-class Layout(NamedTuple):
-    """Which summed columns a model uses, and what they are called."""
-
-    names: tuple[str, ...]
-    """The coefficients: "Intercept" first if there is one, then the terms in R's order."""
-    columns: tuple[int, ...]
-    """Each one's index in the keys, or -1 for a combination of levels that never occurred."""
-    terms: tuple[TermColumns, ...]
-    """Without the intercept."""
-    intercept: bool
-    response: str
-    response_column: int
-    dates: tuple[str, ...] = ()
-    """The variables that entered as days since 1970-01-01."""
-    order: tuple[int, ...] = ()
-    """The coefficients in the order of solving, if that differs. Of some that explain each other,
-    the last is the one to go."""
-
-    @property
-    def solved_columns(self) -> list[int]:
-        """The sums as the solver takes them: the constant, the other coefficients, the response."""
-        columns = [self.columns[j] for j in self.order] if self.order else self.columns
-        return [0, *columns[self.intercept :], self.response_column]
+def as_floats(values: Values) -> NDArray[np.float64]:
+    """With NaN where a value is missing, and dates as days."""
+    if isinstance(values, Computed):
+        return _core.computed_values(Matrix(len(values.inputs[0].values), [values]))
+    floats = np.asarray(values.values, dtype=np.float64)
+    if values.ticks_per_day:
+        floats = floats / values.ticks_per_day
+    return floats if values.missing is None else np.where(values.missing, np.nan, floats)

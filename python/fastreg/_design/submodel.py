@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fastreg._design.design import Design
-from fastreg._design.matrix import Key
-from fastreg._design.parser import parse_formula
-from fastreg._design.terms import columns_of
+from fastreg._design.keys import Key
 from fastreg._errors import DataError
+from fastreg._formula.parser import parse_formula
+from fastreg._formula.terms import columns_of
 from fastreg._sources.columns import unknown_column
 
 

@@ -1,1 +1,1 @@
-"""Views of results: tables, summaries and reports. Nothing here computes a statistic."""
+"""Summaries and reports. They format, and never compute a statistic."""

@@ -11,8 +11,8 @@ from typing import Any
 
 from fastreg._atomic import replacing
 from fastreg._errors import DataError
+from fastreg._format.table import Table
 from fastreg._optional import require
-from fastreg._table import Table
 
 
 def write_tables(tables: Iterator[Table], path: str | None) -> None:

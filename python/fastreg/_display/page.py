@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import base64
 from importlib import resources
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import jinja2
 
 from fastreg._config import __version__
-from fastreg._display.document import Block, Caption, Equation, Heading, Summary
-from fastreg._display.numbers import format_number, format_pvalue, format_share
-from fastreg._display.style import CSS
-from fastreg._display.table import tabulate
-from fastreg._display.text import printable
+from fastreg._diagnostics.view import ResidualView
+from fastreg._display.report import Report
+from fastreg._display.summary import fit_summary
 from fastreg._errors import counted
+from fastreg._format.document import Block, Caption, Equation, Heading, Summary
+from fastreg._format.numbers import format_number, format_pvalue, format_share
+from fastreg._format.style import CSS
+from fastreg._format.table import Table
+from fastreg._format.tabulate import tabulate
+from fastreg._format.text import printable
 from fastreg._sources.origin import is_positions
-from fastreg._table import Table
-
-if TYPE_CHECKING:
-    from fastreg._stats.diagnostics import Diagnostics
-    from fastreg._stats.fit import Fit
 
 _TERM_TESTS = {
     "term": "Term",
@@ -48,13 +47,14 @@ _INFLUENCE = {
 }
 
 
-def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
+def write(report: Report, file: BinaryIO) -> None:
+    fit, d = report.fit, report.residuals
     source = resources.files("fastreg._display").joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    summary = fit.summary()
+    summary = fit_summary(fit, report.about, 0.05)
     equations = [block for block in summary.blocks if isinstance(block, Equation)]
     tables = [block for block in summary.blocks if not isinstance(block, Equation)]
-    engine = d and d._input.engine
+    engine = d and d.engine
     page = template.render(
         css=CSS,
         version=__version__,
@@ -67,9 +67,9 @@ def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
             "Residual SD": format_number(fit.resid_sd, 4),
             "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
         },
-        findings=d and list(zip(*d.findings.to_dict().values(), strict=True)),
+        findings=report.findings,
         printable=printable,
-        tables=Summary("", *tables, *_term_tables(fit)),
+        tables=Summary("", *tables, *_term_tables(report)),
         leaders=_leaders(d) if d and fit.resid_sd > 0 else None,
         engine=engine,
         plots=_plots(d) if d and not engine else [],
@@ -77,35 +77,37 @@ def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
     file.write(page.encode())
 
 
-def _term_tables(fit: Fit) -> list[Block]:
+def _term_tables(report: Report) -> list[Block]:
     blocks: list[Block] = []
-    if any(len(term.positions) > 1 for term in fit._model.layout.terms):
-        tests = fit.anova_terms()
+    if report.about.has_wide_terms:
+        tests = report.term_tests()
         blocks += [Heading(tests.title), tabulate(tests, _TERM_TESTS)]
-    if fit.df_model > 1:
-        blocks += [Heading("Importance and collinearity"), tabulate(fit.importance(), _IMPORTANCE)]
+    if report.fit.df_model > 1:
+        blocks += [
+            Heading("Importance and collinearity"),
+            tabulate(report.importance(), _IMPORTANCE),
+        ]
     return blocks
 
 
-def _leaders(d: Diagnostics) -> Summary:
+def _leaders(d: ResidualView) -> Summary:
     top = d.influential(5)
     words = f"The {counted(len(top), 'row')} of largest Cook's distance."
-    if is_positions(d._index):
+    if is_positions(d.index):
         words += " Rows count from 0."
     else:
-        top = Table(top.to_dict() | {"row": list(map(d._row_name, top["row"]))})
+        top = Table(top.to_dict() | {"row": list(map(d.row_name, top["row"]))})
     return Summary("", tabulate(top, _INFLUENCE), Caption(words))
 
 
-def _plots(d: Diagnostics) -> list[tuple[str, str]]:
+def _plots(d: ResidualView) -> list[tuple[str, str]]:
     """Each one's title and its PNG in base 64."""
-    from fastreg._plots.line import Line, numeric_predictors
+    from fastreg._plots.line import Line
     from fastreg._plots.picture import gather
     from fastreg._plots.residuals import panel
 
-    design = d.fit._model.totals.design
     pictures = panel(d) if d.fit.resid_sd > 0 else []
-    if len(design.required_columns(response=False)) == len(numeric_predictors(design)) == 1:
+    if len(d.about.predictors) == 1 and not d.about.factors:
         pictures.insert(0, Line(d))
     gather(d.chunks, pictures)
     return [(printable(each.title), base64.b64encode(each.png()).decode()) for each in pictures]

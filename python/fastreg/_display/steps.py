@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from fastreg._display.document import Block, Caption, Heading, Paragraph, Summary
-from fastreg._display.grid import Column, Grid
-from fastreg._display.numbers import format_fixed, format_share, format_statistic
-from fastreg._display.table import format_cells
-from fastreg._display.text import printable
 from fastreg._errors import counted
-from fastreg._table import Table
-
-if TYPE_CHECKING:
-    from fastreg._selection.stepwise import Stepwise
+from fastreg._estimators.selection.walk import Rule
+from fastreg._format.document import Block, Caption, Heading, Paragraph, Summary
+from fastreg._format.grid import Column, Grid
+from fastreg._format.numbers import format_fixed, format_share, format_statistic
+from fastreg._format.table import Table
+from fastreg._format.tabulate import format_cells
+from fastreg._format.text import printable
 
 _MOST_NAMES = 12
 _TITLES = {
@@ -39,42 +36,42 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 }
 
 
-def stepwise_summary(result: Stepwise, alpha: float) -> Summary:
+def stepwise_summary(
+    rule: Rule, selected: list[str], steps: Table, excluded: Table, final: Summary
+) -> Summary:
     """The rule, the steps, the excluded terms, then the summary of the final fit."""
-    criterion = result.criterion
+    criterion = rule.criterion
     test = {"fvalue": "F", "pvalue": "p-value"}
     headers = _STEPS | (test if criterion == "pvalue" else {criterion: criterion.upper()}) | _MODEL
-    blocks: list[Block] = [Paragraph(f"{_rule(result)} It selected {outcome(result)}.")]
-    if len(result.steps):
-        blocks += [Heading("Steps"), _grid(result.steps, headers)]
-    if len(result.excluded):
-        blocks += [Heading("Excluded terms"), _grid(result.excluded, _EXCLUDED)]
-        if (result.excluded["df"] != 1).any():
+    blocks: list[Block] = [Paragraph(f"{_rule(rule)} It selected {outcome(selected, excluded)}.")]
+    if len(steps):
+        blocks += [Heading("Steps"), _grid(steps, headers)]
+    if len(excluded):
+        blocks += [Heading("Excluded terms"), _grid(excluded, _EXCLUDED)]
+        if (excluded["df"] != 1).any():
             blocks.append(
                 Caption(
                     "A term of several columns has a p-value alone. A redundant term has none, "
                     "nor has an interaction whose main effects are out."
                 )
             )
-    final = result.fit.summary(alpha)
     heading = Heading(f"Final model: {final.title.lower()}")
-    return Summary(_TITLES[result.direction], *blocks, heading, *final.blocks)
+    return Summary(_TITLES[rule.direction], *blocks, heading, *final.blocks)
 
 
-def outcome(result: Stepwise) -> str:
+def outcome(selected: list[str], excluded: Table) -> str:
     """Such as "2 of 5 terms (a, b)"."""
-    selected = result.selected
-    share = f"{len(selected):,} of {counted(len(selected) + len(result.excluded), 'term')}"
+    share = f"{len(selected):,} of {counted(len(selected) + len(excluded), 'term')}"
     names = ", ".join(selected[:_MOST_NAMES]) + ", ..." * (len(selected) > _MOST_NAMES)
     return printable(f"{share} ({names})") if selected else share
 
 
-def _rule(result: Stepwise) -> str:
-    if result.criterion != "pvalue":
-        return f"Each step of the search lowered the {result.criterion.upper()} as far as it could."
-    enter, remove = f"entered at p < {result.p_enter:g}", f"removed at p > {result.p_remove:g}"
+def _rule(rule: Rule) -> str:
+    if rule.criterion != "pvalue":
+        return f"Each step of the search lowered the {rule.criterion.upper()} as far as it could."
+    enter, remove = f"entered at p < {rule.p_enter:g}", f"removed at p > {rule.p_remove:g}"
     both = {"both": f"{enter} and {remove}", "forward": enter, "backward": remove}
-    return f"The search {both[result.direction]}, by partial F tests."
+    return f"The search {both[rule.direction]}, by partial F tests."
 
 
 def _grid(table: Table, headers: dict[str, str]) -> Grid:

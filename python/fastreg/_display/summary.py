@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastreg._display.document import Block, Caption, Equation, Facts, Heading, Notes, Summary
-from fastreg._display.grid import Column, Grid
-from fastreg._display.numbers import (
+from fastreg._errors import counted
+from fastreg._estimators.correlation import Correlations, CorrelationTest
+from fastreg._format.document import Block, Caption, Equation, Facts, Heading, Notes, Summary
+from fastreg._format.grid import Column, Grid
+from fastreg._format.numbers import (
     DIGITS,
     UNDEFINED,
     format_column,
@@ -21,13 +22,10 @@ from fastreg._display.numbers import (
     format_share,
     format_statistic,
 )
-from fastreg._display.table import format_cells
-from fastreg._display.text import printable
-from fastreg._errors import counted
-
-if TYPE_CHECKING:
-    from fastreg._stats.correlation import Correlation, CorrelationMatrix
-    from fastreg._stats.fit import Fit
+from fastreg._format.tabulate import format_cells
+from fastreg._format.text import printable
+from fastreg._inference.estimate import About
+from fastreg._inference.statistics import Statistics
 
 _MOST_EQUATION_TERMS = 24
 _SHORTENED_EQUATION_TERMS = 8
@@ -37,29 +35,29 @@ _STAR_LEVELS = (0.05, 0.01, 0.001)
 _STAR_LEGEND = ", ".join(f"{'*' * n} p < {level}" for n, level in enumerate(_STAR_LEVELS, 1))
 
 
-def fit_summary(fit: Fit, alpha: float) -> Summary:
+def fit_summary(fit: Statistics, about: About, alpha: float) -> Summary:
     """The equation, the coefficients, the fit statistics, the ANOVA and the notes."""
     return Summary(
-        f"{'Weighted' if fit.weighted else 'Ordinary'} least squares",
-        Equation(_equation_pieces(fit)),
+        about.method,
+        Equation(_equation_pieces(fit, about)),
         Heading("Coefficients"),
         _coefficients(fit, alpha),
         Caption(_STAR_LEGEND),
         Caption(f"Standard errors: {fit.cov_label}"),
         Heading("Fit"),
-        _statistics(fit),
+        _statistics(fit, "Robust " * about.is_robust),
         Heading("Analysis of variance"),
-        _anova(fit),
+        _anova(fit, "Classical " * about.is_robust),
         *_notes(fit.notes),
     )
 
 
-def equation(fit: Fit) -> str:
+def equation(fit: Statistics, about: About) -> str:
     """The fitted equation on one line."""
-    return printable(" ".join(_equation_pieces(fit)))
+    return printable(" ".join(_equation_pieces(fit, about)))
 
 
-def _equation_pieces(fit: Fit) -> list[str]:
+def _equation_pieces(fit: Statistics, about: About) -> list[str]:
     factors = [f" * {name}" for name in fit.names]
     if fit.intercept:
         factors[0] = ""
@@ -67,7 +65,7 @@ def _equation_pieces(fit: Fit) -> list[str]:
     if not terms:
         return [f"{fit.response} = 0"]
     shown = terms if len(terms) <= _MOST_EQUATION_TERMS else terms[:_SHORTENED_EQUATION_TERMS]
-    digits = _equation_digits(fit)
+    digits = _equation_digits(fit, about)
     (lead, factor), *others = shown
     pieces = [f"{fit.response} = {format_number(lead, digits)}{factor}"]
     pieces += [f"{'-' if b < 0 else '+'} {format_number(abs(b), digits)}{x}" for b, x in others]
@@ -76,17 +74,15 @@ def _equation_pieces(fit: Fit) -> list[str]:
     return pieces
 
 
-def _equation_digits(fit: Fit) -> int:
+def _equation_digits(fit: Statistics, about: About) -> int:
     """Enough digits that rounding moves a fitted value by far less than the residuals do.
 
     Terms far larger than the response's spread cancel, and take their leading digits along.
     """
-    layout, ranges = fit._model.layout, fit._model.totals.moments.ranges()
-    low, high = ranges[layout.response_column]
-    terms = zip(fit.params.tolist(), layout.columns, strict=True)
-    sizes = [abs(b) * max(map(abs, ranges[j])) for b, j in terms if not math.isnan(b)]
+    terms = zip(fit.params.tolist(), about.magnitudes, strict=True)
+    sizes = [abs(b) * size for b, size in terms if not math.isnan(b)]
     unexplained = math.sqrt(1 - fit.rsquared) if fit.rsquared < 1 else 1
-    step = (high - low) * min(1e-4, 1e-3 * unexplained)
+    step = about.response_range * min(1e-4, 1e-3 * unexplained)
     return min(max(_digits_to_resolve(max(sizes), step), DIGITS), 17)
 
 
@@ -97,7 +93,7 @@ def _digits_to_resolve(value: float, step: float) -> int:
     return math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + 1
 
 
-def _coefficients(fit: Fit, alpha: float) -> Grid:
+def _coefficients(fit: Statistics, alpha: float) -> Grid:
     table = fit.coef_table(alpha)
     # A precise estimate needs more digits, or both ends of its interval would print alike.
     digits = [
@@ -118,9 +114,8 @@ def _coefficients(fit: Fit, alpha: float) -> Grid:
     )
 
 
-def _statistics(fit: Fit) -> Facts:
+def _statistics(fit: Statistics, robust: str) -> Facts:
     uncentred = "" if fit.intercept else " (uncentred)"
-    robust = "" if fit.cov_type == "nonrobust" else "Robust "
     return Facts(
         {
             f"Observations{_dropped(fit.nobs_dropped)}": fit.nobs,
@@ -141,9 +136,8 @@ def _statistics(fit: Fit) -> Facts:
     )
 
 
-def _anova(fit: Fit) -> Grid:
+def _anova(fit: Statistics, classical: str) -> Grid:
     table = fit.anova()
-    classical = "" if fit.cov_type == "nonrobust" else "Classical "
     # As in textbooks, the cells that have no meaning are blank.
     return Grid(
         [
@@ -157,7 +151,7 @@ def _anova(fit: Fit) -> Grid:
     )
 
 
-def correlation_text(corr: Correlation) -> str:
+def correlation_text(corr: CorrelationTest) -> str:
     """r, its strength and whether it is significant at 5%, then the test and the interval."""
     verdict = "undefined"
     if not math.isnan(corr.r):
@@ -185,7 +179,7 @@ def correlation_text(corr: Correlation) -> str:
     ).text()
 
 
-def corr_matrix_summary(matrix: CorrelationMatrix) -> Summary:
+def corr_matrix_summary(matrix: Correlations) -> Summary:
     """The matrix, or its strongest pairs where it is too large to read."""
     rows = counted(matrix.nobs, "observation") + _dropped(matrix.nobs_dropped)
     whole = len(matrix.names) <= _MOST_MATRIX_COLUMNS
@@ -195,7 +189,7 @@ def corr_matrix_summary(matrix: CorrelationMatrix) -> Summary:
     )
 
 
-def _matrix(matrix: CorrelationMatrix) -> Block:
+def _matrix(matrix: Correlations) -> Block:
     """Variables are numbered, so that long names do not widen every column."""
     columns = [Column("", [f"({i}) {name}" for i, name in enumerate(matrix.names, 1)], False)]
     for j, r in enumerate(matrix.r):
@@ -205,7 +199,7 @@ def _matrix(matrix: CorrelationMatrix) -> Block:
     return Grid(columns)
 
 
-def _strongest_pairs(matrix: CorrelationMatrix) -> list[Block]:
+def _strongest_pairs(matrix: Correlations) -> list[Block]:
     first, second = np.triu_indices(len(matrix.names), 1)
     weakness = -np.abs(matrix.r[first, second])
     top = np.sort(np.argpartition(weakness, _STRONGEST_PAIRS)[:_STRONGEST_PAIRS])

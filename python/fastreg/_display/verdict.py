@@ -1,235 +1,32 @@
-"""A residual analysis in plain words.
-
-An assumption is questioned only if its test rejects firmly and the departure is large enough to
-matter. The first guards small samples, and the second large ones, in which every test rejects.
-"""
+"""The checks of a fit, as a summary."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
-
-from fastreg._display.document import Block, Facts, Heading, Notes, Paragraph, Summary
-from fastreg._display.numbers import format_fixed, format_number, format_pvalue, format_share
-from fastreg._errors import DataError, some_of
-from fastreg._table import Table
-
-if TYPE_CHECKING:
-    from fastreg._stats.diagnostics import Diagnostics, ResidualTest
-    from fastreg._stats.fit import Fit
-
-OK, WARNING, UNDEFINED = "ok", "warning", "n/a"
-_SIGNIFICANT, _FIRM = 0.05, 0.005
-_CURVED_SHARE = 0.01
-_VARIANCE_SPREAD = 0.2
-_CORRELATION = 0.1
-_SHAPE = 0.5
-_OUTLIER_SHARE, _GROSS_OUTLIER = 0.01, 10
-_COOKS_DISTANCE = 1
-_LOW_RSQUARED = 0.1
-_SIGNS: dict[Any, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
+from fastreg._diagnostics.checks import WARNING, Finding
+from fastreg._format.document import Block, Facts, Heading, Notes, Paragraph, Summary
+from fastreg._format.numbers import format_fixed
 
 
-class Finding(NamedTuple):
-    check: str
-    status: str
-    sentence: str
-
-
-def findings(d: Diagnostics) -> Table:
-    found = _model_findings(d.fit, None) + _residual_findings(d)
-    return Table(dict(zip(Finding._fields, zip(*found, strict=True), strict=True)))
-
-
-def verdict(d: Diagnostics, expected_signs: Mapping[str, int | str] | None) -> Summary:
-    model, residuals = _model_findings(d.fit, expected_signs), _residual_findings(d)
+def verdict_summary(
+    model: list[Finding],
+    residuals: list[Finding],
+    cautions: list[str],
+    durbin_watson: float,
+    share_within_2: float,
+    skew: float,
+    kurtosis: float,
+) -> Summary:
     doubts = [each.check for each in model + residuals if each.status == WARNING]
     headline = f"Needs a look: {', '.join(doubts)}." if doubts else "No check finds a problem."
-    blocks: list[Block] = [Paragraph(headline), *map(Paragraph, d.fit._model.cautions())]
+    blocks: list[Block] = [Paragraph(headline), *map(Paragraph, cautions)]
     for title, found in (("The model", model), ("The residuals", residuals)):
         lines = [f"{check} [{status}]: {words}" for check, status, words in found]
         blocks += [Heading(title), Notes(lines)]
     figures = Facts(
         {
-            "Durbin-Watson": format_fixed(d.durbin_watson),
-            "Share within 2 SD": format_fixed(d.share_within_2),
+            "Durbin-Watson": format_fixed(durbin_watson),
+            "Share within 2 SD": format_fixed(share_within_2),
         },
-        {"Skew": format_fixed(round(d.skew, 3)), "Kurtosis": format_fixed(d.kurtosis)},
+        {"Skew": format_fixed(round(skew, 3)), "Kurtosis": format_fixed(kurtosis)},
     )
     return Summary("Residual analysis", *blocks, figures)
-
-
-def _model_findings(fit: Fit, expected_signs: Mapping[str, int | str] | None) -> list[Finding]:
-    return [
-        Finding("signs", *_signs(fit, expected_signs)),
-        Finding("t tests", *_t_tests(fit)),
-        Finding("F test", *_f_test(fit)),
-        Finding("R-squared", *_rsquared(fit)),
-    ]
-
-
-def _residual_findings(d: Diagnostics) -> list[Finding]:
-    checks = {
-        "linearity": _linearity,
-        "equal variance": _variance,
-        "independence": _independence,
-        "normality": _normality,
-        "outliers": _outliers,
-        "influence": _influence,
-    }
-    if not d.fit.resid_sd > 0:
-        return [Finding(name, UNDEFINED, "A perfect fit leaves no residuals.") for name in checks]
-    return [Finding(name, *check(d)) for name, check in checks.items()]
-
-
-def _signs(fit: Fit, expected: Mapping[str, int | str] | None) -> tuple[str, str]:
-    if expected is not None and not isinstance(expected, Mapping):
-        raise DataError('expected_signs must map names to signs, such as {"price": "-"}.')
-    if not expected:
-        return UNDEFINED, "No expected signs were given."
-    wrong = []
-    for name, sign in expected.items():
-        if not isinstance(sign, str | int | float | np.number) or sign not in _SIGNS:
-            raise DataError(f'The sign of {name} must be "+", "-", 1 or -1, not {sign!r}.')
-        estimate = fit.t_test(name).estimate
-        if not estimate * _SIGNS[sign] > 0:
-            wrong.append(f"{name} ({format_number(estimate, 4)})")
-    if wrong:
-        return WARNING, (
-            f"Not of the expected sign: {some_of(wrong)}. Correlated or omitted predictors can "
-            "turn a sign."
-        )
-    return OK, "Each coefficient has the sign that was expected."
-
-
-def _t_tests(fit: Fit) -> tuple[str, str]:
-    pairs = list(zip(fit.names, fit.pvalues, strict=True))[fit.intercept :]
-    tested = {name: p for name, p in pairs if not math.isnan(p)}
-    if not tested:
-        return UNDEFINED, "No slope can be tested."
-    if weak := [name for name, p in tested.items() if p >= _SIGNIFICANT]:
-        return WARNING, f"Not significant at the 5% level: {some_of(weak)}."
-    return OK, "Every slope is significant at the 5% level."
-
-
-def _f_test(fit: Fit) -> tuple[str, str]:
-    if math.isnan(fit.f_pvalue):
-        return UNDEFINED, "F is undefined for this fit."
-    p = f"p = {format_pvalue(fit.f_pvalue, fit.log10_f_pvalue)}"
-    if fit.f_pvalue < _SIGNIFICANT:
-        return OK, f"The relation as a whole is significant ({p})."
-    return WARNING, f"The relation as a whole is not significant ({p})."
-
-
-def _rsquared(fit: Fit) -> tuple[str, str]:
-    if math.isnan(fit.rsquared) or fit.df_model == 0:
-        return UNDEFINED, "There is no variation to explain, or no predictor to explain it."
-    about = "" if fit.intercept else " about 0 (uncentred)"
-    words = f"The model explains {format_share(fit.rsquared)} of the variation{about}"
-    if fit.rsquared < _LOW_RSQUARED:
-        return WARNING, f"{words}, so it says little about a single row."
-    return OK, f"{words}."
-
-
-def _weighed(
-    test: ResidualTest, name: str, least: float, sound: str, fault: str
-) -> tuple[str, str]:
-    if math.isnan(test.pvalue):
-        return UNDEFINED, f"The {name} test is undefined for this model and these rows."
-    evidence = f"{name} p {'= ' + format_pvalue(test.pvalue) if test.pvalue else '< 1e-300'}"
-    return _judged(test.pvalue, test.effect > least, evidence, sound, fault)
-
-
-def _judged(p: float, is_large: bool, evidence: str, sound: str, fault: str) -> tuple[str, str]:
-    if p < _FIRM and is_large:
-        return WARNING, f"{fault} ({evidence})."
-    if p >= _SIGNIFICANT:
-        return OK, f"{sound} ({evidence})."
-    if is_large:
-        return OK, f"There is a hint of a departure, but the evidence is weak ({evidence})."
-    return OK, f"A departure can be detected, but it is too small to matter ({evidence})."
-
-
-def _linearity(d: Diagnostics) -> tuple[str, str]:
-    fault = (
-        f"The relation is curved: powers of the fitted value explain {d.reset.effect:.0%} of what "
-        "the model leaves. Transform a variable, or add a square or an interaction"
-    )
-    return _weighed(d.reset, "RESET", _CURVED_SHARE, "The residuals show no bend", fault)
-
-
-def _variance(d: Diagnostics) -> tuple[str, str]:
-    remedy = 'Use cov_type="HC3", weights or a transformed response'
-    if d.fit.cov_type != "nonrobust":
-        remedy = "The robust errors allow for that, but prediction intervals do not"
-    fault = f"The variance of the residuals changes with the predictors. {remedy}"
-    sound = "The residuals have an even spread"
-    return _weighed(d.breusch_pagan, "Breusch-Pagan", _VARIANCE_SPREAD, sound, fault)
-
-
-def _independence(d: Diagnostics) -> tuple[str, str]:
-    if math.isnan(d.durbin_watson):
-        return UNDEFINED, "Durbin-Watson needs the rows in order, which a cluster does not keep."
-    test, fit = d.autocorrelation, d.fit
-    if math.isnan(test.pvalue):
-        return UNDEFINED, "Rows with frequency weights have no sequence to test."
-    remedy = 'If the order is time, use cov_type="HAC"; if rows come in groups, "cluster"'
-    if fit.cov_type in ("HAC", "cluster"):
-        remedy = f"The {fit.cov_type} errors are meant to allow for that"
-    return _judged(
-        test.pvalue,
-        test.effect > _CORRELATION,
-        f"Durbin-Watson {format_fixed(d.durbin_watson, 2)}",
-        "Neighbouring residuals look unrelated",
-        f"Neighbouring residuals are correlated, by about {test.statistic:.2f}. {remedy}",
-    )
-
-
-def _normality(d: Diagnostics) -> tuple[str, str]:
-    shape = "heavy-tailed" if d.kurtosis > 3 else "light-tailed"
-    if abs(d.skew) > min(_SHAPE, abs(d.kurtosis - 3) / 2):
-        shape = f"skewed to the {'right' if d.skew > 0 else 'left'}"
-    harmed = "prediction intervals" if d.fit.df_resid > 100 else "tests and intervals"
-    fault = f"The residuals are {shape}, so {harmed} are only approximate"
-    return _weighed(d.jarque_bera, "Jarque-Bera", _SHAPE, "The residuals look normal", fault)
-
-
-def _outliers(d: Diagnostics) -> tuple[str, str]:
-    t, pvalue, _, share = d.outlier_test
-    if math.isnan(t):
-        return UNDEFINED, "There are too few rows to judge one by the others."
-    size = format_number(t, 3)
-    if not (pvalue < 2 * _FIRM and (t > _GROSS_OUTLIER or share > _OUTLIER_SHARE)):
-        return OK, f"No row stands far apart (the largest studentised residual is {size})."
-    leaders = d.influential(100)
-    found = np.abs(leaders["rstudent"]) == t
-    signed = format_number(leaders["rstudent"][found][0], 3) if found.any() else f"size {size}"
-    who = _row(d, leaders["row"][found])
-    return (
-        WARNING,
-        f"{who} is an outlier, with a studentised residual of {signed}. Check its values.",
-    )
-
-
-def _influence(d: Diagnostics) -> tuple[str, str]:
-    top = d.influential(1)
-    who, distance = _row(d, top["row"]), top["cooks_distance"][0]
-    if top["leverage"][0] == 1:
-        return WARNING, (
-            f"{who} has leverage 1: it alone decides part of the fit, and no other row can check "
-            "it."
-        )
-    size = format_number(distance, 3)
-    if distance > _COOKS_DISTANCE:
-        return WARNING, (
-            f"{who} is influential (Cook's distance {size}). Compare with the fit without it."
-        )
-    return OK, f"No single row moves the fit much (the largest Cook's distance is {size})."
-
-
-def _row(d: Diagnostics, numbers: Sequence[int | None] | np.ndarray[Any, Any]) -> str:
-    first = numbers[0] if len(numbers) else None
-    return "One row" if first is None else f"Row {d._row_name(first)}"

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 import tempfile
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import xlsxwriter
 
-from fastreg._display.numbers import format_number
-from fastreg._display.text import printable, width
-
-if TYPE_CHECKING:
-    from fastreg._stats.diagnostics import Diagnostics
-    from fastreg._stats.fit import Fit
+from fastreg._diagnostics.view import ResidualView
+from fastreg._display.report import Report
+from fastreg._format.numbers import format_number
+from fastreg._format.text import printable, width
+from fastreg._inference.estimate import About
+from fastreg._inference.statistics import Statistics
 
 SHEET_ROWS = 1_048_576
 _LINE_POINTS = 15
@@ -67,7 +67,8 @@ class _Sheet:
             self.line(cells, "last" if number == len(rows) else "plain")
 
 
-def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
+def write(report: Report, file: BinaryIO) -> None:
+    fit, about, d = report.fit, report.about, report.residuals
     with (
         tempfile.TemporaryDirectory() as scratch,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
@@ -77,16 +78,16 @@ def write(fit: Fit, d: Diagnostics | None, file: BinaryIO) -> None:
         _statistics(sheet, fit)
         _anova(sheet, fit)
         _coefficients(sheet, fit)
-        departures = _departures(fit)
+        departures = _departures(fit, about)
         sheet.line([" ".join([*departures, "See the Notes sheet."])] if departures else [], skip=1)
         _residuals(sheet, fit, d)
         notes = _Sheet(book, "Notes", [120])
         for note in (f"Model: {fit.formula}", *departures, *fit.notes, *_conventions(fit)):
             notes.prose(note)
-        if d:
+        if report.findings:
             verdict = _Sheet(book, "Verdict", [18, 10, 110])
             verdict.line(["Check", "Status", "Finding"], "header")
-            for finding in zip(*d.findings.to_dict().values(), strict=True):
+            for finding in report.findings:
                 verdict.prose(*finding)
 
 
@@ -94,11 +95,11 @@ def _room_for(texts: Iterable[str]) -> int:
     return min(max([16, *map(width, texts)]) + 3, 50)
 
 
-def _predicted(fit: Fit) -> str:
+def _predicted(fit: Statistics) -> str:
     return f"Predicted {fit.response}"
 
 
-def _statistics(sheet: _Sheet, fit: Fit) -> None:
+def _statistics(sheet: _Sheet, fit: Statistics) -> None:
     sheet.line(["SUMMARY OUTPUT"])
     sheet.line(["Regression Statistics", None], "banner", skip=1)
     sheet.table(
@@ -112,7 +113,7 @@ def _statistics(sheet: _Sheet, fit: Fit) -> None:
     )
 
 
-def _anova(sheet: _Sheet, fit: Fit) -> None:
+def _anova(sheet: _Sheet, fit: Statistics) -> None:
     sheet.line(["ANOVA"], skip=1)
     sheet.line([None, "df", "SS", "MS", "F", "Significance F"], "header")
     table = fit.anova()
@@ -120,7 +121,7 @@ def _anova(sheet: _Sheet, fit: Fit) -> None:
     sheet.table([(*row[:n], *[None] * (6 - n)) for row, n in zip(rows, (6, 4, 3), strict=True)])
 
 
-def _coefficients(sheet: _Sheet, fit: Fit) -> None:
+def _coefficients(sheet: _Sheet, fit: Statistics) -> None:
     limits = ["Lower 95%", "Upper 95%", "Lower 95.0%", "Upper 95.0%"]
     headers = [None, "Coefficients", "Standard Error", "t Stat", "P-value", *limits]
     sheet.line(headers, "header", skip=1)
@@ -129,23 +130,23 @@ def _coefficients(sheet: _Sheet, fit: Fit) -> None:
     sheet.table([*forced, *zip(fit.names, *columns, strict=True)])
 
 
-def _residuals(sheet: _Sheet, fit: Fit, d: Diagnostics | None) -> None:
+def _residuals(sheet: _Sheet, fit: Statistics, d: ResidualView | None) -> None:
     sheet.line(["RESIDUAL OUTPUT"], skip=1)
     sheet.row += 1
     if d is None:
         sheet.line(["The residuals are not listed: this report was made without the data."])
-    elif engine := d._input.engine:
+    elif engine := d.engine:
         sheet.line([f"The residuals are not listed: {engine} does not keep the rows in order."])
-    elif (rows := min(fit.nobs, d._survey.length)) >= SHEET_ROWS - sheet.row:
+    elif (rows := min(fit.nobs, d.length)) >= SHEET_ROWS - sheet.row:
         sheet.line([f"The residuals are not listed: {rows:,} rows do not fit on a sheet."])
     else:
         _list_residuals(sheet, fit, d)
 
 
-def _list_residuals(sheet: _Sheet, fit: Fit, d: Diagnostics) -> None:
-    weighting = zip(("Weight", "Frequency"), fit._model.totals.weighting, strict=True)
+def _list_residuals(sheet: _Sheet, fit: Statistics, d: ResidualView) -> None:
+    weighting = zip(("Weight", "Frequency"), (fit.weighted, d.about.has_counts), strict=True)
     headers = ["Observation", _predicted(fit), "Residuals", "Standard Residuals"]
-    sheet.line([*headers, *(label for label, name in weighting if name is not None)], "header")
+    sheet.line([*headers, *(label for label, has in weighting if has)], "header")
     to_toolpak = math.sqrt((fit.nobs - 1) / fit.df_resid) if fit.df_resid else math.nan
     for chunk in d.chunks():
         used, rows = np.flatnonzero(chunk.observations()), chunk.rows
@@ -155,27 +156,27 @@ def _list_residuals(sheet: _Sheet, fit: Fit, d: Diagnostics) -> None:
             sheet.line(cells.tolist())
 
 
-def _departures(fit: Fit) -> list[str]:
+def _departures(fit: Statistics, about: About) -> list[str]:
     """How these figures differ from what the ToolPak would give."""
     cases = (
         (
-            fit.cov_type != "nonrobust",
+            about.is_robust,
             f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one.",
         ),
         (not fit.intercept, "There is no intercept, so R Square and F are uncentred."),
         (fit.weighted, "Weighted least squares: the sums of squares are weighted."),
         (
-            fit._model.totals.weighting.freq_weights is not None,
+            about.has_counts,
             "With frequency weights, a row counts as that many observations.",
         ),
         (fit.nobs_dropped, f"Left out for a missing value: {fit.nobs_dropped:,}."),
-        (fit._model.cautions(), "Some statistics are undefined."),
-        (fit._model.remarks, " ".join(fit._model.remarks)),
+        (about.cautions, "Some statistics are undefined."),
+        (about.remarks, " ".join(about.remarks)),
     )
     return [words for applies, words in cases if applies]
 
 
-def _conventions(fit: Fit) -> list[str]:
+def _conventions(fit: Statistics) -> list[str]:
     return [
         f"Standard Residuals are the ToolPak's: {'e √w' if fit.weighted else 'e'} / "
         "√(SSE / (n − 1)). The textbook's divide by the Standard Error instead.",

@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastreg._display.numbers import UNDEFINED
 from fastreg._errors import counted
+from fastreg._estimators.correlation import Correlations
+from fastreg._format.numbers import UNDEFINED
 from fastreg._plots.look import entitle, literal, plain_style
-from fastreg._stats.correlation import CorrelationMatrix
 
 _MOST_WRITTEN = 12
 _MOST_NAMED = 30
 
 
-def draw_heatmap(matrix: CorrelationMatrix, ax: Axes) -> Axes:
+def draw_heatmap(matrix: Correlations, ax: Axes) -> Axes:
     size = len(matrix.names)
     image = ax.imshow(matrix.r, cmap="RdBu", vmin=-1, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="Pearson's r", shrink=0.85, ticks=[-1, -0.5, 0, 0.5, 1])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -11,27 +10,20 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastreg._arrays import Vector
 from fastreg._cached import cached_property
-from fastreg._design.blocks import parts_of
-from fastreg._design.design import Design
-from fastreg._display.numbers import format_number, format_percent
+from fastreg._diagnostics.chunk import Chunk
+from fastreg._diagnostics.view import ResidualView
 from fastreg._display.summary import equation
 from fastreg._errors import DataError, some_of
+from fastreg._format.numbers import format_number, format_percent
+from fastreg._format.table import Table
 from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, complete
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
 from fastreg._sources.batch import Column, Time
 from fastreg._sources.columns import as_labels, unknown_column
-from fastreg._stats.diagnostics import Chunk, Diagnostics
-from fastreg._stats.statistics import Vector
-from fastreg._table import Table
-
-
-def numeric_predictors(design: Design) -> list[str]:
-    parts = (p for term in design.terms for each in term for p in parts_of(each, design.kinds))
-    factors = {part.column for part in parts if part.is_factor}
-    return [name for name in design.required_columns(response=False) if name not in factors]
 
 
 class Line(Picture[Chunk]):
@@ -39,17 +31,17 @@ class Line(Picture[Chunk]):
 
     def __init__(
         self,
-        d: Diagnostics,
+        d: ResidualView,
         x: str | None = None,
         at: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
     ) -> None:
         super().__init__()
         d.fit.t_critical(alpha)  # refuses a bad alpha before the rows are read
-        self._fit, self._design, self._alpha = d.fit, d.fit._model.totals.design, alpha
-        self._numeric = numeric_predictors(self._design)
+        self._d, self._fit, self._alpha = d, d.fit, alpha
+        self._numeric = [name for name in d.about.predictors if name not in d.about.factors]
         self._x = _chosen(x, self._numeric)
-        others = [name for name in self._design.required_columns(False) if name != self._x]
+        others = [name for name in d.about.predictors if name != self._x]
         for name in at or ():
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
@@ -57,13 +49,13 @@ class Line(Picture[Chunk]):
         self._given = set(at or ())
         self._times: dict[str, Time] = {}
         self._along = self.sample
-        self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
+        self.title = text if len(text := equation(d.fit, d.about)) <= 100 else d.fit.formula
         if others:
             self._along = Sample()
             self._held = self._typical(d, others) | dict(at or {})
             self.title = "At " + ", ".join(map(self._held_text, others))
 
-    def _typical(self, d: Diagnostics, names: list[str]) -> dict[str, Any]:
+    def _typical(self, d: ResidualView, names: list[str]) -> dict[str, Any]:
         """Each number's mean and each factor's commonest level. The pass also samples x."""
         means = {name: 0.0 for name in names if name in self._numeric}
         levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
@@ -92,11 +84,6 @@ class Line(Picture[Chunk]):
         return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
 
     @cached_property
-    def _weight(self) -> float:
-        """The geometric mean of the precision weights."""
-        return math.exp(self._fit._model.totals.moments.log_weight_sum / self._fit.nobs)
-
-    @cached_property
     def _curve(self) -> tuple[Vector, Table]:
         seen = self._along.spread(0, 500)
         shares = np.linspace(0, 1, 200)[1:-1]
@@ -104,7 +91,7 @@ class Line(Picture[Chunk]):
         rows = {self._x: x, **self._held}
         for name in self._times.keys() & rows.keys():
             rows[name] = self._typed(name, rows[name])
-        return x, self._fit.predict_interval(rows, self._alpha, self._weight)
+        return x, self._d.predict_interval(rows, self._alpha, self._d.about.typical_weight)
 
     def _typed(self, name: str, value: Any) -> Any:
         """A held level is text or days, and a mean is days; what `at` gave stays as it is."""
@@ -122,7 +109,7 @@ class Line(Picture[Chunk]):
         return complete(x, y, piece.observations())
 
     def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
-        x, y = self._x, self._design.response
+        x, y = self._x, self._fit.response
         up = Quantity.of(f"{y}, adjusted" if self._held else y, piece.columns.get(y))
         return Quantity.of(x, piece.columns[x]), up
 
@@ -130,8 +117,8 @@ class Line(Picture[Chunk]):
         (across, up), (grid, table) = self.rulers, self._curve
         x, mean, level = across.place(grid), table["mean"], format_percent(1 - self._alpha)
         ax.plot(x, up.place(mean), color=ORANGE, linewidth=1.8, label="Fit", zorder=3)
-        robust = "" if self._fit.cov_type == "nonrobust" else f" ({self._fit.cov_type})"
-        weight = f" at weight {self._weight:.3g}" if self._fit.weighted else ""
+        robust = f" ({self._fit.cov_type})" * self._d.about.is_robust
+        weight = f" at weight {self._d.about.typical_weight:.3g}" if self._fit.weighted else ""
         bands = (
             ("mean", 0.3, f"{level} confidence band{robust}"),
             ("obs", 0.1, f"{level} prediction band{weight}"),

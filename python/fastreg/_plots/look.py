@@ -11,7 +11,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from fastreg._display.text import printable
+from fastreg._format.text import printable
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#d9581e", "#6b7280"
 DENSITY = LinearSegmentedColormap.from_list("density", ["#c9def3", "#5b9bd5", "#0b2f5e"])

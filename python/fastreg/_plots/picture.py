@@ -5,18 +5,18 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from fastreg._arrays import Vector
 from fastreg._cached import cached_property
 from fastreg._plots.look import BLUE, DENSITY, GREY, entitle, frame, remark
 from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._plots.sample import Sample
-from fastreg._stats.statistics import Vector
 
 Piece = TypeVar("Piece")
 
@@ -100,6 +100,20 @@ class Picture(ABC, Generic[Piece]):
     @cached_property
     def _grid(self) -> _Grid:
         return _Grid(self.rulers)
+
+
+class Pairs(NamedTuple):
+    x: Vector
+    y: Vector
+    quantities: tuple[Quantity, Quantity]
+
+
+class Scatter(Picture[Pairs]):
+    def points(self, piece: Pairs) -> Vector:
+        return complete(piece.x, piece.y)
+
+    def quantities(self, piece: Pairs) -> tuple[Quantity, Quantity]:
+        return piece.quantities
 
 
 def gather(read: Callable[[], Iterable[Piece]], pictures: Sequence[Picture[Piece]]) -> None:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastreg._arrays import Vector
 from fastreg._cached import cached_property
+from fastreg._diagnostics.chunk import Chunk
+from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError, counted
+from fastreg._inference import distributions
 from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, literal, remark
 from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
 from fastreg._plots.ruler import Quantity, Ruler
-from fastreg._stats import distributions
-from fastreg._stats.diagnostics import Chunk, Diagnostics
-from fastreg._stats.statistics import Vector
 
 _KINDS = {
     "resid": "Residual",
@@ -29,7 +30,7 @@ _MOST_QUANTILES = 2000
 class OfResiduals(Picture[Chunk]):
     """One kind of residual, against what a subclass chooses."""
 
-    def __init__(self, d: Diagnostics, kind: str) -> None:
+    def __init__(self, d: ResidualView, kind: str) -> None:
         super().__init__()
         if kind not in _KINDS:
             raise DataError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
@@ -50,7 +51,7 @@ class OfResiduals(Picture[Chunk]):
     def draw(self, ax: Axes) -> Axes:
         super().draw(ax)
         if self._undrawn is not None:
-            first = self._d._row_name(self._undrawn)
+            first = self._d.row_name(self._undrawn)
             entitle(ax, f"{self.title} (rows with no finite value, such as {first}, are left out)")
         return ax
 
@@ -63,7 +64,7 @@ class OfResiduals(Picture[Chunk]):
 class Residuals(OfResiduals):
     """Against a predictor, or else the fitted value."""
 
-    def __init__(self, d: Diagnostics, kind: str, x: str | None = None) -> None:
+    def __init__(self, d: ResidualView, kind: str, x: str | None = None) -> None:
         super().__init__(d, kind)
         if not isinstance(x, str | None):
             raise DataError('x must name a column of the model, such as x="x1".')
@@ -92,7 +93,7 @@ class InOrder(OfResiduals):
 class Influence(OfResiduals):
     title = "Influence"
 
-    def __init__(self, d: Diagnostics) -> None:
+    def __init__(self, d: ResidualView) -> None:
         super().__init__(d, "rstandard")
 
     def points(self, piece: Chunk) -> Vector:
@@ -110,10 +111,10 @@ class Influence(OfResiduals):
             if np.isfinite(r):
                 shift, side = (4, "left") if h < middle else (-4, "right")
                 look: dict[str, Any] = {"ha": side, "va": "center", "size": "small"}
-                name, style = literal(self._d._row_name(row), 30)
+                name, style = literal(self._d.row_name(row), 30)
                 ax.annotate(name, (h, r), (shift, 0), textcoords="offset points", **look | style)
         self._draw_contours(ax)
-        if not self.is_dense and self._d.fit._model.totals.weighting.freq_weights is None:
+        if not self.is_dense and not self._d.about.has_counts:
             remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
 
     def _draw_contours(self, ax: Axes) -> None:
@@ -138,7 +139,7 @@ class Quantiles(OfResiduals):
 
     title = "Normal Q–Q"
 
-    def __init__(self, d: Diagnostics, kind: str) -> None:
+    def __init__(self, d: ResidualView, kind: str) -> None:
         super().__init__(d, kind)
         self._ranks: Any = 0
         """The observations below each mark, and those up to it."""
@@ -198,6 +199,6 @@ class Quantiles(OfResiduals):
         ax.plot(x, lower + (x - quartiles[0]) * (upper - lower) / np.ptp(quartiles), **GUIDE)
 
 
-def panel(d: Diagnostics) -> list[Picture[Chunk]]:
+def panel(d: ResidualView) -> list[Picture[Chunk]]:
     kind = "standardized"
     return [Residuals(d, "resid"), InOrder(d, kind), Quantiles(d, kind), Influence(d)]

@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from fastreg._arrays import Vector
 from fastreg._plots.look import GREY, literal
 from fastreg._sources.batch import Column, Numbers, Time
-from fastreg._stats.statistics import Vector
 
 _dates: Any = matplotlib.dates  # it has no annotations
 _DAY = 86400

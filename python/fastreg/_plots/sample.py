@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastreg._stats.statistics import Vector
+from fastreg._arrays import Vector
 
 _MOST_KEPT = 1 << 16
 _TAIL = 500

@@ -73,7 +73,9 @@ class RowIndex:
         self._rows = 0
         self._runs: list[tuple[Any, int, int]] = []
 
-    def add(self, locate: Locate, rows: int) -> None:
+    def add(self, locate: Locate, rows: int, restart: bool = False) -> None:
+        if restart:
+            self._rows, self._runs = 0, []
         index, start = None, self._rows
         if isinstance(locate, Origin) and locate.labels is not None:
             index, start = locate.labels, locate.start

@@ -1,0 +1,195 @@
+"""Stepwise selection and best subsets."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fastreg._api.accumulator import Accumulator
+from fastreg._api.fit import Fit, warn_and_wrap
+from fastreg._design.coding import term_names
+from fastreg._design.design import Design
+from fastreg._design.roles import Roles
+from fastreg._display.steps import outcome, stepwise_summary
+from fastreg._errors import DataError
+from fastreg._estimators.selection.candidates import Candidates
+from fastreg._estimators.selection.stepwise import (
+    checked_rule,
+    excluded_table,
+    kept_terms,
+    steps_table,
+)
+from fastreg._estimators.selection.subsets import checked_size, subsets_table
+from fastreg._estimators.selection.walk import Rule, Walk
+from fastreg._format.document import Summary
+from fastreg._format.table import Table, plain
+from fastreg._passes.inputs import model_rows, two_arguments
+from fastreg._passes.runner import PassOptions
+from fastreg._passes.totals import require_rows, sum_rows
+
+_OPTIMISTIC = (
+    "The terms were chosen by stepwise selection on these same rows, so the p-values, intervals "
+    "and R-squared are optimistic."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Stepwise:
+    """The outcome of `stepwise`.
+
+    >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+    >>> result = fr.stepwise("y ~ a + b", data)
+    >>> result.selected, result.excluded["term"].tolist()
+    (['a'], ['b'])
+    """
+
+    selected: list[str]
+    """The terms of the final model: those that it started with, then in the order of entry."""
+    fit: Fit
+    """The final model, with its terms in the order of the candidates."""
+    steps: Table
+    """A row per step: the term, its partial F test, and the model that resulted."""
+    excluded: Table
+    """A row per term left out, with what it would show if it entered next."""
+    direction: str
+    criterion: str
+    p_enter: float
+    p_remove: float
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The steps, the excluded terms and the final model.
+
+        >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+        >>> "optimistic" in fr.stepwise("y ~ a + b", data).summary()
+        True
+        """
+        rule = Rule(self.direction, self.criterion, self.p_enter, self.p_remove)
+        return stepwise_summary(
+            rule, self.selected, self.steps, self.excluded, self.fit.summary(alpha)
+        )
+
+    def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
+        """The members as plain values for strict JSON. A table is a list for each column.
+
+        >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+        >>> fr.stepwise("y ~ a + b", data).to_dict()["steps"]["term"]
+        ['a']
+        """
+        members = vars(self) | {"fit": self.fit.to_dict(alpha)}
+        return {
+            name: plain(value.to_dict() if isinstance(value, Table) else value)
+            for name, value in members.items()
+        }
+
+    def __repr__(self) -> str:
+        chosen = outcome(self.selected, self.excluded)
+        return f"<Stepwise {self.direction}, by {self.criterion}: {chosen}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def stepwise(
+    X: Any = None,
+    y: Any = None,
+    *,
+    formula: str | None = None,
+    data: Any = None,
+    direction: Literal["both", "forward", "backward"] = "both",
+    criterion: Literal["pvalue", "aic", "bic"] = "pvalue",
+    p_enter: float = 0.05,
+    p_remove: float = 0.10,
+    keep: str | Iterable[str] = (),
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Stepwise:
+    """Choose terms one at a time, from (X, y), (formula, data) or an `Accumulator`.
+
+    The data is read once, and every model uses the rows that are complete in all the candidates.
+    An interaction is in a model only with the candidates that are marginal to it. The options
+    not listed here are those of `ols`.
+
+    Args:
+        direction: "backward" starts from all the terms, "forward" and "both" from `keep`.
+        criterion: "pvalue" for partial F tests, as in SPSS; "aic" or "bic" as in R's `step`.
+        p_enter: A term enters if its p-value is below this.
+        p_remove: A term leaves if its p-value is above this.
+        keep: Terms that are in every model, along with those marginal to them.
+
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> fr.stepwise(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4], criterion="bic").selected
+    ['x3', 'x1']
+    """
+    rule = checked_rule(Rule(direction, criterion, p_enter, p_remove))
+    options = PassOptions.checked(missing, threads, progress)
+    design, read = _candidates(
+        *two_arguments(X, y, formula, data), intercept, Roles.of(weights, freq_weights), options
+    )
+    kept = kept_terms(keep, term_names(design.terms))
+    walk = Walk(candidates := read(), rule, kept)
+    if not (walk.inside or candidates.intercept):
+        raise DataError(
+            "No term was selected, and without an intercept that leaves nothing to fit. Allow an "
+            "intercept, or name a term in keep."
+        )
+    fit = warn_and_wrap(candidates.solve(walk.inside)._replace(remarks=(_OPTIMISTIC,)))
+    selected = [candidates.names[t] for t in walk.inside]
+    return Stepwise(selected, fit, steps_table(walk), excluded_table(walk), *rule)
+
+
+def best_subsets(
+    X: Any = None,
+    y: Any = None,
+    *,
+    formula: str | None = None,
+    data: Any = None,
+    max_size: int | None = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq_weights: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Table:
+    """For each number of terms, those with the least residual sum of squares. The search is exact.
+
+    It takes (X, y), (formula, data) or an `Accumulator`, and the one-pass options of `ols`. An
+    interaction comes only with the candidates that are marginal to it. The table ends at
+    `max_size`, or at the first exact fit. Up to 30 candidates are always searched, and up to 40
+    if that takes only seconds. Otherwise `max_size` must leave at most two million subsets.
+
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> table = fr.best_subsets(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4])
+    >>> table["terms"][table["bic"].argmin()]
+    ('x1', 'x3')
+    """
+    if max_size is not None and not (isinstance(max_size, numbers.Integral) and max_size > 0):
+        raise DataError(f"max_size must be a whole number from 1, or None, not {max_size!r}.")
+    options = PassOptions.checked(missing, threads, progress)
+    design, read = _candidates(
+        *two_arguments(X, y, formula, data), intercept, Roles.of(weights, freq_weights), options
+    )
+    size = checked_size(len(design.terms), max_size)
+    return subsets_table(read(), size)
+
+
+def _candidates(
+    X: Any, y: Any, intercept: bool, roles: Roles, options: PassOptions
+) -> tuple[Design, Callable[[], Candidates]]:
+    """The design, which can be checked first, and a call that reads the rows."""
+    if not isinstance(X, Accumulator):
+        rows = model_rows(X, y, roles, intercept)
+        return rows.design, lambda: Candidates(require_rows(sum_rows(rows, options)), options)
+    if y is not None or roles.given() or not intercept or options.refuse_missing:
+        raise DataError(
+            "An accumulator has read its rows already, so pass it alone: data, weights, "
+            "intercept and missing are set where it is made."
+        )
+    totals = require_rows(X._totals)
+    return totals.design, lambda: Candidates(totals, options if options.threads else X._options)

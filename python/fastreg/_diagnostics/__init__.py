@@ -1,0 +1,1 @@
+"""Residuals, tests of the assumptions, and the checks with their thresholds."""

@@ -1,0 +1,35 @@
+"""The residuals and influence measures of rows, as a table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastreg import _core
+from fastreg._arrays import Vector
+from fastreg._format.table import Table
+from fastreg._passes.runner import DEFAULTS
+
+KEPT = 4
+"""The columns that a pass writes: those of `_WRITTEN`, and the odds of the leverage."""
+_WRITTEN = ("fitted", "resid", "standardized")
+_DERIVED = ("rstandard", "rstudent", "leverage", "cooks_distance", "dffits")
+
+
+class Measures(Table):
+    """The columns that follow from the kept ones take time and memory only once they are used."""
+
+    def __init__(self, kept: Vector, solution: _core.Solution, index: Any = None) -> None:
+        *written, self._odds = kept
+        placeholders = dict.fromkeys(_DERIVED, self._odds)
+        super().__init__(dict(zip(_WRITTEN, written, strict=True)) | placeholders, index=index)
+        self._pending, self._sizes = set(_DERIVED), (solution.df_residual, solution.rank)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if isinstance(name, str) and name in self._pending:
+            z, threads = self._arrays["standardized"], DEFAULTS.threads_for(len(self), 1)
+            which = _DERIVED.index(name)
+            self._arrays[name] = _core.rows.derive(which, z, self._odds, *self._sizes, threads)
+            self._pending.discard(name)
+        return super().__getitem__(name)

@@ -1,0 +1,32 @@
+"""What reports and plots get of a residual analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from fastreg._diagnostics.chunk import Chunk
+from fastreg._format.table import Table
+from fastreg._inference.estimate import About
+from fastreg._inference.statistics import Statistics
+from fastreg._sources.origin import is_positions, row_name
+
+
+class ResidualView(NamedTuple):
+    fit: Statistics
+    about: About
+    chunks: Callable[[], Iterator[Chunk]]
+    influential: Callable[[int], Table]
+    predict_interval: Callable[[Any, float, float], Table]
+    """Of new rows, at a level alpha and a weight."""
+    length: int
+    """The rows of the input, whether they count or not."""
+    index: Any
+    """Their pandas index, or None."""
+    engine: str | None
+
+    def row_name(self, position: int) -> str:
+        """What follows "row" in a sentence."""
+        if is_positions(self.index):
+            return str(position)
+        return row_name(self.index[position], position, self.index.is_unique)

@@ -1,0 +1,173 @@
+"""Group keys: codes for a batch's rows, values that outlast the batch, and their final order."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._design.levels import in_order, order_of
+from fastreg._errors import DataError
+from fastreg._passes.inputs import is_table
+from fastreg._sources.arrays import TICKS_PER_DAY
+from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
+from fastreg._sources.categories import python_values
+from fastreg._sources.columns import distinct_rows, first_seen, levels_at, values_at
+from fastreg._sources.frames import TableSource
+from fastreg._sources.labels import LabelTypes, is_padded, level_text, number_levels, time_of
+from fastreg._sources.native import Native, joined_native
+
+_OBJECT = np.dtype(object)
+
+
+class KeyKind(NamedTuple):
+    """What the batches have shown of a key column."""
+
+    types: LabelTypes
+    order: set[tuple[Level, ...]]
+
+
+@dataclass
+class KeyColumn:
+    """One part of each group's key, in pieces as the batches brought them."""
+
+    kind: KeyKind
+    pieces: list[NDArray[Any]]
+    """Numbers and times as NumPy holds them, and other labels as objects."""
+    natives: list[Native | None]
+
+    @classmethod
+    def of(cls, column: Column, rows: NDArray[np.int64], native: Native | None) -> KeyColumn:
+        if isinstance(column, Numbers) and column.ticks_per_day > TICKS_PER_DAY["ns"]:
+            raise DataError("Times that serve as keys must be in nanoseconds or a coarser unit.")
+        if isinstance(column, Labels):
+            piece = np.array(levels_at(column, rows), object)
+            order = set(order_of(column.levels) if column.ordered else ())
+        else:
+            piece, order = values_at(column, rows), set()
+        return cls(KeyKind(LabelTypes.of(column), order), [piece], [native])
+
+    def labels(self) -> list[Any]:
+        return [label for piece in self.pieces for label in _labels(piece)]
+
+    def extend(self, other: KeyColumn, is_new: NDArray[np.bool_]) -> None:
+        """With the other's groups that are new. It costs their number, not that of these."""
+        self.kind.order.update(other.kind.order)
+        self.kind = self.kind._replace(types=self.kind.types.merged(other.kind.types))
+        start = 0
+        for piece, native in zip(other.pieces, other.natives, strict=True):
+            if (rows := np.flatnonzero(is_new[start : start + len(piece)])).size:
+                self.pieces.append(piece[rows])
+                self.natives.append(native and native.take(rows))
+            start += len(piece)
+
+    def finished(self, name: str) -> tuple[NDArray[Any], Native | None, NDArray[Any]]:
+        """The keys as an array and in the data's own type, and numbers that sort as they do."""
+        array, ranks = self._sortable(name)
+        native = joined_native(self.natives)
+        if native and (array.dtype == _OBJECT or not _fits_numpy(native)):
+            array = np.fromiter(python_values(native.values), object, len(array))
+        elif native and str(native.dtype) == "category":  # of numbers or dates
+            own = np.asarray(native.values)
+            array = array if own.dtype == _OBJECT else own
+        elif Time.ZONED in self.kind.types.times:
+            array = _in_utc(array)
+        return array, native, ranks
+
+    def _sortable(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        types = self.kind.types
+        kinds = {dtype == _OBJECT for dtype in types.dtypes}
+        if (
+            kinds == {False}
+            and len(types.times) == 1
+            and (len(types.dtypes) == 1 or any(types.times))
+        ):
+            array = np.concatenate(self.pieces)
+            return array, array
+        if Time.DURATIONS in types.times and len(kinds) > 1:
+            raise DataError(f"{name} holds durations in only part of the data. Give it one type.")
+        labels = self.labels()
+        distinct = set(labels)
+        types.check(distinct, name)
+        rank_of = {label: rank for rank, label in enumerate(in_order(distinct, self.kind.order))}
+        ranks = np.array([rank_of[label] for label in labels])
+        are_text = {isinstance(label, str) for label in distinct}
+        if types.times & {Time.DATES, Time.ZONED}:
+            return np.array(labels, "M8"), ranks
+        if are_text == {False} and (numbers := np.array(labels)).tolist() == labels:
+            return numbers.astype(object) if any(types.times) else numbers, ranks
+        if len(are_text) > 1 and any(map(is_padded, distinct)):  # beside 09, 10 is a code too
+            labels = list(map(level_text, labels))
+        return np.array(labels, object), ranks
+
+
+def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Each row's group or -1, and each group's first row."""
+    codes, first_rows = distinct_rows(columns[0])
+    for column in columns[1:]:
+        inner, inner_rows = distinct_rows(column)
+        pairs = codes * np.int64(len(inner_rows)) + inner
+        codes, first_rows = first_seen(Numbers(pairs, (codes < 0) | (inner < 0)))
+    return codes, first_rows
+
+
+def identities(columns: Sequence[KeyColumn]) -> list[Any]:
+    """What tells the groups apart in any batch: a label, or for several columns a tuple."""
+    labels = [column.labels() for column in columns]
+    return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
+
+
+def _labels(piece: NDArray[Any]) -> list[Any]:
+    if piece.dtype.kind != "m":
+        return list(piece.tolist()) if piece.dtype == _OBJECT else number_levels(piece)
+    # As days, two long durations could round to one, and a group cannot be summed twice.
+    nanoseconds = int(np.ones(1, piece.dtype).astype("m8[ns]").view(np.int64)[0])
+    return [ticks * nanoseconds for ticks in piece.view(np.int64).tolist()]
+
+
+def _fits_numpy(native: Native) -> bool:
+    """Whether NumPy has a type for these values, as it has not for periods, zones or decimals."""
+    [first] = python_values(native.take(np.zeros(1, np.int64)).values)
+    is_number = isinstance(first, int | float | np.number | np.bool_)
+    return is_number or time_of(first) in (Time.DATES, Time.DURATIONS)
+
+
+def _in_utc(times: NDArray[Any]) -> NDArray[Any]:
+    moments = times.astype("M8[us]").tolist()
+    return np.array([each.replace(tzinfo=datetime.timezone.utc) for each in moments], object)
+
+
+def named_keys(by: Any, has_names: bool) -> dict[str, Any]:
+    """The columns that `by` names or holds, by what the result calls them."""
+    if getattr(by, "nlevels", 1) > 1:  # a pandas MultiIndex
+        by = list(map(by.get_level_values, range(by.nlevels)))
+    elif isinstance(by, np.ndarray) and by.ndim == 2:
+        by = list(by.T)
+    elif isinstance(by, list) and by and all(isinstance(each, tuple) for each in by):
+        if len(set(map(len, by))) > 1:
+            raise DataError("The tuples in by differ in length; each must be one row's key.")
+        by = list(map(list, zip(*by, strict=True)))
+    if is_table(by):
+        columns = TableSource(by, "by").vectors()
+    else:
+        is_list = _lists_columns(by, has_names)
+        columns = {}
+        for j, each in enumerate(by if is_list else [by]):
+            name = each if isinstance(each, str) else getattr(each, "name", None)
+            is_named = isinstance(name, str) and name and name not in columns
+            columns[str(name) if is_named else f"group{j + 1}" if is_list else "group"] = each
+    if by is None or not columns:
+        raise DataError("by must be a column's name or a label for each row, or several of them.")
+    return columns
+
+
+def _lists_columns(by: Any, has_names: bool) -> bool:
+    """As opposed to labels. Text that repeats, or that comes with bare arrays, names no column."""
+    if not isinstance(by, list | tuple) or not all(hasattr(each, "__len__") for each in by):
+        return False
+    names = [each for each in by if isinstance(each, str)]
+    return not names or (has_names and len(set(names)) == len(names))

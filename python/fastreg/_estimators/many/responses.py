@@ -1,0 +1,150 @@
+"""A fit for each of several responses, which share the products of their predictors."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._design.keys import Key
+from fastreg._design.kinds import Kind
+from fastreg._design.matrix import Matrix
+from fastreg._errors import DataError
+from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
+from fastreg._estimators.many.memory import require_memory, state_bytes
+from fastreg._format.table import unused_name
+from fastreg._formula.terms import Variable
+from fastreg._passes.inputs import is_table
+from fastreg._passes.rows import MatrixRows, Rows, check_lengths
+from fastreg._passes.runner import PassOptions, each
+from fastreg._passes.totals import Totals, require_rows, sum_rows
+from fastreg._sources.arrays import array_numbers
+from fastreg._sources.batch import Numbers
+from fastreg._sources.columns import as_numbers, missing_rows, slice_column
+from fastreg._sources.frames import TableSource
+from fastreg._sources.origin import Locate, Origin, index_of, shifted
+from fastreg._sources.series import library_of
+
+_MOST_TOGETHER = 1024
+"""Responses in one state, whose size goes with the square of their number."""
+
+
+class Responses(NamedTuple):
+    names: Sequence[str]
+    columns: Sequence[Numbers]
+    have_gaps: Sequence[bool]
+    """Whether each may lack a value."""
+    locate: Locate | None = None
+    """For responses with a pandas index."""
+
+    @classmethod
+    def of(cls, Y: Any) -> Responses:
+        """The columns of an array, or of a frame by name."""
+        if library_of(Y) and not is_table(Y):
+            Y = {name if isinstance(name := getattr(Y, "name", None), str) else "y1": Y}
+        if is_table(Y):
+            vectors = TableSource(Y, "Y").vectors()
+            locate = Origin(index := index_of(vectors.values()), {})
+            columns = [as_numbers(each, f"Column {n!r}", locate) for n, each in vectors.items()]
+            return cls(
+                list(vectors),
+                columns,
+                list(map(_has_gaps, columns)),
+                None if index is None else locate,
+            )
+        whole = array_numbers(Y, "Y")
+        values, missing = whole.values, whole.missing
+        if values.ndim not in (1, 2):
+            raise DataError(f"Y must have 1 or 2 dimensions, not the shape {values.shape}.")
+        if values.ndim == 1:
+            values, missing = values[:, None], None if missing is None else missing[:, None]
+        columns = [
+            whole._replace(values=values[:, j], missing=None if missing is None else missing[:, j])
+            for j in range(values.shape[1])
+        ]
+        return cls(
+            [f"y{j + 1}" for j in range(len(columns))], columns, _has_gaps(Numbers(values, missing))
+        )
+
+    def sets(self) -> Iterator[list[int]]:
+        """Those to sum together: they miss the same rows."""
+        by_gaps = defaultdict(list)
+        for j, (column, has_gaps) in enumerate(zip(self.columns, self.have_gaps, strict=True)):
+            gaps = np.packbits(missing_rows(column)).tobytes() if has_gaps else b""
+            by_gaps[hashlib.sha256(gaps).digest()].append(j)
+        for alike in by_gaps.values():
+            yield from (
+                alike[at : at + _MOST_TOGETHER] for at in range(0, len(alike), _MOST_TOGETHER)
+            )
+
+    def attach(self, chosen: list[int], matrix: Matrix) -> Matrix:
+        """The predictors' matrix with its rows of some of the responses."""
+        span, taken = (
+            (matrix.start, matrix.start + matrix.rows),
+            set(matrix.design.required_columns(response=False)),
+        )
+        return matrix._replace(
+            responses=[cast(Numbers, slice_column(self.columns[j], *span)) for j in chosen],
+            keys=(*matrix.keys, *(Key((unused_name(self.names[j], taken),)) for j in chosen)),
+            locate=shifted(self.locate, matrix.start) if self.locate else matrix.locate,
+        )
+
+
+def _has_gaps(numbers: Numbers) -> Any:
+    masked = False if numbers.missing is None else numbers.missing.any(axis=0)
+    return np.isnan(numbers.values.min(axis=0, initial=0)) | masked
+
+
+class ResponseSums:
+    """`rows` has the predictors alone."""
+
+    def __init__(self, rows: Rows, responses: Responses, options: PassOptions) -> None:
+        if len({len(column.values) for column in responses.columns}) != 1:
+            raise DataError("Y must have at least one column, and its columns the same length.")
+        check_lengths("X", rows.count or 0, {"y": responses.columns[0]})
+        if not (matrices := list(each(rows, lambda matrix: matrix, options)) if rows.count else []):
+            raise DataError("There are no rows to use.")
+        self.keys, self.sets = matrices[0].keys, list(responses.sets())
+        require_memory(
+            sum(state_bytes(len(self.keys) + len(chosen)) for chosen in self.sets),
+            f"The sums of {len(responses.names):,} responses with {len(self.keys) + 1:,} columns",
+            "Pass the responses in parts.",
+        )
+        self.states: list[Totals] = []
+        self._places = {}
+        for chosen in self.sets:
+            totals = sum_rows(MatrixRows([responses.attach(chosen, m) for m in matrices]), options)
+            assert totals is not None
+            for column, j in enumerate(chosen, len(self.keys)):
+                self._places[j] = totals, column, responses.columns[j].time
+            self.states.append(totals)
+
+    def totals(self, position: int) -> Totals:
+        """Of one response."""
+        (design, keys, moments, weighting), column, time = self._places[position]
+        [name] = keys[column].variables
+        kinds = {each: kind for each, kind in design.kinds.items() if each != design.response}
+        design = replace(
+            design, outcome=Variable.of_column(name), kinds=kinds | {name: Kind.of_time(time)}
+        )
+        moments = moments.select([*range(len(self.keys)), column])
+        return Totals(design, (*self.keys, keys[column]), moments, weighting)
+
+
+def fit_responses(rows: Rows, responses: Responses, options: PassOptions) -> ManyFits:
+    sums = ResponseSums(rows, responses, options)
+    design, keys, *_ = first = sums.totals(0)
+    if not any(state.moments.count for state in sums.states):
+        require_rows(first)
+    coefficients = Coefficients(design, keys, [True] * len(keys))
+    threads = options.threads_for(100 * len(responses.names), len(keys))
+    states = tuple(state.moments for state in sums.states)
+    arrays = FitArrays(*_core.many.fit_multi(states, sums.sets, coefficients, threads))
+    return ManyFits(
+        {"response": np.array(responses.names, object)}, coefficients.names, arrays, sums.totals
+    )

@@ -1,0 +1,1 @@
+"""A formula's text as terms. Nothing in it is ever executed."""

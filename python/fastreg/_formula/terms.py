@@ -1,0 +1,170 @@
+"""A parsed formula, and R's algebra that turns it into a list of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from fastreg._errors import DataError
+from fastreg._formula.expressions import Expression
+
+MAX_COLUMNS = 4096
+"""The most predictor columns that a model may have, once factors are expanded."""
+MAX_INTERACTION = 32
+"""Variables in one term."""
+MAX_TERMS = 2 * MAX_COLUMNS
+"""Terms along the way, before those that a formula subtracts are gone."""
+MAX_STEPS = 1_000_000
+"""Terms formed in expanding a formula, repeats included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """What a formula's operators combine: a column or a call."""
+
+    identity: str
+    """The same for every spelling of this variable, and for no other."""
+    text: str = field(compare=False)
+    """Its canonical spelling, which keeps the writer's choice of ^ or **."""
+    expression: Expression = field(compare=False)
+    degree: int = field(default=0, compare=False)
+    """Of a poly()."""
+    categorical: bool = field(default=False, compare=False)
+    """Whether it is a C()."""
+    ref: str | None = field(default=None, compare=False)
+    """The base level of a C(), as it appears in names."""
+
+    @classmethod
+    def of_column(cls, name: str) -> Variable:
+        expression = Expression.of_column(name)
+        return cls(expression.text, expression.text, expression)
+
+    @property
+    def is_bare(self) -> bool:
+        """A column on its own, which is a factor or not as its data decide."""
+        return self.expression.is_column and not (self.degree or self.categorical)
+
+    @property
+    def name(self) -> str:
+        return str(self.expression.steps[0]) if self.is_bare else self.text
+
+
+Term = tuple[Variable, ...]
+
+
+class Operation(NamedTuple):
+    """A node of the right side. Chains such as a + b + c are flat, so depth means nesting."""
+
+    symbol: str
+    """One of + : * ^, or a leaf: "." "0" "1". Inside a sum, "-" marks a subtracted operand."""
+    operands: tuple[Variable | Operation, ...] = ()
+    exponent: int = 0
+
+
+class Formula(NamedTuple):
+    """A formula's syntax, before any data has said what "." means."""
+
+    response: Variable
+    right: Variable | Operation
+    variables: tuple[Variable, ...]
+    """All that the right side spells out, subtracted ones too."""
+    has_dot: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return columns_of([self.response, *self.variables])
+
+    def expand(self, dot: Sequence[Term] = ()) -> tuple[tuple[Term, ...], bool]:
+        """The terms in R's order, with `dot` for ".", and whether there is an intercept."""
+        expansion = _Expansion(self.response, dot)
+        found = expansion.terms(self.right)
+        found.pop(frozenset([0]), None)  # the response
+        variables = list(expansion.numbers)
+        terms = [tuple(variables[i] for i in sorted(term)) for term in sorted(found, key=len)]
+        if len(terms) > MAX_COLUMNS:
+            raise _too_many(f"{len(terms):,}")
+        return tuple(terms), expansion.intercept
+
+
+def columns_of(variables: Iterable[Variable]) -> list[str]:
+    return list(dict.fromkeys(name for each in variables for name in each.expression.columns))
+
+
+def term_name(term: Term) -> str:
+    return ":".join(variable.name for variable in term)
+
+
+def term_text(term: Term) -> str:
+    return ":".join(variable.text for variable in term)
+
+
+_Terms = dict[frozenset[int], None]
+"""An ordered set of terms, each a set of variables by number."""
+
+
+class _Expansion:
+    def __init__(self, response: Variable, dot: Sequence[Term]) -> None:
+        self.numbers = {response: 0}  # by first appearance, which orders an interaction's name
+        self.intercept = True
+        self._dot = dot
+        self._steps = 0
+
+    def terms(self, node: Variable | Operation, adding: bool = True) -> _Terms:
+        if isinstance(node, Variable):
+            return {self._term([node]): None}
+        if node.symbol in "01":
+            self.intercept = adding == (node.symbol == "1")
+            return {}
+        if node.symbol == ".":
+            return self._extend({}, map(self._term, self._dot))
+        if node.symbol == "+":
+            return self._sum(node, adding)
+        result = base = self.terms(node.operands[0], adding)
+        for _ in range(node.exponent - 1):
+            result, previous = self._extend({}, (a | b for a in base for b in result)), result
+            if list(result) == list(previous):
+                break
+        for operand in node.operands[1:]:
+            right = self.terms(operand, adding)
+            products = (a | b for a in result for b in right)
+            kept = chain(result, right) if node.symbol == "*" else ()
+            result = self._extend({}, chain(kept, products))
+        return result
+
+    def _sum(self, node: Operation, adding: bool) -> _Terms:
+        result: _Terms = {}
+        for operand in node.operands:
+            if isinstance(operand, Operation) and operand.symbol == "-":
+                for term in self.terms(operand.operands[0], not adding):
+                    result.pop(term, None)
+            else:
+                self._extend(result, self.terms(operand, adding))
+        return result
+
+    def _term(self, variables: Iterable[Variable]) -> frozenset[int]:
+        return frozenset(self.numbers.setdefault(each, len(self.numbers)) for each in variables)
+
+    def _extend(self, terms: _Terms, more: Iterable[frozenset[int]]) -> _Terms:
+        """Add terms one by one, so that a blow-up stops as soon as it passes a limit."""
+        for term in more:
+            terms[term] = None
+            self._steps += 1
+            if len(terms) > MAX_TERMS:
+                raise _too_many(f"more than {MAX_TERMS:,}")
+            if len(term) > MAX_INTERACTION:
+                raise DataError(f"An interaction may have at most {MAX_INTERACTION} variables.")
+            if self._steps > MAX_STEPS:
+                raise DataError(
+                    f"Expanding the formula forms more than {MAX_STEPS:,} terms, counting "
+                    "repeats, which is the limit. Write each term fewer times."
+                )
+        return terms
+
+
+def _too_many(count: str) -> DataError:
+    return DataError(
+        f"The formula expands to {count} terms; a model may have at most {MAX_COLUMNS:,} columns. "
+        "Use fewer columns, or limit the order of interactions, as in (a + b + c)^2."
+    )

@@ -1,0 +1,1 @@
+"""What follows from an `Estimate`, whichever estimator made it."""

@@ -1,0 +1,1 @@
+"""Reading rows: one form of pass, one way to run it, and the sums."""

@@ -1,0 +1,129 @@
+"""Further rows for a fitted model, matched to its columns by name or else by position."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastreg._design.design import Design
+from fastreg._design.roles import NO_ROLES, Roles
+from fastreg._errors import DataError, some_of
+from fastreg._passes.inputs import as_predictors, columns_by_name, is_table, numbered, opened
+from fastreg._passes.partitioned import PartitionedRows
+from fastreg._passes.rows import Rows, TableRows
+from fastreg._passes.totals import Totals
+from fastreg._sources.alignment import check_in_step
+from fastreg._sources.cluster import engine_of
+from fastreg._sources.columns import has_rows, is_frame
+from fastreg._sources.frames import TableSource
+from fastreg._sources.open import open_source
+from fastreg._sources.series import library_of
+
+
+def rows_to_predict(totals: Totals, X: Any, roles: Roles = NO_ROLES) -> TableRows:
+    check_in_step({"X": X, **roles.given()})
+    source = opened(_named(totals.design, X), roles)
+    return TableRows(totals.design, source, roles, response=False, levels=totals.levels())
+
+
+def rows_to_diagnose(totals: Totals, X: Any, y: Any, roles: Roles) -> Rows:
+    """From (X, y), or from data that holds the response too."""
+    if y is not None and engine_of(X):
+        return PartitionedRows(partial(rows_to_diagnose, totals), X, y, roles)
+    if y is None and is_positional(X):
+        raise DataError("Pass y as well as X, or data with named columns that holds both.")
+    check_in_step({"X": X, "y": y, **roles.given()})
+    design = totals.design
+    data, responses = _named(design, X), design.outcome.expression.columns
+    if y is not None:
+        if not is_table(data) or len(responses) != 1:
+            raise DataError("Pass either X and y in memory, or data that holds the response.")
+        data = columns_by_name(data) | {responses[0]: y}
+    return TableRows(design, opened(data, roles), roles, levels=totals.levels())
+
+
+def _named(design: Design, X: Any) -> Any:
+    """X as data whose columns have the names that the model knows."""
+    wanted, parent = design.required_columns(response=False), design.parent_columns
+    is_series = library_of(X) == "pandas" and not is_frame(X)
+    if isinstance(X, Mapping) or (is_series and _is_row(X, wanted)):
+        return _as_one_row(dict(X.items()))
+    lacks_names = design.numeric_only and _lacks_numbered_names(X, parent or wanted)
+    return _by_position(X, wanted, parent) if is_series or lacks_names or is_positional(X) else X
+
+
+def numbered_columns(X: Any) -> dict[str, Any]:
+    """The columns of a bare array, as x1, x2, ..."""
+    values = as_predictors(X).values
+    return _by_position(X, numbered(values.shape[1] if values.ndim == 2 else 1))
+
+
+def is_positional(X: Any) -> bool:
+    """Whether X is values without column names, as opposed to data."""
+    if isinstance(X, list | tuple):
+        return not X or X[0] is None or not _is_data(X[0])
+    if library_of(X) == "pandas" and not is_frame(X):  # a row of a frame is indexed by names
+        return not all(isinstance(label, str) for label in X.index[:1])
+    return not is_table(X) and not _is_data(X)
+
+
+def _is_row(series: Any, wanted: tuple[str, ...]) -> bool:
+    """Whether a pandas Series is a row of a frame, and so is indexed by the columns' names."""
+    is_named = all(isinstance(label, str) for label in series.index[:1])
+    return is_named and (len(wanted) > 1 or any(name in series.index for name in wanted))
+
+
+def _is_data(X: Any) -> bool:
+    is_values = isinstance(X, list | tuple | range | np.ndarray) or library_of(X)
+    if is_table(X) or hasattr(type(X), "collect_schema"):
+        return True
+    try:
+        return not is_values and bool(open_source(X))
+    except DataError:
+        return False
+
+
+def _lacks_numbered_names(X: Any, wanted: tuple[str, ...]) -> bool:
+    """A fit on bare arrays has no names to match, so a frame's columns are taken in order."""
+    is_numbered = bool(wanted) and wanted == numbered(len(wanted))
+    return is_numbered and is_frame(X) and set(TableSource(X).names()).isdisjoint(wanted)
+
+
+def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) -> dict[str, Any]:
+    """X has the `wanted` columns or, for a sub-model, all those of its `parent`."""
+    if is_table(X):
+        columns = list(columns_by_name(X).values())
+    elif library_of(X) and len(wanted) == 1:
+        columns = [X]
+    else:
+        try:
+            values = np.asanyarray(X)
+        except ValueError as error:
+            raise DataError("The rows of X differ in length.") from error
+        if values.dtype.kind in "US":
+            values = np.asarray(X, dtype=object)
+        if values.ndim > 2:
+            raise DataError(f"X must have 1 or 2 dimensions, not the shape {values.shape}.")
+        if values.ndim < 2:  # a column of the one predictor, or one row of several
+            values = values.reshape((-1, 1) if len(wanted) <= 1 else (1, -1))
+        if not wanted:
+            return {"": np.zeros(len(values))}
+        columns = [values[:, j] for j in range(values.shape[1])]
+    if len(wanted) < len(columns) == len(parent) and set(wanted) <= set(parent):
+        wanted = parent
+    if len(columns) != len(wanted):
+        shown = some_of(wanted)
+        raise DataError(
+            f"X has {len(columns)} columns, but the model has {len(wanted)} predictors ({shown})."
+        )
+    return dict(zip(wanted, columns, strict=True))
+
+
+def _as_one_row(X: Any) -> dict[str, Any]:
+    """{"a": 5} means a row, and beside columns a single value stands for all their rows."""
+    single = {name for name, each in X.items() if not has_rows(each)}
+    rows = next((len(each) for name, each in X.items() if name not in single), 1)
+    return {name: [each] * rows if name in single else each for name, each in X.items()}

@@ -1,1 +1,0 @@
-"""Results and inference, computed from the sums."""

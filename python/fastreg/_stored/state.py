@@ -1,0 +1,126 @@
+"""Accumulators and fits as bytes, in the format of docs/stored-format.md."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._arrays import Vector
+from fastreg._estimators.least_squares import method_of
+from fastreg._inference.covariance import Covariance
+from fastreg._inference.estimate import Estimate
+from fastreg._passes.totals import Totals, Weighting, require_rows
+from fastreg._stored.container import Sections, pack
+from fastreg._stored.designs import (
+    decode_design,
+    decode_keys,
+    encode_coding,
+    encode_design,
+    fields,
+    listed,
+    require,
+    with_coding,
+)
+from fastreg._stored.migrations import design_from_1, sums_from_1
+
+_FLOAT = np.dtype("<f8")
+_NAME = str | None
+
+
+class StoredSums(NamedTuple):
+    """An accumulator."""
+
+    options: dict[str, Any]
+    """Its constructor's arguments but for `threads`, which suits one machine."""
+    totals: Totals | None
+
+
+Storable = Estimate | StoredSums
+
+
+def encode(state: Storable) -> bytes:
+    if isinstance(state, StoredSums):
+        kind, details, estimates = "accumulator", state.options, np.empty(0)
+    else:
+        robust, values = state.covariance.stored()
+        coding = {"coding": encode_coding(state.totals.design), "order": state.layout.order}
+        kind, details = "fit", {"remarks": state.remarks, "robust": robust, **coding}
+        estimates = np.concatenate([_core.storage.estimates(state.solution), values])
+    totals = state.totals
+    description = {"type": kind, "details": details, "totals": totals and _totals_state(totals)}
+    text = json.dumps(description, separators=(",", ":"))
+    sums = bytes(totals.moments) if totals else b""
+    return pack(Sections(text.encode("ascii"), sums, estimates.astype(_FLOAT).tobytes()))
+
+
+def decode(sections: Sections) -> Storable:
+    """Anything wrong is a ValueError."""
+    description = json.loads(sections.description.decode("ascii"))
+    kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
+    fit = details if kind == "fit" else None
+    totals = None if summed is None else _totals(summed, sections, fit)
+    if fit is not None:
+        details = {"coding": None, "order": []} | fit if sections.version == 1 else fit
+        numbers = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
+        return _estimate(details, require_rows(totals), numbers)
+    require(kind == "accumulator" and not sections.estimates, "the type")
+    require(bool(totals) or not sections.sums, "the sums")
+    names = dict.fromkeys(("weights", "freq_weights"), _NAME)
+    fields(details, formula=_NAME, intercept=bool, **names, missing=str, progress=bool | None)
+    return StoredSums(details, totals)
+
+
+def _totals_state(totals: Totals) -> dict[str, Any]:
+    return {
+        "design": encode_design(totals.design),
+        "keys": totals.keys,
+        **totals.weighting._asdict(),
+    }
+
+
+def _totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
+    """`fit` has the details of a fit."""
+    model, columns, *weighting = fields(
+        plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
+    )
+    design, moments = decode_design(model), _core.Moments(sections.sums)
+    if sections.version == 1:
+        design = design_from_1(design, fit is not None)
+    elif fit is not None:
+        design = with_coding(design, fit.get("coding"))
+    require(len(columns) == moments.width, "the number of summed columns")
+    keys = decode_keys(columns, design, has_rows=moments.count > 0)
+    indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)
+    require(not any(_core.storage.is_shifted(moments, j) for j in indicators), "the shifts")
+    totals = Totals(design, keys, moments, Weighting(*weighting))
+    return sums_from_1(totals) if sections.version == 1 and fit is None else totals
+
+
+def _estimate(details: object, totals: Totals, numbers: Vector) -> Estimate:
+    remarks, robust, _, order = fields(
+        details, remarks=list, robust=dict | None, coding=object, order=list
+    )
+    layout = totals.design.layout(totals.keys)._replace(order=tuple(listed(order, int)))
+    width = len(layout.names)
+    is_order = sorted(order) == list(range(width)) and not (layout.intercept and order[0])
+    require(is_order or not order, "the order of solving")
+    classical, values = np.split(numbers, [2 + 2 * width])
+    require(robust is not None or not len(values), "the estimates")
+    estimate = Estimate.restored(method_of(totals.weighting), totals, layout, classical)
+    covariance = (
+        estimate.covariance if robust is None else _sandwich(estimate.solution, robust, values)
+    )
+    return estimate._replace(covariance=covariance, remarks=tuple(listed(remarks, str)))
+
+
+def _sandwich(solution: _core.Solution, plain: object, values: Vector) -> Covariance:
+    from fastreg._inference.sandwich import SANDWICHES
+
+    cov_type, size, remarks = fields(plain, cov_type=str, size=int, remarks=list)
+    require(cov_type in SANDWICHES and bool(np.isfinite(values).all()), "the robust covariance")
+    kind = SANDWICHES[cov_type]
+    require(kind.least_size <= size < 2**63, "the robust covariance")
+    return kind(solution, cov_type, values.reshape(2, -1), size, listed(remarks, str))
