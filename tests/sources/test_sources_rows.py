@@ -104,6 +104,26 @@ def test_columns_that_were_shuffled_apart_are_refused():
         fr.ols("y ~ a", {"a": X["a"], "y": y})
 
 
+@pytest.mark.parametrize("step", ["merge", "shuffle", "set_index"])
+def test_columns_that_were_persisted_apart_need_an_index_that_identifies_rows(step):
+    frame = STEPS[step](dd.from_pandas(DATA, 6))
+    X, y = frame[["a", "b"]].persist(), frame.y.persist()
+    for given in X, X.compute():
+        with pytest.raises(fr.DataError, match="one Dask frame"):
+            fr.ols(given, y)
+    frame = frame.persist()
+    assert_allclose(fr.ols(frame[["a", "b"]], frame.y, weights=frame.w).params, weighted_fit(DATA))
+
+
+def test_an_index_that_identifies_rows_pairs_them_wherever_they_are():
+    frame = dd.from_pandas(DATA, 6)
+    y, w = frame.y.persist(), frame.w
+    for X in frame[["a", "b"]].persist(), DATA[["a", "b"]], DATA[["a", "b"]].to_numpy():
+        assert_allclose(fr.ols(X, y, weights=w).params, weighted_fit(DATA))
+    with pytest.raises(fr.DataError, match="indexes of X and y differ"):
+        fr.ols(DATA[["a", "b"]][::-1], y)
+
+
 FIT = fr.ols("y ~ a + b", DATA, weights="w")
 CALLS = {
     "formula": lambda c: fr.ols("y ~ a + b", c("a", "b", "y"), weights=c("w")["w"]).params,

@@ -18,7 +18,10 @@ def check_in_step(named: Mapping[str, object]) -> None:
     """For values that are paired by position in memory. A dict stands for its columns."""
     values = list(_vectors(named))
     if "dask" in sys.modules and len(values) > 1:
-        _refuse_computing_apart(values)
+        if engine_of(values[0][1]) and type(values[0][1]).__name__ == "DataFrame":
+            values = values[1:]  # the engine has its own rules for what goes with its frame
+        else:
+            values = [(name, _rows_in_memory(name, each)) for name, each in values]
     if (pandas := sys.modules.get("pandas")) is None:
         return
     first_of_length: dict[int, tuple[str, Any]] = {}  # lengths that differ are refused elsewhere
@@ -57,12 +60,18 @@ def _index(values: Any, pandas: Any) -> Any:
     return None
 
 
-def _refuse_computing_apart(values: list[tuple[str, Any]]) -> None:
-    if engine_of(values[0][1]) and type(values[0][1]).__name__ == "DataFrame":
-        return  # the engine has its own rules for what goes with its frame
-    for name, each in values:
-        if engine_of(each) == "Dask" and (hasattr(type(each), "index") or shuffles_in(each.dask)):
-            raise DataError(
-                f"{name} is on Dask, where its rows need not come in the order of the others. "
-                "Put all the columns in one Dask frame and use a formula, or compute that frame."
-            )
+def _rows_in_memory(name: str, values: Any) -> Any:
+    """What stands for values that are computed on their own, if their order can be trusted."""
+    if engine_of(values) != "Dask":
+        return values
+    if not hasattr(type(values), "index"):
+        if not shuffles_in(values.dask):
+            return values
+    elif values.known_divisions and not shuffles_in(values.optimize(fuse=False).__dask_graph__()):
+        index = values.index.compute()
+        if index.is_unique:
+            return index.to_series()
+    raise DataError(
+        f"{name} is on Dask, where its rows need not come in the order of the others. "
+        "Put all the columns in one Dask frame and use a formula, or compute that frame."
+    )

@@ -140,6 +140,10 @@ def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[
         frozenset(each._name for each in frame.expr.walk() if type(each).__name__ == "FromGraph")
         for frame in frames.values()
     }
+    # A persisted frame has forgotten its shuffles, so only its index can vouch for its rows.
+    # Without divisions, that may be the count from 0 that a merge gives each partition.
+    if len(stores) > 1 and not all(frame.known_divisions for frame in frames.values()):
+        raise _persisted_apart(frames)
     bundle = partial(_bundle, list(frames), len(stores) > 1)
     whole = _dask(".dataframe").map_partitions(
         bundle,
@@ -164,10 +168,16 @@ def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[
 
 
 def _bundle(names: list[str], persisted_apart: bool, *parts: Any) -> tuple[Any, ...]:
-    index = parts[0].index
-    if persisted_apart and index.is_monotonic_increasing and not index.is_unique:
-        raise _out_of_step(*names[:2])  # as set_index leaves them, with ties in any order
+    if persisted_apart and not parts[0].index.is_unique:
+        raise _persisted_apart(names)  # set_index leaves ties in any order
     return parts
+
+
+def _persisted_apart(names: Iterable[str]) -> DataError:
+    return DataError(
+        f"{' and '.join(names)} were persisted apart and their index does not identify the rows, "
+        "which may therefore not correspond. Persist one Dask frame, and pass its columns."
+    )
 
 
 def specimen_of(values: Any) -> Any:
