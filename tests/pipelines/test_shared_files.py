@@ -120,6 +120,22 @@ def test_one_job_may_replace_its_own_work():
     assert (held(), held("backup")) == (3, 9)
 
 
+def test_a_checkpoint_replaces_an_earlier_total_of_the_same_parts():
+    day().save("total")
+    base, today = fr.load("total"), fr.Accumulator("y ~ x")
+    for rows in (6, 9, 12):
+        stale, fork = base + today, today.copy().update(DAY)
+        (base + today.update(DAY)).save("total")
+        for other in stale, base + fork, base + day(), base:
+            with pytest.raises(fr.DataError, match="has changed"):
+                other.save("total")
+        assert held() == rows
+    fr.load("total").update(DAY).save("total")  # another job
+    with pytest.raises(fr.DataError, match="has changed"):
+        (base + today.update(DAY)).save("total")
+    assert held() == 15
+
+
 def test_a_save_can_be_repeated_after_an_interrupt_at_its_end(monkeypatch):
     def interrupt(path, access):
         if path.is_dir():

@@ -130,9 +130,9 @@ class Accumulator(Stored, holds="StoredSums"):
             elif mine and not theirs:
                 other._recipe.check(mine.design)
             self._weighting.merged(other._weighting)
+            before = self._history.batches
             self._add(theirs)
-            self._history.versions |= other._history.versions
-            self._history.started = min(self._history.started, other._history.started)
+            self._history.merge(other._history, before)
             if not mine and self._recipe == _Recipe():  # a blank one starts a sum of any kind
                 self._recipe = other._recipe
         return self
@@ -251,6 +251,7 @@ class Accumulator(Stored, holds="StoredSums"):
         with self._lock:
             merged = Summing(self._options).merged(self._totals, totals)
             self._history.versions = self._history.versions.copy()
+            self._history.count_batch()
             self._totals = merged
         return self
 

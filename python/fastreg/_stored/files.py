@@ -17,6 +17,17 @@ from fastreg._errors import DataError
 from fastreg._stored.container import SIGNATURE, VERSION, unpack
 
 
+_MOST_PARTS = 256
+
+
+class _Part:
+    """The batches that one accumulator was given itself."""
+
+    def __init__(self) -> None:
+        self.saved: dict[str, tuple[bytes, dict[_Part, int]]] = {}
+        """By path: the digest and the `batches` of the last total that was saved with them."""
+
+
 @dataclass
 class History:
     """What an accumulator knows of files, so that a save can tell if it would lose rows."""
@@ -27,9 +38,33 @@ class History:
     sums differ, so that saving a snapshot counts for the original too."""
     writes: Sequence[tuple[int, int]] = ()
     """Inode and time of its last two, in case an interrupt kept one out of that set."""
+    own: _Part = field(default_factory=_Part, init=False)
+    batches: dict[_Part, int] = field(default_factory=dict)
+    """How many of each part's it includes, so that it may replace an earlier total of them."""
+
+    def count_batch(self) -> None:
+        kept = self.batches if len(self.batches) < _MOST_PARTS else {}
+        self.batches = kept | {self.own: self.batches.get(self.own, 0) + 1}
+
+    def merge(self, other: History, before: dict[_Part, int]) -> None:
+        """`before` is `batches` without the merge, which stays a batch if it repeats rows."""
+        self.versions |= other.versions
+        self.started = min(self.started, other.started)
+        if before.keys().isdisjoint(other.batches) and len(before) < _MOST_PARTS:
+            self.batches = before | other.batches
+
+    def includes(self, path: str, digest: bytes) -> bool:
+        """Whether that file is a total, saved by this process, of batches that are all here."""
+        saves = (part.saved[path] for part in self.batches if path in part.saved)
+        return any(
+            saved == digest and all(self.batches.get(part, 0) >= n for part, n in batches.items())
+            for saved, batches in saves
+        )
 
     def note(self, path: str | os.PathLike[str], data: bytes) -> None:
-        version = name, _ = _version(path, data)
+        version = name, digest = _version(path, data)
+        for part in self.batches:
+            part.saved[name] = digest, self.batches
         self.versions -= {each for each in self.versions.copy() if each[0] == name}
         self.versions.add(version)
 
@@ -91,7 +126,7 @@ def _check_replaceable(file: BinaryIO, history: History | None, name: str) -> No
 
 def _check_no_rows_lost(history: History, name: str, data: bytes, file: os.stat_result) -> None:
     versions, current = history.versions.copy(), _version(name, data)
-    if current in versions or _identity(file) in history.writes:
+    if current in versions or _identity(file) in history.writes or history.includes(*current):
         return
     digests = [digest for path, digest in versions if _is_at(file, path)]
     if digests and current[1] not in digests:
