@@ -273,3 +273,15 @@ def test_an_enum_lends_its_categories_to_no_other_column(later):
     first = pl.DataFrame({"g": pl.Series(["a", "b"], dtype=pl.Enum(["b", "a"])), "y": [1, 10]})
     fits = fr.ols_by("y ~ 1", [first, pl.DataFrame({"g": later, "y": [3, 20]})], by="g")
     assert {key: fit.params[0] for key, fit in dict(fits).items()} == {"a": 2, "b": 15}
+
+
+@pytest.mark.parametrize(("start", "unit"), [(10**17, "ns"), (-(10**17), "ns"), (10**17, "us")])
+def test_long_durations_a_tick_apart_are_different_labels(start, unit):
+    codes, noise = np.arange(60) % 3, np.random.default_rng(0).normal(size=(2, 60))
+    data = pd.DataFrame({"x": noise[0], "y": noise[1], "c": (codes + start).astype(f"m8[{unit}]")})
+    wanted = fr.ols("y ~ x", data, cov_type="cluster", cluster=codes).bse
+    for form in [data[:30], data[30:]], data.astype({"c": "category"}):
+        assert_allclose(fr.ols("y ~ x", form, cov_type="cluster", cluster="c").bse, wanted)
+    assert_allclose(
+        np.sort(fr.ols("y ~ 0 + C(c)", data).params), np.sort(data.y.groupby(codes).mean())
+    )

@@ -108,9 +108,9 @@ def test_columns_that_were_shuffled_apart_are_refused():
 def test_columns_that_were_persisted_apart_need_an_index_that_identifies_rows(step):
     frame = STEPS[step](dd.from_pandas(DATA, 6))
     X, y = frame[["a", "b"]].persist(), frame.y.persist()
-    for given in X, X.compute():
+    for form in X, X.compute():
         with pytest.raises(fr.DataError, match="one Dask frame"):
-            fr.ols(given, y)
+            fr.ols(form, y)
     frame = frame.persist()
     assert_allclose(fr.ols(frame[["a", "b"]], frame.y, weights=frame.w).params, weighted_fit(DATA))
 

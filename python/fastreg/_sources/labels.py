@@ -7,6 +7,8 @@ Values that `as_level` spells alike are one label. Two that may or may not be on
 from __future__ import annotations
 
 import datetime
+import decimal
+import math
 import numbers
 import re
 import unicodedata
@@ -106,10 +108,15 @@ def _require_one_time(times: Iterable[Time | None], name: str) -> None:
 
 
 def _days(duration: Any) -> Level:
-    """In integers, which round alike in any unit."""
+    """Alike in any unit. As text where a float could stand for a neighbouring duration too."""
     unit = np.promote_types(duration.dtype, _DAY.dtype)
     ticks, per_day = (int(each.astype(unit).astype(np.int64)) for each in (duration, _DAY))
-    return as_level(ticks / per_day)
+    days, steps_per_day = ticks / per_day, 86_400
+    while ticks * steps_per_day % per_day:  # seconds, milliseconds and so on
+        steps_per_day *= 1000
+    if math.ulp(days) * steps_per_day < 1:
+        return as_level(days)
+    return f"{decimal.Context(prec=30).divide(ticks, per_day):f}"
 
 
 def twin_of(level: Level) -> Level:
