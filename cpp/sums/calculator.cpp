@@ -157,8 +157,11 @@ void Calculator::compute(Operation operation, const Operand& a, const Operand& b
       return;
     default:
       const double exponent = y.hi[0];
+      // Stored format 1 had NumPy's powers: the C library's, but for squares and reciprocals.
+      const bool by_squaring = program_->rounds ? exponent == 2 || exponent == -1
+                                                : std::abs(exponent) <= kHighestWholePower;
       if (operation == Operation::kPower && b.is_constant && exponent == std::floor(exponent) &&
-          std::abs(exponent) <= kHighestWholePower) {
+          by_squaring) {
         return raise(x, exponent, out);
       }
       fill(out, 1);
