@@ -24,6 +24,7 @@ from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Summing, Totals, Weighting, require_rows, sum_rows
 from fastreg._sources.frames import TableSource
 from fastreg._stored.files import History, write_state
+from fastreg._stored.migrations import settled, without_doubts
 from fastreg._stored.state import StoredSums
 
 
@@ -81,6 +82,7 @@ class Accumulator(Stored, holds="StoredSums"):
         self._totals: Totals | None = None
         self._locks: dict[int, threading.RLock] = {}
         self._history = History()
+        self._has_format_1 = False
 
     def update(
         self, X: Any, y: Any = None, weights: Any = None, freq_weights: Any = None
@@ -107,7 +109,9 @@ class Accumulator(Stored, holds="StoredSums"):
             rows = model_rows(formula, X, roles, intercept)
         if known := self._totals:  # other columns or weights are refused before any reading
             if known.design is not rows.design:
-                rows = rows.with_design(rows.design.merged(known.design))
+                in_doubt = self._has_format_1 and not rows.paths  # a file's text must stay text
+                design = without_doubts(known) if in_doubt else known.design
+                rows = rows.with_design(rows.design.merged(design))
             if known.moments.count:
                 known.weighting.merged(Weighting.of(rows.roles))
         return self._add(sum_rows(rows, self._options))
@@ -131,7 +135,7 @@ class Accumulator(Stored, holds="StoredSums"):
                 other._recipe.check(mine.design)
             self._weighting.merged(other._weighting)
             before = self._history.batches
-            self._add(theirs)
+            self._add(theirs, other._has_format_1)
             self._history.merge(other._history, before)
             if not mine and self._recipe == _Recipe():  # a blank one starts a sum of any kind
                 self._recipe = other._recipe
@@ -236,7 +240,7 @@ class Accumulator(Stored, holds="StoredSums"):
 
     @classmethod
     def _of_state(cls, state: StoredSums) -> Accumulator:
-        return cls(**state.options)._add(state.totals)
+        return cls(**state.options)._add(state.totals, state.is_format_1)
 
     def _state(self) -> StoredSums:
         refuse_missing, _, progress = self._options
@@ -247,9 +251,14 @@ class Accumulator(Stored, holds="StoredSums"):
         with self._lock:
             return StoredSums(self._recipe._asdict() | options, self._totals)
 
-    def _add(self, totals: Totals | None) -> Accumulator:
+    def _add(self, totals: Totals | None, has_format_1: bool = False) -> Accumulator:
         with self._lock:
-            merged = Summing(self._options).merged(self._totals, totals)
+            mine = self._totals
+            if mine and totals:
+                mine = settled(mine, totals) if self._has_format_1 else mine
+                totals = settled(totals, mine) if has_format_1 else totals
+            merged = Summing(self._options).merged(mine, totals)
+            self._has_format_1 |= has_format_1
             self._history.versions = self._history.versions.copy()
             self._history.count_batch()
             self._totals = merged

@@ -16,7 +16,6 @@ from fastreg._atomic import process_lock, replacing
 from fastreg._errors import DataError
 from fastreg._stored.container import SIGNATURE, VERSION, unpack
 
-
 _MOST_PARTS = 256
 
 

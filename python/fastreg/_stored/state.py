@@ -36,6 +36,7 @@ class StoredSums(NamedTuple):
     options: dict[str, Any]
     """Its constructor's arguments but for `threads`, which suits one machine."""
     totals: Totals | None
+    is_format_1: bool = False
 
 
 Storable = Estimate | StoredSums
@@ -70,7 +71,7 @@ def decode(sections: Sections) -> Storable:
     require(bool(totals) or not sections.sums, "the sums")
     names = dict.fromkeys(("weights", "freq_weights"), _NAME)
     fields(details, formula=_NAME, intercept=bool, **names, missing=str, progress=bool | None)
-    return StoredSums(details, totals)
+    return StoredSums(details, totals, sections.version == 1)
 
 
 def _totals_state(totals: Totals) -> dict[str, Any]:
