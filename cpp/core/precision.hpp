@@ -29,14 +29,17 @@ inline Precision precision_of(Type type) {
 // dates as yyyymmdd, or the longitudes of a town.
 
 // The widest range, relative to their size, of values that differ only by rounding.
-inline double widest_constant(double epsilon) {
-  return epsilon == precision_of(Type::kFloat32).epsilon ? epsilon : 2 * epsilon;
+inline double widest_constant(double epsilon, double size) {
+  const Precision single = precision_of(Type::kFloat32);
+  return epsilon == single.epsilon && size > single.largest_whole ? epsilon : 2 * epsilon;
 }
 
 // The share of a standard deviation that is negligible, among columns with at most this rounding.
-inline double negligible_share(double epsilon) {
+// `rounded_once` if what is left is no more than storing each of them could leave.
+inline double negligible_share(double epsilon, bool rounded_once) {
   if (epsilon > precision_of(Type::kFloat32).epsilon) return 0x1p-5;
-  return epsilon > precision_of(Type::kFloat64).epsilon ? 0x1p-12 : 0x1p-10;
+  if (epsilon > precision_of(Type::kFloat64).epsilon) return rounded_once ? 0x1p-9 : 0x1p-12;
+  return 0x1p-10;
 }
 
 }  // namespace fastreg

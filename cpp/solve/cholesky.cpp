@@ -168,17 +168,19 @@ Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool interc
   const std::int64_t df = moments.count - spent_df;
   solution.frame = std::move(moments.columns);
   const int width = solution.width();
-  std::vector<int> dropped;
+  std::vector<double> pivots(moments.monomials.empty() ? 0 : width);
   const auto keep = [&](int j, DD pivot, ConstDDSpan combination) {
     // Keeping the last response reduces nothing further, and tells that its fit is not exact.
     const bool may_keep = j < predictors ? j > 0 || intercept : j == width - 1;
     if (!may_keep || solution.rank >= df) return false;
     const bool kept = !floor.explains(j, pivot.hi, combination.hi, j + 1);
-    if (j >= predictors) return kept;
-    if (!solution.too_high && floor.outruns_sums(j, pivot.hi, combination.hi, j + 1, dropped)) {
-      solution.too_high = j;
+    if (!solution.too_high) {
+      solution.too_high = j < predictors ? floor.outruns_sums(j, pivot.hi, combination.hi, pivots)
+                                         : floor.hides_residual(j, pivot.hi, combination.hi);
     }
-    kept ? void(++solution.rank) : dropped.push_back(j);
+    if (j >= predictors) return kept;
+    solution.rank += kept;
+    if (kept && !pivots.empty()) pivots[j] = pivot.hi;
     return kept;
   };
   solution.factors = factorise(std::move(moments.sums), width, keep, team);

@@ -1,6 +1,7 @@
 #include "solve/rounding.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/precision.hpp"
 
@@ -10,8 +11,13 @@ namespace {
 // The bound on the sums' error is ten times what they lose, or more. So this leaves six digits.
 constexpr double kLeastClearance = 1e5;
 
+// A residual is not called 0 unless the sums can tell it from this share of the response's square.
+constexpr double kLeastResolved = 0x1p-40;
+
+double size_of(const ColumnState& column) { return std::max(-column.min.hi, column.max.hi); }
+
 double relative_range(const ColumnState& column) {
-  const double size = std::max(-column.min.hi, column.max.hi);
+  const double size = size_of(column);
   return size > 0 ? (scaled(column.max, 0.5) - scaled(column.min, 0.5)).hi / size * 2 : 0;
 }
 
@@ -32,7 +38,7 @@ bool divides(const Monomial& part, const Monomial& whole) {
 }  // namespace
 
 bool is_constant(const ColumnState& column) {
-  return relative_range(column) <= widest_constant(column.epsilon);
+  return relative_range(column) <= widest_constant(column.epsilon, size_of(column));
 }
 
 RoundingFloor::RoundingFloor(const Moments& moments) : monomials_(moments.monomials) {
@@ -48,7 +54,7 @@ RoundingFloor::RoundingFloor(const Moments& moments) : monomials_(moments.monomi
     columns_.push_back({std::sqrt(unshifted), shift, column.epsilon,
                         column.epsilon * column.epsilon * unshifted,
                         std::sqrt(column.noise + 0x1p-101 * square.hi),  // the solver's own too
-                        range <= widest_constant(column.epsilon) ? kInfinity : spread});
+                        is_constant(column) ? kInfinity : spread});
   }
   if (!monomials_.empty()) find_inputs(moments);
 }
@@ -111,35 +117,68 @@ bool RoundingFloor::explains(int column, double square, const double* coefficien
                              int count) const {
   const double left = square - of_sums(coefficients, count);
   if (!(left > 0)) return true;
-  if (left > of_input(coefficients, count)) return false;
+  const double rounding = of_input(coefficients, count);
+  if (left > rounding) return false;
   if (columns_[column].spread == kInfinity) return true;
 
   double coarsest = 0;
   for (int j = 0; j < count; ++j) {
     if (coefficients[j] != 0) coarsest = std::max(coarsest, columns_[j].epsilon);
   }
-  const double share = negligible_share(coarsest);
+  const double share = negligible_share(coarsest, left <= rounding / 128);
   return left <= share * share * columns_[column].spread &&
          (monomials_.empty() || left <= of_shared_input(coefficients, count));
 }
 
-bool RoundingFloor::outruns_sums(int column, double square, const double* coefficients, int count,
-                                 const std::vector<int>& dropped) const {
-  if (monomials_.empty() || degree_of(monomials_[column]) < 2) return false;
-  const double noise = of_sums(coefficients, count), needed = kLeastClearance * noise;
-  if (square >= needed) return false;
-  if (!explains(column, square, coefficients, count)) return true;
+bool RoundingFloor::takes_part(int j, int column, const double* coefficients) const {
+  const double spread = columns_[j].spread;
+  return spread < kInfinity &&
+         coefficients[j] * coefficients[j] * spread >= 0x1p-20 * columns_[column].spread;
+}
 
+int RoundingFloor::highest_power(int column, const double* coefficients, int count) const {
+  int highest = 0;
+  for (int j = 1; j < count; ++j) {
+    const bool is_higher = degree_of(monomials_[j]) >= std::max(2, degree_of(monomials_[highest]));
+    if (is_higher && takes_part(j, column, coefficients)) highest = j;
+  }
+  return highest;
+}
+
+int RoundingFloor::outruns_sums(int column, double square, const double* coefficients,
+                                const std::vector<double>& pivots) const {
+  if (monomials_.empty()) return 0;
+  const double needed = kLeastClearance * of_sums(coefficients, column + 1);
+  const int highest = square < needed ? highest_power(column, coefficients, column + 1) : 0;
+  if (!highest || !explains(column, square, coefficients, column + 1)) return highest;
+
+  const Monomial& monomial = monomials_[highest];
+  for (int j = 1; j < column; ++j) {  // what holds a redundant factor is redundant
+    if (pivots[j] == 0 && norm(j) > 0 && divides(monomials_[j], monomial)) return 0;
+  }
   // What lower powers would leave of it if its inputs filled their ranges (Chebyshev).
-  const Monomial& monomial = monomials_[column];
-  double length = norm(column);
+  double length = std::abs(coefficients[highest]) * norm(highest);
   for (const Power& power : monomial) {
-    const double range = inputs_[power.input].relative_range;
-    if (range == 0) return false;
+    double range = inputs_[power.input].relative_range;
+    if (range == 0) return 0;
+    // Within a level, an input may span far less than it does overall. Its pivot tells.
+    for (const int j : inputs_[power.input].powers | std::views::keys) {
+      if (j >= column || degree_of(monomials_[j]) > 1) continue;
+      if (takes_part(j, column, coefficients))
+        range = std::min(range, 8 * std::sqrt(pivots[j]) / norm(j));
+    }
     length *= std::pow(range / 4, power.degree);
   }
-  const auto is_factor = [&](int j) { return norm(j) > 0 && divides(monomials_[j], monomial); };
-  return length * length < needed && std::ranges::none_of(dropped, is_factor);
+  return length * length < needed ? highest : 0;
+}
+
+int RoundingFloor::hides_residual(int response, double square, const double* coefficients) const {
+  if (monomials_.empty()) return 0;
+  const double noise = of_sums(coefficients, response + 1);
+  if (square >= kLeastClearance * noise || noise <= kLeastResolved * columns_[response].spread) {
+    return 0;
+  }
+  return highest_power(response, coefficients, response);
 }
 
 }  // namespace fastreg

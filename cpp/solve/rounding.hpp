@@ -20,10 +20,13 @@ class RoundingFloor {
   // beside the column's own spread.
   bool explains(int column, double square, const double* coefficients, int count) const;
 
-  // Whether `column` is a power or product that the sums can neither estimate to six digits, nor
-  // show to be redundant. `dropped` lists the earlier columns that are.
-  bool outruns_sums(int column, double square, const double* coefficients, int count,
-                    const std::vector<int>& dropped) const;
+  // A power or product in the combination, on account of which the sums can neither estimate
+  // `column` to six digits nor show it to be redundant; or 0. `pivots` are those of the earlier
+  // columns, with 0 for the redundant ones.
+  int outruns_sums(int column, double square, const double* coefficients,
+                   const std::vector<double>& pivots) const;
+  // The same, for which they can neither give the residual six digits nor show it to be nothing.
+  int hides_residual(int response, double square, const double* coefficients) const;
 
   // No larger square is explained.
   double of(const double* coefficients, int count) const {
@@ -53,6 +56,9 @@ class RoundingFloor {
   };
 
   void find_inputs(const Moments& moments);
+  bool takes_part(int j, int column, const double* coefficients) const;
+  // Of the columns that take part; 0 if none is a power or product.
+  int highest_power(int column, const double* coefficients, int count) const;
   double of_input(const double* coefficients, int count) const;
   double of_shared_input(const double* coefficients, int count) const;
 

@@ -104,3 +104,29 @@ def test_rounding_in_the_inputs_of_computed_terms_is_still_caught(terms, redunda
         warnings.simplefilter("always")
         assert fr.ols(f"y ~ {terms}", data).aliased == [redundant]
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("shares", [50, 100])
+def test_float32_shares_add_up_to_a_constant(shares):
+    rng = np.random.default_rng(0)
+    total = np.asfortranarray(rng.dirichlet(np.ones(shares), 2000).astype("f4")).sum(axis=1)
+    with pytest.warns(fr.FitWarning, match="Redundant"):
+        assert fr.ols(total, rng.normal(size=2000)).df_model == 0
+
+
+def test_a_float32_column_in_other_units_is_redundant():
+    rng = np.random.default_rng(0)
+    start, duration, clock = rng.uniform(0, [[1e5], [10], [86_400]], (3, 2000)).astype("f4")
+    longitude, celsius = rng.normal([[-74], [20]], [[0.03], [0.02]], (2, 2000)).astype("f4")
+    clock += np.float32(1.7e9)
+    for *sources, derived in (
+        (start, start + duration, duration),
+        (longitude, longitude + np.float32(360)),
+        (celsius, celsius + np.float32(273.15)),
+        (clock, clock / np.float32(3600)),
+    ):
+        with pytest.warns(fr.FitWarning, match="Redundant"):
+            fit = fr.ols(np.column_stack([*sources, derived]), rng.normal(size=2000))
+        assert fit.df_model == len(sources)
+        with pytest.warns(fr.FitWarning, match="perfect"):
+            fr.ols(np.column_stack(sources), derived)

@@ -150,6 +150,44 @@ def test_a_high_power_keeps_six_digits_or_is_refused(degree, span, kind):
     assert exact.coefficient_digits(fr.ols(formula, data).params, truth) >= 6
 
 
+def right_or_centring(formula, data, ss_residual):
+    """On every entry point that gives a residual."""
+    rows, calls = len(data["y"]), {}
+    calls["ols"] = lambda: fr.ols(formula, data).resid_sd
+    calls["by"] = lambda: fr.ols_by(formula, data, by=np.zeros(rows)).resid_sd[0]
+    calls["rolling"] = lambda: fr.rolling_ols(formula, data, rows).resid_sd[-1]
+    for name, call in calls.items():
+        try:
+            found = call()
+        except fr.DataError as error:
+            assert "Centre" in str(error)
+        else:
+            assert_allclose(found**2, ss_residual, rtol=2e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("noise", [0.15, 1e-3, 1e-5])
+@pytest.mark.parametrize("span", [60, 600, 1800, 3600, 21_600, 86_400, 3e6])
+@pytest.mark.parametrize("powers", ["123", "321", "231", "312"])
+def test_a_cubic_in_any_order_is_right_or_refused(powers, span, noise):
+    rng = np.random.default_rng(7)
+    seconds = rng.integers(0, span, 400)
+    y = 30 * (seconds / span - 0.5) ** 3 + rng.normal(0, noise, 400)
+    [left] = np.polyfit(seconds / span, y, 3, full=True)[1]
+    formula = "y ~ " + " + ".join(f"I(t^{power})" for power in powers)
+    right_or_centring(formula, {"t": 1.7e9 + seconds, "y": y}, left / 396)
+
+
+@pytest.mark.parametrize("span", [60, 300, 900, 3600, 86_400])
+@pytest.mark.parametrize("terms", ["g * poly(t, 2, raw=TRUE)", "g + g:t + g:I(t^2)"])
+def test_a_curve_for_each_short_session_is_right_or_refused(terms, span):
+    rng = np.random.default_rng(8)
+    session, seconds = np.arange(400) % 4, rng.integers(0, span, 400)
+    y = 12 * (seconds / span - 0.5) ** 2 + rng.normal(0, 0.15, 400)
+    left = sum(np.polyfit(seconds[j::4] / span, y[j::4], 2, full=True)[1][0] for j in range(4))
+    data = {"g": np.array(list("abcd"))[session], "t": 1.7e9 + 2.6e6 * session + seconds, "y": y}
+    right_or_centring(f"y ~ {terms}", data, left / 388)
+
+
 @pytest.mark.parametrize(
     ("years", "kept"), [([2020], 0), ([2020, 2021], 1), ([2019, 2020, 2021], 2)]
 )
