@@ -22,7 +22,7 @@ _NAMES = {
     "_api.selection": ["Stepwise", "best_subsets", "stepwise"],
     "_api.sums": ["Sums"],
     "_config": ["show_config"],
-    "_corr": ["corr", "corr_matrix"],
+    "_api.corr": ["corr", "corr_matrix"],
     "_errors": ["DataError", "FitWarning"],
     "_format.document": ["Summary"],
     "_format.table": ["Table"],

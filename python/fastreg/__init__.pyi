@@ -2,6 +2,8 @@ from fastreg import plot as plot
 from fastreg import sklearn as sklearn
 from fastreg._api.accumulator import Accumulator as Accumulator
 from fastreg._api.accumulator import accumulate as accumulate
+from fastreg._api.corr import corr as corr
+from fastreg._api.corr import corr_matrix as corr_matrix
 from fastreg._api.correlation import Correlation as Correlation
 from fastreg._api.correlation import CorrelationMatrix as CorrelationMatrix
 from fastreg._api.diagnostics import Diagnostics as Diagnostics
@@ -17,8 +19,6 @@ from fastreg._api.selection import stepwise as stepwise
 from fastreg._api.sums import Sums as Sums
 from fastreg._config import __version__ as __version__
 from fastreg._config import show_config as show_config
-from fastreg._corr import corr as corr
-from fastreg._corr import corr_matrix as corr_matrix
 from fastreg._errors import DataError as DataError
 from fastreg._errors import FitWarning as FitWarning
 from fastreg._format.document import Summary as Summary

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from fastreg import _corr
+from fastreg._api.corr import corr_matrix as _corr_matrix
 from fastreg._api.correlation import CorrelationMatrix
 from fastreg._api.diagnostics import Diagnostics
 from fastreg._api.fit import Fit
@@ -146,7 +146,7 @@ def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | N
     if _is_corr_frame(data):
         raise DataError("This frame holds correlations already. Pass the data that it came from.")
     if not isinstance(data, CorrelationMatrix):
-        data = _corr.corr_matrix(data, columns)
+        data = _corr_matrix(data, columns)
     elif columns is not None:
         raise DataError("columns= picks from data; a CorrelationMatrix is drawn whole.")
     return draw_heatmap(data, ax or _new_axes())

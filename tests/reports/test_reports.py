@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 from fastreg._api.report import check_report_path
-from fastreg._display import page, workbook
+from fastreg._report import page, workbook
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SIMPLE = "body_mass_g ~ flipper_length_mm"

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from fastreg._api.diagnostics import Diagnostics
 from fastreg._atomic import replacing
-from fastreg._display.report import Report
 from fastreg._errors import DataError
 from fastreg._estimators.selection.importance import importance
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.hypotheses import anova_terms
 from fastreg._inference.statistics import Statistics
 from fastreg._optional import require
+from fastreg._report.contents import Report
 
 _LIBRARIES = {".html": "jinja2", ".htm": "jinja2", ".xlsx": "xlsxwriter"}
 
@@ -40,9 +40,9 @@ def write_report(
             f"{target} holds the data, which the report would replace. Choose another name."
         )
     if target.suffix.lower() == ".xlsx":
-        from fastreg._display.workbook import write
+        from fastreg._report.workbook import write
     else:
-        from fastreg._display.page import write
+        from fastreg._report.page import write
     tables = partial(anova_terms, estimate), partial(importance, estimate)
     findings = list(zip(*d.findings.to_dict().values(), strict=True)) if d else []
     with replacing(path) as temporary, temporary.open("wb") as file:

@@ -19,7 +19,7 @@ from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_l
 
 Order = frozenset[tuple[Level, ...]]
 """Runs of levels that the user put in order. A union, so the order of batches cannot matter."""
-_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
+DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
 def order_of(levels: Sequence[Any]) -> Order:
@@ -97,7 +97,7 @@ class Spellings:
         self._aliases: dict[tuple[Any, int], dict[Level, set[Level]]] = defaultdict(dict)
         for factor, levels in self._levels.items():
             for level in levels:
-                for alias in _aliases(level):
+                for alias in aliases_of(level):
                     self._aliases[factor].setdefault(alias, set()).add(level)
 
     def as_fitted(self, keys: Sequence[Key]) -> tuple[Key, ...]:
@@ -125,11 +125,11 @@ class Spellings:
         return next(iter(found)) if len(found) == 1 else level
 
 
-def _aliases(level: Level) -> set[Level]:
+def aliases_of(level: Level) -> set[Level]:
     """What other data may have for a fit's level, which format 1 kept as its data spelled it."""
     if not isinstance(level, str):
         return {twin_of(level)}
-    if not (parts := _DURATION.fullmatch(level)):
+    if not (parts := DURATION.fullmatch(level)):
         return {spelled_level(str(as_level(level)))}
     days, hours, minutes, seconds = (Fraction(each or 0) for each in parts.groups())
     return {as_level(days + ((seconds / 60 + minutes) / 60 + hours) / 24)}

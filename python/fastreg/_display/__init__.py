@@ -1,1 +1,1 @@
-"""Summaries and reports. They format, and never compute a statistic."""
+"""Summaries. They format, and never compute a statistic."""

@@ -19,8 +19,8 @@ from fastreg._passes.rows import MatrixRows, Rows, TableRows, check_lengths
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source, Time
-from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import as_numbers, is_frame
+from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
 from fastreg._sources.origin import Locate, Origin, index_of, row_place

@@ -16,8 +16,8 @@ from fastreg._passes.partitioned import PartitionedRows
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.totals import Totals
 from fastreg._sources.alignment import check_in_step
-from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import has_rows, is_frame
+from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of

@@ -11,8 +11,8 @@ from fastreg._design.roles import Roles
 from fastreg._errors import DataError
 from fastreg._passes.rows import Rows
 from fastreg._sources.batch import Result
-from fastreg._sources.cluster import engine_of, rows_needed
 from fastreg._sources.dask import aligned_partitions, reduce_partitions, specimen_of
+from fastreg._sources.distributed import engine_of, rows_needed
 
 _Reader = Callable[[Any, Any, Roles], Rows]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._errors import DataError
-from fastreg._sources.cluster import engine_of
+from fastreg._sources.distributed import engine_of
 
 _SHUFFLES = ("diskshuffle-", "taskshuffle-", "p2pshuffle-", "hashjoinp2p-")
 

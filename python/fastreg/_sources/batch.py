@@ -111,5 +111,5 @@ class Source(ABC):
         return work(self)
 
     def only(self, columns: Sequence[str]) -> Source:
-        """This source, with leave to forget the other columns before `reduce`."""
+        """Select these columns, so that an engine can skip the rest in `reduce`."""
         return self

@@ -16,14 +16,14 @@ from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.alignment import shuffles_in
 from fastreg._sources.batch import Result, Source
-from fastreg._sources.cluster import Cluster, engine_of, merge_results, run_partition
+from fastreg._sources.distributed import DistributedSource, engine_of, merge_results, run_partition
 from fastreg._sources.frames import TableSource
 from fastreg._sources.series import library_of
 
 _FAN_IN = 8
 
 
-class DaskFrame(Cluster):
+class DaskFrame(DistributedSource):
     """A frame, or a 2-D array whose columns are x1, x2, ..."""
 
     engine = "Dask"

@@ -13,9 +13,9 @@ import numpy as np
 
 from fastreg._errors import DataError
 from fastreg._sources.batch import Source
-from fastreg._sources.cluster import engine_of
 from fastreg._sources.columns import is_frame
 from fastreg._sources.dask import DaskFrame
+from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.scan import Scan, scan
 from fastreg._sources.series import library_of

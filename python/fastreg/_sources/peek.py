@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from fastreg._sources.batch import Batch, Request, Source
-from fastreg._sources.cluster import Cluster
+from fastreg._sources.distributed import DistributedSource
 
 
 def peek(source: Source, request: Request, progress: bool | None) -> tuple[Batch | None, Source]:
     """The first batch, and a source that still has all the rows of the columns asked for."""
-    visible = source.specimen() if isinstance(source, Cluster) else source
+    visible = source.specimen() if isinstance(source, DistributedSource) else source
     batches = visible.batches(request, progress=False if source.rereadable else progress)
     first = next(batches, None)
     if source.rereadable:

@@ -12,7 +12,7 @@ from typing import Any
 from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Result, Source
-from fastreg._sources.cluster import Cluster, merge_results, run_partition
+from fastreg._sources.distributed import DistributedSource, merge_results, run_partition
 from fastreg._sources.frames import TableSource
 from fastreg._sources.streams import IterableSource
 
@@ -27,7 +27,7 @@ _NUMERIC_TYPES = {
 _MONTHLY_TYPES = {"yearmonthinterval", "interval"}
 
 
-class SparkFrame(Cluster):
+class SparkFrame(DistributedSource):
     engine = "Spark"
 
     def __init__(self, frame: Any, names: list[str] | None = None) -> None:

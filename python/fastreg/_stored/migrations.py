@@ -14,7 +14,7 @@ from fastreg._design.contrasts import contrasts_of
 from fastreg._design.design import Design
 from fastreg._design.keys import Key
 from fastreg._design.kinds import Kind
-from fastreg._design.levels import _DURATION, _aliases
+from fastreg._design.levels import DURATION, aliases_of
 from fastreg._passes.totals import Totals
 from fastreg._sources.batch import Level
 from fastreg._sources.labels import as_level
@@ -79,8 +79,8 @@ def _doubts(totals: Totals) -> dict[str, dict[Level, Level]]:
     """By column, what its levels would be now if they were times or float32."""
     doubts: dict[str, dict[Level, Level]] = {}
     for name, levels in _levels(totals).items():
-        if all(isinstance(x, str) and _DURATION.fullmatch(x) for x in levels):
-            doubts[name] = {x: _aliases(x).pop() for x in levels}
+        if all(isinstance(x, str) and DURATION.fullmatch(x) for x in levels):
+            doubts[name] = {x: aliases_of(x).pop() for x in levels}
         elif all(isinstance(x, str) and _DATE.fullmatch(x) for x in levels):
             if not _is_bare(name, totals.design):  # there, categories of dates are text still
                 doubts[name] = {x: x for x in levels}

@@ -1,4 +1,4 @@
-"""The `fastreg` command."""
+"""What each command does."""
 
 from __future__ import annotations
 
@@ -11,14 +11,15 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import fastreg as fr
-from fastreg._arguments import parser
-from fastreg._passes.runner import DEFAULTS
+from fastreg._passes.runner import PassOptions
 from fastreg._sources.batch import Source
 from fastreg._sources.open import open_source
 from fastreg._sources.scan import Scan
+from fastreg.cli.arguments import parser
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -90,16 +91,18 @@ def _corr(arguments: argparse.Namespace) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    from fastreg._display.export import write_tables
     from fastreg._inference.prediction import interval_tables
+    from fastreg.cli.export import write_tables
 
     data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
-    write_tables(
-        interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, DEFAULTS),
-        arguments.output,
-    )
+    options = PassOptions.checked("drop", arguments.threads, None)
+    tables = interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, options)
+    first = next(tables)
+    write_tables(chain([first], tables), arguments.output)
+    if first.title:
+        _say(f"warning: {first.title.replace('weights=', '--weights')}.")
 
 
 _COMMANDS = {"fit": _fit, "stepwise": _stepwise, "corr": _corr, "predict": _predict}

@@ -10,7 +10,6 @@ import jinja2
 
 from fastreg._config import __version__
 from fastreg._diagnostics.view import ResidualView
-from fastreg._display.report import Report
 from fastreg._display.summary import fit_summary
 from fastreg._errors import counted
 from fastreg._format.document import Block, Caption, Equation, Heading, Summary
@@ -19,6 +18,7 @@ from fastreg._format.style import CSS
 from fastreg._format.table import Table
 from fastreg._format.tabulate import tabulate
 from fastreg._format.text import printable
+from fastreg._report.contents import Report
 from fastreg._sources.origin import is_positions
 
 _TERM_TESTS = {
@@ -49,7 +49,7 @@ _INFLUENCE = {
 
 def write(report: Report, file: BinaryIO) -> None:
     fit, d = report.fit, report.residuals
-    source = resources.files("fastreg._display").joinpath("page.html").read_text("utf-8")
+    source = resources.files("fastreg._report").joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     summary = fit_summary(fit, report.about, 0.05)
     equations = [block for block in summary.blocks if isinstance(block, Equation)]

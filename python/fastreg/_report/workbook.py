@@ -11,11 +11,11 @@ import numpy as np
 import xlsxwriter
 
 from fastreg._diagnostics.view import ResidualView
-from fastreg._display.report import Report
 from fastreg._format.numbers import format_number
 from fastreg._format.text import printable, width
 from fastreg._inference.estimate import About
 from fastreg._inference.statistics import Statistics
+from fastreg._report.contents import Report
 
 SHEET_ROWS = 1_048_576
 _LINE_POINTS = 15

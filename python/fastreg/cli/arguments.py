@@ -69,6 +69,7 @@ def _predict(add: Any) -> None:
     add("-o", "--output", metavar="OUT", help="a .csv or .parquet file (CSV on standard output)")
     add("--weights", metavar="COL", help="each new row's precision weight")
     _alpha(add)
+    _threads(add)
 
 
 def _model(add: Any) -> None:
@@ -87,7 +88,11 @@ def _pass(add: Any) -> None:
     add("--weights", metavar="COL", help="the column of precision weights")
     add("--freq-weights", metavar="COL", help="the column of counts")
     add("--missing", choices=["drop", "raise"], default="drop", help="for incomplete rows (drop)")
-    add("--threads", metavar="N", type=int, help="for reading and summing (the CPUs at hand)")
+    _threads(add)
+
+
+def _threads(add: Any) -> None:
+    add("--threads", metavar="N", type=int, help="for reading and computing (the CPUs at hand)")
 
 
 def _files(command: argparse.ArgumentParser) -> None:

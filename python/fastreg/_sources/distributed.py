@@ -20,7 +20,7 @@ def engine_of(data: object) -> str | None:
     return "Dask" if "dask" in packages else "Spark" if "pyspark" in packages else None
 
 
-class Cluster(Source):
+class DistributedSource(Source):
     """Partitions that only `reduce` reaches."""
 
     engine: str
