@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from fastreg._sources.files.cells import Cells
-from fastreg._sources.frames import SMALL_CHUNK_ROWS
 
-_SMALL_CELLS = 1 << 15
+_SMALL_CELLS, _GATHERED_CELLS = 1 << 15, 1 << 19
 
 
 class Places:
@@ -67,17 +66,18 @@ class File(ABC):
 def gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """Join the chunks of small files, which cost more to visit than to copy."""
     held: list[Chunk] = []
-    rows = 0
+    cells, types = 0, None
     for chunk in chunks:
-        is_small = chunk.file_starts and chunk.places.rows * len(chunk.columns) < _SMALL_CELLS
-        if held and not (is_small and rows < SMALL_CHUNK_ROWS and chunk.types() == held[0].types()):
+        size = chunk.places.rows * max(len(chunk.columns), 1)
+        own_types = chunk.types() if chunk.file_starts and size < _SMALL_CELLS else None
+        if held and (cells > _GATHERED_CELLS or own_types != types):
             yield _joined(held)
-            held, rows = [], 0
-        if is_small:
-            held.append(chunk)
-            rows += chunk.places.rows
-        else:
+            held, cells = [], 0
+        if own_types is None:
             yield chunk
+        else:
+            held.append(chunk)
+            cells, types = cells + size, own_types
     if held:
         yield _joined(held)
 

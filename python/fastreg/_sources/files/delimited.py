@@ -26,10 +26,10 @@ from fastreg._sources.files.paths import Entry
 from fastreg._sources.flow import work_ahead
 from fastreg._sources.scan import Scan, option
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 _SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pyarrow does not take
-_MOST_PARSERS, _MOST_NOTES = 8, 200
+_MOST_PARSERS, _MOST_NOTES = 6, 200
 
 
 class DelimitedFile(File):
@@ -67,7 +67,7 @@ class DelimitedFile(File):
         self._example = rows[0] if rows else self.header
         self._style = self._style_of(lines[ends[header.row]] if header.row >= 0 else "", body)
         line_length = sum(map(len, body)) // max(len(body), 1) + 1
-        self._scale = min(1 + line_length // 2048, 4)  # a wide file needs longer blocks
+        self._scale = min(1 + line_length // 4096, 2)  # a wide file needs longer blocks
         self.expected_rows = None if entry.is_packed else os.path.getsize(entry.path) // line_length
 
     def _style_of(self, header: str, body: list[str]) -> Style:
@@ -100,7 +100,8 @@ class DelimitedFile(File):
         """Whole lines below the header, as UTF-8. What is that already is only checked."""
         file = file.buffer if self._is_plain else file
         next(islice(file, self._above, self._above), None)
-        while piece := file.read(self._scale * BLOCK_BYTES) + file.readline():
+        can_seek = self._is_plain and not self._entry.is_packed
+        while piece := records.whole_lines(file, self._scale * BLOCK_BYTES, can_seek):
             if not self._is_plain:
                 yield piece.replace(self._shown_sep, self._sep).encode()
             elif (piece.isascii() or piece.decode()) and b"\r" in piece:
@@ -154,7 +155,7 @@ class DelimitedFile(File):
                 str(at) for at in (*positions.values(), caption, spare) if at is not None
             )
         ]
-        prefix, lines, is_long = f"{self._entry.label}, line", None, len(data) > BLOCK_BYTES // 2
+        prefix, lines, is_long = f"{self._entry.label}, line", None, len(data) > BLOCK_BYTES // 4
         floats = {str(at) for name, at in positions.items() if is_long and name in self.fractions}
         try:
             table = self._table(data, wanted, floats)
@@ -324,6 +325,8 @@ def _fitted(
 
 def _has_empty_row(table: Any) -> bool:
     """In the columns that were read; only its other cells can tell whether it is data."""
+    if any(each.type == pa.float64() and not each.null_count for each in table.columns):
+        return False
     is_empty = True
     for text in table.columns:
         is_blank = (

@@ -39,8 +39,21 @@ def blocks(
         )
 
 
+def whole_lines(file: Any, size: int, can_seek: bool) -> Any:
+    """So many bytes or characters, and the rest of their last line."""
+    if not can_seek:
+        return file.read(size) + file.readline()
+    start = file.tell()  # looking ahead for the line's end spares that copy
+    file.seek(start + size)
+    size += len(file.readline())
+    file.seek(start)
+    return file.read(size)
+
+
 def line_count(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _LINE_END))
+    letters, step = np.frombuffer(data, np.uint8), 1 << 18  # parts that stay in the cache
+    parts = (letters[at : at + step] for at in range(0, len(data), step))
+    return sum(int(np.count_nonzero(part == _LINE_END)) for part in parts)
 
 
 def split(data: bytes) -> tuple[Any, Any]:

@@ -197,9 +197,11 @@ def _differ(earlier: dict[str, Meaning], now: dict[str, Meaning]) -> bool:
 
 
 def _open(entry: Entry, mentioned: Sequence[str]) -> File:
+    in_file = [name for name in mentioned if name not in entry.partition]
+    for signature, reader in _READERS.items():
+        if re.match(signature, entry.start):
+            return reader(entry, in_file)
     for signature, (name, call) in _OTHER_FORMATS.items():
         if re.match(signature, entry.start, re.DOTALL):
             raise DataError(f"{entry.label} is {name}. Read it with {call}, and pass the result.")
-    readers = (reader for signature, reader in _READERS.items() if re.match(signature, entry.start))
-    in_file = [name for name in mentioned if name not in entry.partition]
-    return next(readers, DelimitedFile)(entry, in_file)
+    return DelimitedFile(entry, in_file)

@@ -56,12 +56,14 @@ class TotalsCheck:
     def add(self, batch: Batch, chunk: Chunk) -> None:
         if chunk.file_starts:
             self._end_file()
-            self._rows_left = _FIRST_ROWS
+            self._rows_left = batch.rows if chunk.file_starts[1:] else _FIRST_ROWS  # small files
         if self._thorough or self._rows_left > 0:
             self._take(
                 batch, chunk, batch.rows if self._thorough else min(self._rows_left, batch.rows)
             )
         else:
+            if batch.rows >= _SAMPLED_ROWS:
+                self._latest.clear()
             self._latest.append((batch, chunk))
         self._rows_left -= batch.rows
 
@@ -83,12 +85,14 @@ class TotalsCheck:
         self._suspects_left -= len(starts) + int(np.count_nonzero(labels))
         gap = np.searchsorted(rows, tail if tail > head else 0)
         cuts = np.unique(np.concatenate([[0, gap], alone, alone + 1]).clip(0, len(rows) - 1))
-        counts = np.add.reduceat(is_present := np.isfinite(values), cuts, axis=1, dtype=float).T
-        values[~is_present] = 0
+        counts = np.diff(cuts, append=len(rows))[:, None] + np.zeros(len(values))
+        if (is_absent := ~np.isfinite(values)).any():
+            counts -= np.add.reduceat(is_absent, cuts, axis=1, dtype=float).T
+            values[is_absent] = 0
         sums = np.add.reduceat(values, cuts, axis=1).T
         sums[(cuts == gap) & (tail > head or head == 0)] = np.nan
-        peaks = np.maximum.reduceat(abs(values), cuts, axis=1).T
-        is_first, is_alone = ((cuts[:, None] == starts).any(axis=1), np.isin(cuts, alone))
+        peaks = np.maximum.reduceat(np.abs(values, out=values), cuts, axis=1).T
+        is_first, is_alone = np.isin(cuts, starts), np.isin(cuts, alone)
         self._runs.append(_Runs(sums, counts, peaks, labels[cuts] * is_alone, is_first, is_alone))
         self._places += [(chunk.places, row) for row in rows[cuts].tolist()]
 
@@ -165,7 +169,7 @@ def _numbers(batch: Batch, rows: Any) -> tuple[Any, Any]:
     values = np.full((len(batch.columns), len(rows)), np.nan)
     for found, column in zip(values, batch.columns.values(), strict=True):
         if isinstance(column, Numbers) and not column.ticks_per_day:
-            found[:] = column.values[rows]
+            found[:] = column.values if len(rows) == batch.rows else column.values[rows]
             if column.missing is not None:
                 found[column.missing[rows]] = np.nan
     kept = np.isfinite(values).any(axis=0)

@@ -21,6 +21,8 @@ from fastreg._sources.saved import SavedFrame
 from fastreg._sources.spool import Spool
 
 BATCH_CELLS = 3 << 20
+_TEXT_TYPES = pa.string(), pa.large_string()
+_SMALL_BYTES = 1 << 18  # such a file costs more to open twice than to keep
 _BUFFER_BYTES = 1 << 16  # without a buffer, a whole row group is read at once
 
 
@@ -82,21 +84,18 @@ class ParquetFile(ArrowFile):
     _metadata = None
 
     def _schema_of(self, file: Any) -> Any:
-        reader = self._reader(file)
+        is_small = not self._entry.is_packed and file.size() < _SMALL_BYTES
+        reader = self._reader(pa.BufferReader(file.read_buffer()) if is_small else file)
+        self._in_memory = reader if is_small else None
         self._metadata, self.expected_rows = reader.metadata, reader.metadata.num_rows
         return reader.schema_arrow
 
     def _parts(self, file: Any, columns: list[str], size: int) -> Iterable[Any]:
-        text = [
-            name
-            for name in columns
-            if self._schema.field(name).type in (pa.string(), pa.large_string())
-        ]
-        is_long = (self.expected_rows or 0) * len(columns) > _BUFFER_BYTES
-        reader = self._reader(file, read_dictionary=text if is_long else None)
-        parts: Iterable[Any] = reader.iter_batches(
-            size, columns=columns, use_threads=is_long and thread_count(None) > 1
-        )
+        reader, threads = self._in_memory, False
+        if reader is None:
+            text = [n for n in columns if self._schema.field(n).type in _TEXT_TYPES]
+            reader, threads = self._reader(file, read_dictionary=text), thread_count(None) > 1
+        parts: Iterable[Any] = reader.iter_batches(size, columns=columns, use_threads=threads)
         return parts
 
     def _reader(self, file: Any, **options: Any) -> Any:
