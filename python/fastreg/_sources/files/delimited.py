@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
-import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -20,16 +16,17 @@ import pyarrow.csv
 
 from fastreg._errors import DataError
 from fastreg._sources.files import layout, records
-from fastreg._sources.files.cells import Cells, Style, is_number, matches, shows_mark
+from fastreg._sources.files.cells import Cells, Style, matches, shows_mark
 from fastreg._sources.files.chunk import Chunk, File, Places
-from fastreg._sources.files.paths import Entry
+from fastreg._sources.files.head import Head, full_header
+from fastreg._sources.files.paths import Entry, open_text
 from fastreg._sources.flow import work_ahead
-from fastreg._sources.scan import Scan, option
+from fastreg._sources.scan import option
 
 BLOCK_BYTES = 1 << 23
 _SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pyarrow does not take
-_MOST_PARSERS, _MOST_NOTES = 6, 200
+_MOST_PARSERS, _MOST_NOTES = 4, 200  # each parser holds about 50 MB
 
 
 class DelimitedFile(File):
@@ -53,7 +50,7 @@ class DelimitedFile(File):
                 or ","
             )
             best = max(
-                (_Head.of(lines[:count], sep, mentioned, options) for sep in seps), key=_Head.rank
+                (Head.of(lines[:count], sep, mentioned, options) for sep in seps), key=Head.rank
             )
             if best.header and best.header[:2] == (max(len(set(mentioned)), 2), 0):
                 break
@@ -63,7 +60,7 @@ class DelimitedFile(File):
         assert header is not None
         self._above, body = above + ends[first], lines[ends[first] :]
         rows = [row for row in rows[first:] if "".join(row).strip()][: options.rows]
-        self.header, self._has_spare = _fitted(header.names, rows, "".join(body[:1]), self._sep)
+        self.header, self._has_spare = full_header(header.names, rows, "".join(body[:1]), self._sep)
         self._example = rows[0] if rows else self.header
         self._style = self._style_of(lines[ends[header.row]] if header.row >= 0 else "", body)
         line_length = sum(map(len, body)) // max(len(body), 1) + 1
@@ -138,7 +135,7 @@ class DelimitedFile(File):
                 end = last and data.index(b"\n", last) + 1
             elif end and any(
                 layout.is_note(row, self._example)
-                for row in _Head.of([text.decode()], self._sep).rows
+                for row in Head.of([text.decode()], self._sep).rows
             ):
                 end = start
             else:
@@ -237,90 +234,6 @@ class DelimitedFile(File):
             f"how many rows of data are above, with {option('rows')}. If the header is wrong, "
             "state skip, names or sep."
         )
-
-
-@contextmanager
-def open_text(entry: Entry) -> Iterator[TextIO]:
-    """With every line end as \\n."""
-    encoding = entry.options.encoding or (
-        "utf-16" if entry.start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-    )
-    codec = (
-        "utf-8-sig"
-        if re.fullmatch("(?i)utf.?8", encoding) and entry.start[:3] == b"\xef\xbb\xbf"
-        else encoding
-    )
-    try:
-        with entry.open() as file, io.TextIOWrapper(file, codec) as text:
-            yield text
-    except UnicodeError as error:
-        line = 1
-        with (
-            suppress(UnicodeError),
-            entry.open() as file,
-            io.TextIOWrapper(file, codec, "replace") as text,
-        ):
-            line = next((at for at, each in enumerate(text, 1) if "\ufffd" in each), 1)
-        raise DataError(
-            f"{entry.label}, line {line} is not {encoding} text. State the encoding, as "
-            f"in {option('encoding', 'gbk')} for Chinese, or cp1252 for Western European."
-        ) from error
-
-
-class _Head(NamedTuple):
-    """The first lines of a file, split at one candidate separator."""
-
-    sep: str
-    rows: list[list[str]]
-    starts: list[int]
-    """Each row's line from 0, and the line after the last."""
-    header: layout.Header | None
-
-    @classmethod
-    def of(
-        cls, lines: list[str], sep: str, mentioned: Sequence[str] = (), options: Scan | None = None
-    ) -> _Head:
-        if sep == " ":
-            lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
-        reader, rows, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], [0]
-        with suppress(csv.Error):  # at a very long cell
-            for row in reader:
-                rows.append(row)
-                starts.append(reader.line_num)
-        return cls(
-            sep, rows, starts, layout.find_header(rows, mentioned, options) if options else None
-        )
-
-    def rank(self) -> tuple[int, bool, bool, int]:
-        if self.header is None:
-            return -2, False, False, 0
-        found, at, names = self.header
-        width = len(names)
-        extra = [len(row) - width for row in self.rows[at + 1 :] if row]
-        is_even = 2 * max(extra.count(0), extra.count(1) * (found > 1 or set(extra) == {1})) >= len(
-            extra
-        )
-        if self.sep == " " and not (
-            is_even if found else set(extra) in (set(), {0}, {1})
-        ):  # a title has spaces too
-            found = -1
-        return found, is_even and width > 1, width > 1 or (is_even and found > 0), -at
-
-
-def _fitted(
-    header: list[str], rows: list[list[str]], line: str, sep: str
-) -> tuple[list[str], bool]:
-    """A name for each cell of a row, and whether the last is only due to a trailing separator."""
-    width = Counter([len(header), *map(len, rows), *map(len, rows)]).most_common(1)[0][0]
-    rows = [row for row in rows if len(row) == width]
-    if width != len(header) + 1:
-        return header if "".join(header[width:]).strip() else header[:width], False
-    if 2 * sum(not row[-1].strip() for row in rows) > len(rows):
-        return [*header, ""], True
-    firsts = [row[0] for row in rows]  # R gives its rows names, and that column none
-    are_counted = sep.isspace() and firsts == [str(at + 1) for at in range(len(rows))]
-    are_names = line.startswith('"') or are_counted or not any(map(is_number, firsts))
-    return ["", *header] if are_names and len(set(firsts)) == len(rows) else header, False
 
 
 def _has_empty_row(table: Any) -> bool:

@@ -12,16 +12,16 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from fastreg._cached import cached_property
 from fastreg._errors import DataError, some_of
-from fastreg._sources.scan import Scan
+from fastreg._sources.scan import Scan, option
 from fastreg._sources.spool import Spool
 
 _UNPACKERS: dict[bytes, Any] = {
@@ -88,6 +88,34 @@ class Entry:
             return archive.open(names[0])
         except RuntimeError as error:  # a password, or a rare method of packing
             raise DataError(f"{self.label} cannot be read: {error}. Unpack it first.") from error
+
+
+@contextmanager
+def open_text(entry: Entry) -> Iterator[TextIO]:
+    """With every line end as \\n."""
+    encoding = entry.options.encoding or (
+        "utf-16" if entry.start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+    )
+    codec = (
+        "utf-8-sig"
+        if re.fullmatch("(?i)utf.?8", encoding) and entry.start[:3] == b"\xef\xbb\xbf"
+        else encoding
+    )
+    try:
+        with entry.open() as file, io.TextIOWrapper(file, codec) as text:
+            yield text
+    except UnicodeError as error:
+        line = 1
+        with (
+            suppress(UnicodeError),
+            entry.open() as file,
+            io.TextIOWrapper(file, codec, "replace") as text,
+        ):
+            line = next((at for at, each in enumerate(text, 1) if "\ufffd" in each), 1)
+        raise DataError(
+            f"{entry.label}, line {line} is not {encoding} text. State the encoding, as "
+            f"in {option('encoding', 'gbk')} for Chinese, or cp1252 for Western European."
+        ) from error
 
 
 def expand(given: str) -> list[str]:

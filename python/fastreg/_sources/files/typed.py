@@ -15,8 +15,7 @@ from fastreg._config import thread_count
 from fastreg._errors import DataError
 from fastreg._sources.files.cells import Cells, Style
 from fastreg._sources.files.chunk import Chunk, File, Places
-from fastreg._sources.files.delimited import open_text
-from fastreg._sources.files.paths import Entry
+from fastreg._sources.files.paths import Entry, open_text
 from fastreg._sources.saved import SavedFrame
 from fastreg._sources.spool import Spool
 

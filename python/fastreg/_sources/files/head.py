@@ -1,0 +1,69 @@
+"""The first lines of delimited text, which show its separator and the width of its rows."""
+
+from __future__ import annotations
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from fastreg._sources.files import layout
+from fastreg._sources.files.cells import is_number
+from fastreg._sources.scan import Scan
+
+
+class Head(NamedTuple):
+    """The first lines of a file, split at one candidate separator."""
+
+    sep: str
+    rows: list[list[str]]
+    starts: list[int]
+    """Each row's line from 0, and the line after the last."""
+    header: layout.Header | None
+
+    @classmethod
+    def of(
+        cls, lines: list[str], sep: str, mentioned: Sequence[str] = (), options: Scan | None = None
+    ) -> Head:
+        if sep == " ":
+            lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
+        reader, rows, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], [0]
+        with suppress(csv.Error):  # at a very long cell
+            for row in reader:
+                rows.append(row)
+                starts.append(reader.line_num)
+        return cls(
+            sep, rows, starts, layout.find_header(rows, mentioned, options) if options else None
+        )
+
+    def rank(self) -> tuple[int, bool, bool, int]:
+        if self.header is None:
+            return -2, False, False, 0
+        found, at, names = self.header
+        width = len(names)
+        extra = [len(row) - width for row in self.rows[at + 1 :] if row]
+        is_even = 2 * max(extra.count(0), extra.count(1) * (found > 1 or set(extra) == {1})) >= len(
+            extra
+        )
+        if self.sep == " " and not (
+            is_even if found else set(extra) in (set(), {0}, {1})
+        ):  # a title has spaces too
+            found = -1
+        return found, is_even and width > 1, width > 1 or (is_even and found > 0), -at
+
+
+def full_header(
+    header: list[str], rows: list[list[str]], line: str, sep: str
+) -> tuple[list[str], bool]:
+    """A name for each cell of a row, and whether the last is only due to a trailing separator."""
+    width = Counter([len(header), *map(len, rows), *map(len, rows)]).most_common(1)[0][0]
+    rows = [row for row in rows if len(row) == width]
+    if width != len(header) + 1:
+        return header if "".join(header[width:]).strip() else header[:width], False
+    if 2 * sum(not row[-1].strip() for row in rows) > len(rows):
+        return [*header, ""], True
+    firsts = [row[0] for row in rows]  # R gives its rows names, and that column none
+    are_counted = sep.isspace() and firsts == [str(at + 1) for at in range(len(rows))]
+    are_names = line.startswith('"') or are_counted or not any(map(is_number, firsts))
+    return ["", *header] if are_names and len(set(firsts)) == len(rows) else header, False
