@@ -87,7 +87,8 @@ FEATURES = {"plain": ["x", "z"], "redundant": ["x", "treated", "z", "treated"]}
 
 def fits(data):
     for name, (formula, options) in MODELS.items():
-        yield name, fr.ols(formula, data, **options)
+        if name != "cube-of-seconds":  # only format 1 has a fit of it
+            yield name, fr.ols(formula, data, **options)
     for name, options in COVARIANCES.items():
         yield name, fr.ols("y ~ school + x * f + g + C(person)", data, weights="w", **options)
     yield "sub-model", fr.accumulate(SUBMODEL[0], data).fit(SUBMODEL[1])

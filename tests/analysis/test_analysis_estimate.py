@@ -1,0 +1,70 @@
+"""Tests, predictions and summaries work from an estimate, whichever estimator made it."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastreg as fr
+from fastreg import _core
+from fastreg._inference.covariance import Classical, Restriction
+
+RNG = np.random.default_rng(0)
+GROUPS = np.arange(120) % 12
+X = RNG.normal(size=(120, 3)) * [1, 1e3, 1e-3] + [0, 5e3, 0]
+Y = X @ [1, 2e-3, 3e3] + GROUPS + RNG.normal(size=120)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({}, {}),
+        ({"cov_type": "HC3"}, {}),
+        ({"cov_type": "cluster", "cluster": GROUPS}, {"groups": GROUPS}),
+        ({"cov_type": "HAC", "maxlags": 2}, {"maxlags": 2}),
+    ],
+)
+def test_any_linear_restrictions_under_any_covariance(ours, theirs):
+    R, r = np.array([[1, 0, 4e3, 0], [0, 2, -1e3, 0], [0, 1, 0, 1e-3]]), [12, 0.5, 4]
+    peer = sm.OLS(Y, sm.add_constant(X)).fit(
+        cov_type=ours.get("cov_type", "nonrobust"), cov_kwds=theirs
+    )
+    rows = [Restriction(dict(enumerate(row)), value) for row, value in zip(R, r, strict=True)]
+    [test] = fr.ols(X, Y, **ours)._estimate.covariance.wald([(rows, ())])
+    assert test.df == 3
+    assert_allclose(test.fvalue, peer.f_test((R, r)).fvalue, rtol=1e-8)
+
+
+def test_an_estimator_that_spends_degrees_of_freedom_before_its_sums():
+    dummies = np.eye(12)[GROUPS]
+    within_x, within_y = (each - dummies @ (dummies.T @ each) / 10 for each in (X, Y))
+    plain = fr.ols(within_x, within_y, intercept=False)._estimate
+    solution = plain.totals.moments.solve(False, 1, spent_df=12)
+    fit = fr.Fit(
+        plain._replace(method="Within groups", solution=solution, covariance=Classical(solution))
+    )
+    peer = sm.OLS(Y, np.column_stack([X, dummies])).fit()
+    assert fit.df_resid == peer.df_resid
+    assert_allclose(fit.conf_int(), peer.conf_int()[:3], rtol=1e-9)
+    assert_allclose(fit.f_test(["x1", "x3"]).pvalue, peer.f_test(np.eye(15)[[0, 2]]).pvalue, 1e-8)
+    assert_allclose(fit.predict_interval([[1, 0, 0]])["mean_se"], peer.bse[0], rtol=1e-9)
+    assert "Within groups" in fit.summary()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_reach_every_later_pass(monkeypatch, threads, tmp_path):
+    x, y = np.random.default_rng(1).normal(size=(2, 40_000))
+    fit, seen = fr.ols(x, y), []
+    expected = fit.predict(x)
+
+    def spy(real):
+        return lambda *arguments: seen.append(arguments[-1]) or real(*arguments)
+
+    for name in "predict", "predict_with_errors", "analyse_residuals":
+        monkeypatch.setattr(_core.rows, name, spy(getattr(_core.rows, name)))
+    assert_array_equal(fit.predict(x, threads=threads), expected)
+    fit.predict_interval(x, threads=threads)
+    fit.diagnose(x, y, threads=threads)
+    assert seen == [threads] * 3
+    with pytest.raises(fr.DataError, match="threads must"):
+        fit.report(tmp_path / "fit.html", x, y, threads=0)
