@@ -21,10 +21,12 @@ def values(column):
     ]
 
 
-def batches(data, *names, numeric=(), categorical=(), keep_gaps=False, fitted=False, progress=None):
+def batches(
+    data, *names, numeric=(), categorical=(), keep_gaps=False, is_new_data=False, progress=None
+):
     source = open_source(data)
     columns = names or tuple(source.names())
-    request = Request(columns, frozenset(numeric), frozenset(categorical), keep_gaps, fitted)
+    request = Request(columns, frozenset(numeric), frozenset(categorical), keep_gaps, is_new_data)
     return source.batches(request, progress)
 
 

@@ -128,7 +128,7 @@ def test_totals_rows_are_refused(save, kind):
     path = save(ROWS + TOTALS[kind])
     with pytest.raises(fr.DataError, match=r"(line 7|row 5) looks like a totals row"):
         read(path, "name", "x", "y")
-    for allowed in read(path, fitted=True), read(fr.scan(path, check_totals=False)):
+    for allowed in read(path, is_new_data=True), read(fr.scan(path, check_totals=False)):
         assert allowed["y"][5] == TOTALS[kind][0][2]
 
 

@@ -65,7 +65,7 @@ def corr_matrix(
     source = opened(numbered_columns(data) if is_positional(data) else data, roles)
     if columns is None:
         names = [name for name in source.names() if name not in roles.columns()]
-        glance = Request((*names, *roles.columns()), fitted=True)  # labels are not judged
+        glance = Request((*names, *roles.columns()), is_new_data=True)  # labels are not judged
         first, source = peek(source, glance, progress)
         left_out = [n for n in names if first and not isinstance(first.columns[n], Numbers)]
     else:

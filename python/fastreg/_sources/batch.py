@@ -72,7 +72,7 @@ class Request(NamedTuple):
     """Will serve as labels, so numbers and text are both welcome."""
     keep_gaps: bool = False
     """Results go with the rows one for one, so a file's row of empty cells stays."""
-    fitted: bool = False
+    is_new_data: bool = False
     """The rows are not for a new fit, so what would only spoil one, such as totals, may stay."""
     levels: Mapping[str, frozenset[Level]] | None = None
     """The levels that a fitted model knows, by column. They settle what a file's `NA` is."""

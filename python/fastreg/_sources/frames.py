@@ -100,7 +100,7 @@ def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], s
     column = as_column(vector, name, categorical=categorical, locate=locate)
     if name in request.numeric:
         return require_numbers(column, name, locate)
-    if isinstance(column, Labels) and not (categorical or request.fitted):
+    if isinstance(column, Labels) and not (categorical or request.is_new_data):
         refuse_stray_words(column, name, locate)
     return column
 

@@ -10,7 +10,7 @@ from typing import Any
 from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.batch import Batch, Request, Source
-from fastreg._sources.columns import find_column, has_rows
+from fastreg._sources.columns import find_columns, has_rows
 from fastreg._sources.flow import with_progress
 from fastreg._sources.frames import SMALL_CHUNK_ROWS, TableSource
 from fastreg._sources.saved import SavedFrame
@@ -48,7 +48,7 @@ class Stream(Source):
     def _selection(self, columns: Sequence[str]) -> list[str]:
         """The columns to ask an engine for; with none at all, it would lose the row count."""
         names = self.names()
-        return [names[find_column(name, names)] for name in columns] or names[:1]
+        return [names[j] for j in find_columns(columns, names)] or names[:1]
 
 
 class IterableSource(Stream):
@@ -108,8 +108,7 @@ class Records(Stream):
             keys = {str(key): key for key in self._names}
             wanted = [(name, keys.get(name)) for name in columns or [""]]
             yield TableSource({name: [each.get(key) for each in records] for name, key in wanted})
-        for name in columns:  # a key may first turn up in any record
-            find_column(name, list(map(str, self._names)))
+        find_columns(columns, list(map(str, self._names)))  # a key may first turn up in any record
 
 
 class Cursor(Stream):
@@ -127,7 +126,7 @@ class Cursor(Stream):
 
     def _parts(self, columns: Sequence[str]) -> Iterator[Source]:
         selection = self._selection(columns)
-        positions = list(map(self.names().index, selection))
+        positions = find_columns(selection, self.names())
         while rows := self._cursor.fetchmany(_RECORDS_IN_BATCH):
             keys = zip(
                 selection, selection if isinstance(rows[0], Mapping) else positions, strict=True
@@ -148,8 +147,7 @@ class ArrowDataset(Stream):
         return list(filter(None, self._saved.header(self._schema.names, mentioned)))
 
     def _parts(self, columns: Sequence[str]) -> Iterator[Source]:
-        for name in columns:
-            find_column(name, self._schema.names)
+        find_columns(columns, self._schema.names)
         selection = list(columns) or self._schema.names[:1]
         few_ahead = {"batch_readahead": 2, "fragment_readahead": 2}  # the defaults take gigabytes
         scanner = self._data if self._is_scanner else self._data.scanner(selection, **few_ahead)
@@ -189,7 +187,7 @@ class DuckDBRelation(Stream):
     def _parts(self, columns: Sequence[str]) -> Iterator[Source]:
         # By position, since DuckDB ignores the case of names, and no name then enters the SQL.
         names, selection = self.names(), self._selection(columns)
-        positions = ", ".join(f"#{names.index(name) + 1}" for name in selection)
+        positions = ", ".join(f"#{j + 1}" for j in find_columns(selection, names))
         reader = _open_stream(self._relation.project(positions))
         return map(TableSource, _gather(batch.rename_columns(selection) for batch in reader))
 
@@ -210,7 +208,7 @@ class PolarsQuery(Stream):
                 "Upgrade it, or pass the frame's collect()."
             )
         # By position, since Polars reads the names "*" and "^...$" as patterns.
-        positions = map(self.names().index, self._selection(columns))
+        positions = find_columns(self._selection(columns), self.names())
         query = self._query.select(polars.nth(*positions))
         return map(TableSource, query.collect_batches(lazy=True))
 

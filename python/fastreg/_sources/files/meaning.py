@@ -48,7 +48,9 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
     name, stated, counts = column.name, column.options.date_format, column.counts
     kinds, known = counts.keys() - _MISSING, (request.levels or {}).get(name, frozenset())
     is_numeric = name in request.numeric
-    is_glance = request.fitted and not (column.is_factor or is_numeric)  # only its kind matters
+    is_glance = request.is_new_data and not (
+        column.is_factor or is_numeric
+    )  # only its kind matters
     stated_as_numbers = "stated" in kinds and is_number(column.first["stated"].text)
     if stated_as_numbers and column.count(_NUMBERS) > counts["stated"]:
         kinds.remove("stated")  # they fit a format such as %Y%m%d by chance

@@ -74,7 +74,7 @@ class FileSource(Source):
 
     def _checked(self, request: Request) -> Generator[Batch]:
         """The batches, and then a refusal if some rows are the totals of others."""
-        is_checked = self._options.check_totals and not request.fitted
+        is_checked = self._options.check_totals and not request.is_new_data
         check = TotalsCheck(thorough=False)
         for batch, chunk in self._read(request):
             if is_checked:
