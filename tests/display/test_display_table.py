@@ -102,7 +102,8 @@ def test_a_wide_table_continues_in_panels_that_repeat_the_first_column():
 def everywhere(words):
     """A summary with these words in each of the ten places that take text."""
     blocks = Heading(words), Paragraph(words), Equation([words]), Notes([words])
-    return Summary(words, *blocks, Facts({words: words}), tabulate(Table({words: [words] * 2})))
+    table = tabulate(Table({words: [words] * 2}).to_dict())
+    return Summary(words, *blocks, Facts({words: words}), table)
 
 
 def test_text_stays_text_in_html():

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from fastreg._errors import counted
 from fastreg._estimators.selection.walk import Rule
 from fastreg._format.document import Block, Caption, Heading, Paragraph, Summary
-from fastreg._format.grid import Column, Grid
 from fastreg._format.numbers import format_fixed, format_share, format_statistic
 from fastreg._format.table import Table
-from fastreg._format.tabulate import format_cells
+from fastreg._format.tabulate import tabulate
 from fastreg._format.text import printable
 
 _MOST_NAMES = 12
@@ -45,9 +44,9 @@ def stepwise_summary(
     headers = _STEPS | (test if criterion == "pvalue" else {criterion: criterion.upper()}) | _MODEL
     blocks: list[Block] = [Paragraph(f"{_rule(rule)} It selected {outcome(selected, excluded)}.")]
     if len(steps):
-        blocks += [Heading("Steps"), _grid(steps, headers)]
+        blocks += [Heading("Steps"), tabulate(steps.to_dict(), headers, _FORMATS)]
     if len(excluded):
-        blocks += [Heading("Excluded terms"), _grid(excluded, _EXCLUDED)]
+        blocks += [Heading("Excluded terms"), tabulate(excluded.to_dict(), _EXCLUDED, _FORMATS)]
         if (excluded["df"] != 1).any():
             blocks.append(
                 Caption(
@@ -70,19 +69,5 @@ def _rule(rule: Rule) -> str:
     if rule.criterion != "pvalue":
         return f"Each step of the search lowered the {rule.criterion.upper()} as far as it could."
     enter, remove = f"entered at p < {rule.p_enter:g}", f"removed at p > {rule.p_remove:g}"
-    both = {"both": f"{enter} and {remove}", "forward": enter, "backward": remove}
-    return f"The search {both[rule.direction]}, by partial F tests."
-
-
-def _grid(table: Table, headers: dict[str, str]) -> Grid:
-    def cells(name: str) -> list[str]:
-        if name in _FORMATS:
-            return [_FORMATS[name](value) for value in table[name].tolist()]
-        return format_cells(table, name)
-
-    return Grid(
-        [
-            Column(header, cells(name), table[name].dtype.kind != "U")
-            for name, header in headers.items()
-        ]
-    )
+    actions = {"both": f"{enter} and {remove}", "forward": enter, "backward": remove}
+    return f"The search {actions[rule.direction]}, by partial F tests."

@@ -45,9 +45,9 @@ def fit_summary(fit: Statistics, about: About, alpha: float) -> Summary:
         Caption(_STAR_LEGEND),
         Caption(f"Standard errors: {fit.cov_label}"),
         Heading("Fit"),
-        _statistics(fit, "Robust " * about.is_robust),
+        _statistics(fit, "Robust F" if about.is_robust else "F"),
         Heading("Analysis of variance"),
-        _anova(fit, "Classical " * about.is_robust),
+        _anova(fit, "Classical F" if about.is_robust else "F"),
         *_notes(fit.notes),
     )
 
@@ -77,7 +77,7 @@ def _equation_pieces(fit: Statistics, about: About) -> list[str]:
 def _equation_digits(fit: Statistics, about: About) -> int:
     """Enough digits that rounding moves a fitted value by far less than the residuals do.
 
-    Terms far larger than the response's spread cancel, and take their leading digits along.
+    Terms far larger than the response's spread cancel in their leading digits, so they need more.
     """
     terms = zip(fit.params.tolist(), about.magnitudes, strict=True)
     sizes = [abs(b) * size for b, size in terms if not math.isnan(b)]
@@ -94,7 +94,7 @@ def _digits_to_resolve(value: float, step: float) -> int:
 
 
 def _coefficients(fit: Statistics, alpha: float) -> Grid:
-    table = fit.coef_table(alpha)
+    table = fit.coef_table(alpha).to_dict()
     # A precise estimate needs more digits, or both ends of its interval would print alike.
     digits = [
         min(_digits_to_resolve(estimate, error / 10), 12)
@@ -114,8 +114,9 @@ def _coefficients(fit: Statistics, alpha: float) -> Grid:
     )
 
 
-def _statistics(fit: Statistics, robust: str) -> Facts:
+def _statistics(fit: Statistics, f_name: str) -> Facts:
     uncentred = "" if fit.intercept else " (uncentred)"
+    f_label = f"{f_name}({fit.df_model}, {fit.df_inference}){uncentred}"
     return Facts(
         {
             f"Observations{_dropped(fit.nobs_dropped)}": fit.nobs,
@@ -125,9 +126,7 @@ def _statistics(fit: Statistics, robust: str) -> Facts:
             "Residual df": fit.df_resid,
         },
         {
-            f"{robust}F({fit.df_model}, {fit.df_inference}){uncentred}": format_statistic(
-                fit.fvalue
-            ),
+            f_label: format_statistic(fit.fvalue),
             "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
             "Log-likelihood": format_fixed(fit.llf, 2),
             "AIC": format_fixed(fit.aic, 2),
@@ -136,8 +135,8 @@ def _statistics(fit: Statistics, robust: str) -> Facts:
     )
 
 
-def _anova(fit: Statistics, classical: str) -> Grid:
-    table = fit.anova()
+def _anova(fit: Statistics, f_name: str) -> Grid:
+    table = fit.anova().to_dict()
     # As in textbooks, the cells that have no meaning are blank.
     return Grid(
         [
@@ -145,7 +144,7 @@ def _anova(fit: Statistics, classical: str) -> Grid:
             Column("df", [format_number(int(df)) for df in table["df"]]),
             Column("Sum of squares", format_cells(table, "ss")),
             Column("Mean square", [*format_column(table["ms"][:2].tolist()), ""]),
-            Column(f"{classical}F", [format_statistic(table["fvalue"][0]), "", ""]),
+            Column(f_name, [format_statistic(table["fvalue"][0]), "", ""]),
             Column("p-value", [format_cells(table, "pvalue")[0], "", ""]),
         ]
     )
@@ -155,9 +154,8 @@ def correlation_text(corr: CorrelationTest) -> str:
     """r, its strength and whether it is significant at 5%, then the test and the interval."""
     verdict = "undefined"
     if not math.isnan(corr.r):
-        direction = (
-            "" if corr.strength == "negligible" else " positive" if corr.r > 0 else " negative"
-        )
+        sign = " positive" if corr.r > 0 else " negative"
+        direction = "" if corr.strength == "negligible" else sign
         test = "significant" if corr.pvalue < 0.05 else "not significant"
         test = "significance undefined" if math.isnan(corr.pvalue) else f"{test} at the 5% level"
         verdict = f"{format_share(corr.r)}: {corr.strength}{direction} correlation, {test}"

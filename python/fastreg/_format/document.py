@@ -4,7 +4,7 @@
         "Stepwise selection",
         Paragraph("Two of five predictors were kept."),
         Heading("Steps"),
-        tabulate(steps, {"term": "Term", "pvalue": "p-value"}),  # from the table module
+        tabulate(steps, {"term": "Term", "pvalue": "p-value"}),
         Facts({"Observations": 50, "Criterion": "AIC"}),
         Notes(["The p-values do not allow for the selection."]),
     )
@@ -18,7 +18,7 @@ from itertools import zip_longest
 from typing import Protocol
 
 from fastreg._format.numbers import format_number
-from fastreg._format.style import styled
+from fastreg._format.style import CSS
 from fastreg._format.text import PROSE_WIDTH, escape, pad, printable, width, wrap
 
 
@@ -26,6 +26,10 @@ class Block(Protocol):
     def text(self) -> str: ...
 
     def html(self) -> str: ...
+
+
+def _heading_html(words: str, kind: str, level: int) -> str:
+    return f'<div class="fastreg-{kind}" role="heading" aria-level="{level}">{escape(words)}</div>'
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,7 @@ class Heading:
         return printable(self.words)
 
     def html(self) -> str:
-        return (
-            f'<div class="fastreg-heading" role="heading" aria-level="3">{escape(self.words)}</div>'
-        )
+        return _heading_html(self.words, "heading", 3)
 
 
 @dataclass(frozen=True)
@@ -141,13 +143,13 @@ class Summary:
         """
         title = printable(self.title)
         parts = [f"{title}\n{'=' * min(width(title), PROSE_WIDTH)}"] if title else []
-        close = False
+        follows_heading = False
         for block in self.blocks:
             if text := block.text():
                 if parts:
-                    parts.append("\n" if close or isinstance(block, Caption) else "\n\n")
+                    parts.append("\n" if follows_heading or isinstance(block, Caption) else "\n\n")
                 parts.append(text)
-                close = isinstance(block, Heading)
+                follows_heading = isinstance(block, Heading)
         return "".join(parts)
 
     def html(self) -> str:
@@ -156,18 +158,16 @@ class Summary:
         >>> "<table" in fr.ols([1, 2, 3], [2, 4, 5]).summary().html()
         True
         """
-        title = (
-            f'<div class="fastreg-title" role="heading" aria-level="2">{escape(self.title)}</div>'
-        )
+        title = _heading_html(self.title, "title", 2) if self.title else ""
         body = "\n".join(block.html() for block in self.blocks)
         classes = "fastreg tex2jax_ignore mathjax_ignore"
-        return f'<div class="{classes}">{title if self.title else ""}{body}</div>'
+        return f'<div class="{classes}">{title}{body}</div>'
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
-        return styled(self.html())
+        return f"<style>{CSS}</style>{self.html()}"
 
     def __contains__(self, words: str) -> bool:
         """Whether the text holds these words, wherever its lines happen to break."""

@@ -19,17 +19,14 @@ class Column:
     numeric: bool = True
     stars: Sequence[str] = ()
 
-    def text_cells(self) -> list[str]:
-        """The header and the cells, for a terminal."""
-        return self._starred(printable, "{:3}")
-
     def html_cells(self) -> list[str]:
         """The header and the cells, as elements."""
-        header, *cells = self._starred(escape, '<span class="fastreg-stars">{}</span>')
+        header, *cells = self.texts(escape, '<span class="fastreg-stars">{}</span>')
         kind = ' class="fastreg-number"' if self.numeric else ""
         return [f"<th{kind}>{header}</th>", *(f"<td{kind}>{cell}</td>" for cell in cells)]
 
-    def _starred(self, clean: Callable[[str], str], template: str) -> list[str]:
+    def texts(self, clean: Callable[[str], str], template: str) -> list[str]:
+        """The header and the cells, each followed by its stars in `template`."""
         cells = [clean(cell) for cell in (self.header, *self.cells)]
         if not any(self.stars):
             return cells
@@ -46,7 +43,12 @@ class Grid:
         """The columns side by side, or in several panels that each repeat the first."""
         if not self.columns:
             return ""
-        return "\n\n".join("\n".join(_lines(panel)) for panel in _panels(self._sized()))
+        columns = [_TextColumn(column) for column in self.columns]
+        # The widest column of text gets only the room that the others leave.
+        if texts := [column for column in columns if not column.numeric]:
+            widest = max(texts, key=lambda column: column.size)
+            widest.narrow(max(widest.size + _TABLE_WIDTH - _total_width(columns), _NARROWEST_TEXT))
+        return "\n\n".join("\n".join(_lines(panel)) for panel in _panels(columns))
 
     def html(self) -> str:
         cells = zip(*(column.html_cells() for column in self.columns), strict=True)
@@ -57,41 +59,33 @@ class Grid:
             f"<table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
         )
 
-    def _sized(self) -> list["_Sized"]:
-        """Give the widest text column only the room that the others leave."""
-        sized = [_Sized(column) for column in self.columns]
-        if texts := [column for column in sized if not column.numeric]:
-            widest = max(texts, key=lambda column: column.size)
-            widest.narrow(max(widest.size + _TABLE_WIDTH - _span(sized), _NARROWEST_TEXT))
-        return sized
 
-
-class _Sized:
+class _TextColumn:
     """A column and the width that it is given in a terminal."""
 
     def __init__(self, column: Column) -> None:
         self.numeric = column.numeric
-        self.cells = column.text_cells()
+        self.cells = column.texts(printable, "{:3}")
         self.size = max(map(width, self.cells))
 
     def narrow(self, room: int) -> None:
         self.size = max((size for size in map(width, self.cells) if size <= room), default=room)
 
 
-def _span(columns: Sequence[_Sized]) -> int:
+def _total_width(columns: Sequence[_TextColumn]) -> int:
     return sum(column.size + len(_GAP) for column in columns) - len(_GAP)
 
 
-def _panels(columns: Sequence[_Sized]) -> list[list[_Sized]]:
+def _panels(columns: Sequence[_TextColumn]) -> list[list[_TextColumn]]:
     panels = [[columns[0]]]
     for column in columns[1:]:
-        if len(panels[-1]) > 1 and _span([*panels[-1], column]) > _TABLE_WIDTH:
+        if len(panels[-1]) > 1 and _total_width([*panels[-1], column]) > _TABLE_WIDTH:
             panels.append([columns[0]])
         panels[-1].append(column)
     return panels
 
 
-def _lines(panel: Sequence[_Sized]) -> Iterator[str]:
+def _lines(panel: Sequence[_TextColumn]) -> Iterator[str]:
     for row in range(len(panel[0].cells)):
         line, indent = "", 0
         for column in panel:
@@ -103,4 +97,4 @@ def _lines(panel: Sequence[_Sized]) -> Iterator[str]:
             indent += column.size + len(_GAP)
         yield line.rstrip()
         if row == 0:
-            yield "-" * _span(panel)
+            yield "-" * _total_width(panel)

@@ -29,7 +29,7 @@ def format_number(value: float, digits: int = DIGITS) -> str:
 def format_column(values: Sequence[float], digits: Sequence[int] = ()) -> list[str]:
     """Floats with the same number of decimals, unless that would make the column wide.
 
-    To line up, a small value may give up digits, but not those that `digits` asks for it.
+    A small value may lose significant digits to line up, but keeps as many as its `digits` entry.
     """
     needed = [max(count, _FEWEST_DIGITS) for count in digits or [0] * len(values)]
     cells = [format_number(v, max(n, DIGITS)) for v, n in zip(values, needed, strict=True)]
@@ -56,7 +56,7 @@ def format_statistic(value: float) -> str:
 
 
 def format_fixed(value: float, decimals: int = 3) -> str:
-    """A value whose natural unit is 1, such as AIC."""
+    """A fixed number of decimals, as for AIC, unless the value is huge or would round to 0."""
     if not abs(value) < _LARGEST_FIXED or 0 < abs(value) < 0.5 * 10.0**-decimals:
         return format_number(value, 3)
     return f"{value + 0.0:.{decimals}f}"  # adding 0 turns -0.0 into 0.0

@@ -27,8 +27,3 @@ div.fastreg div table th { font-weight: 600; border-bottom: 1px solid #8889; }
 div.fastreg div table tr > :first-child { padding-left: 0; }
 div.fastreg div table .fastreg-number { text-align: right; white-space: nowrap; }
 """
-
-
-def styled(fragment: str) -> str:
-    """A fragment with its style sheet, as a notebook needs it."""
-    return f"<style>{CSS}</style>{fragment}"

@@ -30,7 +30,7 @@ class Table:
 
     _index: Any = None
     _natives: Mapping[str, Any] = MappingProxyType({})
-    """Columns of group keys in the type that the data had, which NumPy may lack."""
+    """Columns of group keys in their original type, for which NumPy may have no dtype."""
 
     def __init__(
         self, columns: Mapping[str, ArrayLike], *, title: str = "", index: Any = None
@@ -111,10 +111,10 @@ class Table:
         pyarrow = require("pyarrow", extra="files", purpose="Table.to_arrow")
         return pyarrow.table(self._exported("to_arrow", _portable))
 
-    def _exported(self, method: str, plain: Callable[[NDArray[Any]], Any]) -> dict[str, Any]:
+    def _exported(self, method: str, convert: Callable[[NDArray[Any]], Any]) -> dict[str, Any]:
         typed = {name: getattr(each, method)() for name, each in self._natives.items()}
         return {
-            name: plain(self[name]) if typed.get(name) is None else typed[name] for name in self
+            name: convert(self[name]) if typed.get(name) is None else typed[name] for name in self
         }
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
@@ -130,7 +130,7 @@ class Table:
     def _preview(self) -> Any:
         from fastreg._format.tabulate import preview
 
-        return preview(self, len(self), self.title, self.index)
+        return preview(self.to_dict(), len(self), self.title, self.index)
 
 
 def _as_column(name: str, values: ArrayLike) -> NDArray[Any]:
@@ -143,7 +143,7 @@ def _as_column(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def _portable(array: NDArray[Any], seconds: str = "s") -> Any:
-    """A column in a form that Polars and Arrow take. Times in seconds or more get that unit."""
+    """A column as Polars and Arrow take it. `seconds` replaces time units of 1 s or more."""
     if array.dtype.kind == "O":
         cells = array.tolist()
         is_text = any(isinstance(cell, str) for cell in cells)  # keys may mix it with numbers
@@ -167,6 +167,7 @@ def plain(value: Any) -> Any:
 
 
 def unused_name(name: str, *taken: Container[str]) -> str:
+    """`name`, with underscores added until it is not taken."""
     while any(name in names for names in taken):
         name += "_"
     return name

@@ -1,7 +1,7 @@
 """Tables as text."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +16,11 @@ _MOST_ROWS = 60
 _EDGE_ROWS = 10
 _LONGEST_CELL = 200
 
-
-class Columns(Protocol):
-    """Arrays by name, as a dict or a `Table` holds them."""
-
-    def __iter__(self) -> Iterator[str]: ...
-
-    def __getitem__(self, name: str, /) -> NDArray[Any]: ...
+Columns = Mapping[str, NDArray[Any]]
 
 
 def preview(table: Columns, rows: int, title: str, index: Any) -> Summary:
-    """A table, less the middle of a long one."""
+    """A table as it prints. A long one shows only its first and last rows."""
     size = Caption(counted(rows, "row"))
     shown = np.arange(rows) if rows <= _MOST_ROWS else np.r_[:_EDGE_ROWS, -_EDGE_ROWS:0]
     grid = tabulate({name: table[name][shown] for name in table})
@@ -42,16 +36,22 @@ def preview(table: Columns, rows: int, title: str, index: Any) -> Summary:
     return Summary(title, Grid(columns), size)
 
 
-def tabulate(table: Columns, headers: Mapping[str, str] | None = None) -> Grid:
-    """Every row of a table, as a block of a summary. `headers` picks columns and names them."""
+def tabulate(
+    table: Columns,
+    headers: Mapping[str, str] | None = None,
+    formats: Mapping[str, Callable[[float], str]] | None = None,
+) -> Grid:
+    """Every row of a table. `headers` picks and names columns; `formats` overrides their look."""
     if headers is None:
         headers = {name: name for name in table if name != "log10_pvalue" or "pvalue" not in table}
-    return Grid(
-        [
-            Column(header, format_cells(table, name), table[name].dtype.kind in "fiu")
-            for name, header in headers.items()
-        ]
-    )
+    columns = []
+    for name, header in headers.items():
+        if formats and name in formats:
+            cells = list(map(formats[name], table[name].tolist()))
+        else:
+            cells = format_cells(table, name)
+        columns.append(Column(header, cells, table[name].dtype.kind in "fiu"))
+    return Grid(columns)
 
 
 def format_cells(table: Columns, name: str) -> list[str]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import base64
-from importlib import resources
 from typing import BinaryIO
 
 import jinja2
+import numpy as np
 
 from fastreg._config import __version__
 from fastreg._diagnostics.view import ResidualView
@@ -15,7 +15,6 @@ from fastreg._errors import counted
 from fastreg._format.document import Block, Caption, Equation, Heading, Summary
 from fastreg._format.numbers import format_number, format_pvalue, format_share
 from fastreg._format.style import CSS
-from fastreg._format.table import Table
 from fastreg._format.tabulate import tabulate
 from fastreg._format.text import printable
 from fastreg._report.contents import Report
@@ -49,13 +48,13 @@ _INFLUENCE = {
 
 def write(report: Report, file: BinaryIO) -> None:
     fit, d = report.fit, report.residuals
-    source = resources.files("fastreg._report").joinpath("page.html").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    loader = jinja2.PackageLoader("fastreg", "_report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     summary = fit_summary(fit, report.about, 0.05)
     equations = [block for block in summary.blocks if isinstance(block, Equation)]
     tables = [block for block in summary.blocks if not isinstance(block, Equation)]
     engine = d and d.engine
-    page = template.render(
+    page = environment.get_template("page.html").render(
         css=CSS,
         version=__version__,
         response=printable(fit.response),
@@ -70,7 +69,7 @@ def write(report: Report, file: BinaryIO) -> None:
         findings=report.findings,
         printable=printable,
         tables=Summary("", *tables, *_term_tables(report)),
-        leaders=_leaders(d) if d and fit.resid_sd > 0 else None,
+        influential=_influential(d) if d and fit.resid_sd > 0 else None,
         engine=engine,
         plots=_plots(d) if d and not engine else [],
     )
@@ -81,22 +80,20 @@ def _term_tables(report: Report) -> list[Block]:
     blocks: list[Block] = []
     if report.about.has_wide_terms:
         tests = report.term_tests()
-        blocks += [Heading(tests.title), tabulate(tests, _TERM_TESTS)]
+        blocks += [Heading(tests.title), tabulate(tests.to_dict(), _TERM_TESTS)]
     if report.fit.df_model > 1:
-        blocks += [
-            Heading("Importance and collinearity"),
-            tabulate(report.importance(), _IMPORTANCE),
-        ]
+        importance = report.importance().to_dict()
+        blocks += [Heading("Importance and collinearity"), tabulate(importance, _IMPORTANCE)]
     return blocks
 
 
-def _leaders(d: ResidualView) -> Summary:
-    top = d.influential(5)
-    words = f"The {counted(len(top), 'row')} of largest Cook's distance."
+def _influential(d: ResidualView) -> Summary:
+    top = d.influential(5).to_dict()
+    words = f"The {counted(len(top['row']), 'row')} of largest Cook's distance."
     if is_positions(d.index):
         words += " Rows count from 0."
     else:
-        top = Table(top.to_dict() | {"row": list(map(d.row_name, top["row"]))})
+        top["row"] = np.array([d.row_name(row) for row in top["row"]])
     return Summary("", tabulate(top, _INFLUENCE), Caption(words))
 
 

@@ -50,7 +50,7 @@ class _Sheet:
                 sheet.write_number(row, column, cell, look)
             elif not isinstance(cell, str):
                 sheet.write_string(row, column, format_number(cell), look)
-            elif (text := printable(cell)).startswith("<r>"):  # else it passes for raw XML
+            elif (text := printable(cell)).startswith("<r>"):  # XlsxWriter takes it for XML
                 sheet.write_rich_string(row, column, "<", "r", text[2:], look)
             else:
                 sheet.write_string(row, column, text, look)
@@ -73,7 +73,7 @@ def write(report: Report, file: BinaryIO) -> None:
         tempfile.TemporaryDirectory() as scratch,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
     ):
-        widths = [_room_for(fit.names), _room_for([_predicted(fit)]), *[_room_for([])] * 7]
+        widths = [_width_for(fit.names), _width_for([_predicted(fit)]), *[_width_for([])] * 7]
         sheet = _Sheet(book, "Regression", widths)
         _statistics(sheet, fit)
         _anova(sheet, fit)
@@ -91,7 +91,7 @@ def write(report: Report, file: BinaryIO) -> None:
                 verdict.prose(*finding)
 
 
-def _room_for(texts: Iterable[str]) -> int:
+def _width_for(texts: Iterable[str]) -> int:
     return min(max([16, *map(width, texts)]) + 3, 50)
 
 
@@ -158,17 +158,12 @@ def _list_residuals(sheet: _Sheet, fit: Statistics, d: ResidualView) -> None:
 
 def _departures(fit: Statistics, about: About) -> list[str]:
     """How these figures differ from what the ToolPak would give."""
+    robust = f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one."
     cases = (
-        (
-            about.is_robust,
-            f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one.",
-        ),
+        (about.is_robust, robust),
         (not fit.intercept, "There is no intercept, so R Square and F are uncentred."),
         (fit.weighted, "Weighted least squares: the sums of squares are weighted."),
-        (
-            about.has_counts,
-            "With frequency weights, a row counts as that many observations.",
-        ),
+        (about.has_counts, "With frequency weights, a row counts as that many observations."),
         (fit.nobs_dropped, f"Left out for a missing value: {fit.nobs_dropped:,}."),
         (about.cautions, "Some statistics are undefined."),
         (about.remarks, " ".join(about.remarks)),
