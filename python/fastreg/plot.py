@@ -6,7 +6,7 @@ fit take its `Diagnostics`, or the fit and what `Fit.diagnose` takes.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastreg._api.corr import corr_matrix as _corr_matrix
@@ -14,7 +14,6 @@ from fastreg._api.correlation import CorrelationMatrix
 from fastreg._api.diagnostics import Diagnostics
 from fastreg._api.fit import Fit
 from fastreg._api.scatter import read_pairs
-from fastreg._diagnostics.chunk import Chunk
 from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError
 from fastreg._plots.heatmap import draw_heatmap
@@ -39,8 +38,7 @@ def scatter(x: Any, y: Any, data: Any = None, *, ax: Axes | None = None) -> Axes
     >>> fr.plot.scatter("flipper_length_mm", "body_mass_g", "examples/penguins.csv").get_ylabel()
     'body_mass_g'
     """
-    gather(read_pairs(x, y, data), [picture := Scatter()])
-    return picture.draw(ax or _new_axes())
+    return _draw(Scatter(), read_pairs(x, y, data), ax)
 
 
 def fit_line(
@@ -64,7 +62,7 @@ def fit_line(
     'y = 2.2 + 0.6 * x1'
     """
     d = _diagnosed(fit, X, y, options)
-    return _drawn(d, Line(d, x, at, alpha), ax)
+    return _draw(Line(d, x, at, alpha), d.chunks, ax)
 
 
 def residuals(
@@ -86,7 +84,7 @@ def residuals(
     'Standardised residual, e / s'
     """
     d = _diagnosed(fit, X, y, options)
-    return _drawn(d, Residuals(d, kind, x), ax)
+    return _draw(Residuals(d, kind, x), d.chunks, ax)
 
 
 def qq(
@@ -105,7 +103,7 @@ def qq(
     'Normal quantile'
     """
     d = _diagnosed(fit, X, y, options)
-    return _drawn(d, Quantiles(d, kind), ax)
+    return _draw(Quantiles(d, kind), d.chunks, ax)
 
 
 def influence(
@@ -118,7 +116,7 @@ def influence(
     'Leverage, h'
     """
     d = _diagnosed(fit, X, y, options)
-    return _drawn(d, Influence(d), ax)
+    return _draw(Influence(d), d.chunks, ax)
 
 
 def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **options: Any) -> Figure:
@@ -149,7 +147,7 @@ def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | N
         data = _corr_matrix(data, columns)
     elif columns is not None:
         raise DataError("columns= picks from data; a CorrelationMatrix is drawn whole.")
-    return draw_heatmap(data, ax or _new_axes())
+    return draw_heatmap(data, ax or _new_figure().add_subplot())
 
 
 def _is_corr_frame(data: Any) -> bool:
@@ -169,13 +167,9 @@ def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any
     )
 
 
-def _drawn(d: ResidualView, picture: Picture[Chunk], ax: Axes | None) -> Axes:
-    gather(d.chunks, [picture])
-    return picture.draw(ax or _new_axes())
-
-
-def _new_axes() -> Axes:
-    return _new_figure().add_subplot()
+def _draw(picture: Picture[Any], read: Callable[[], Iterable[Any]], ax: Axes | None) -> Axes:
+    gather(read, [picture])
+    return picture.draw(ax or _new_figure().add_subplot())
 
 
 def _new_figure(**options: Any) -> Figure:

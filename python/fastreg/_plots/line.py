@@ -19,15 +19,15 @@ from fastreg._errors import DataError, some_of
 from fastreg._format.numbers import format_number, format_percent
 from fastreg._format.table import Table
 from fastreg._plots.look import ORANGE, legend
-from fastreg._plots.picture import Picture, complete
+from fastreg._plots.picture import Picture, drawable
 from fastreg._plots.ruler import Quantity
 from fastreg._plots.sample import Sample
-from fastreg._sources.batch import Column, Time
+from fastreg._sources.batch import Time
 from fastreg._sources.columns import as_labels, unknown_column
 
 
 class Line(Picture[Chunk]):
-    """Where other predictors are held, each point is the curve plus its row's residual."""
+    """If other predictors are held fixed, each point is the curve plus its row's residual."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Line(Picture[Chunk]):
         d.fit.t_critical(alpha)  # refuses a bad alpha before the rows are read
         self._d, self._fit, self._alpha = d, d.fit, alpha
         self._numeric = [name for name in d.about.predictors if name not in d.about.factors]
-        self._x = _chosen(x, self._numeric)
+        self._x = _choose_x(x, self._numeric)
         others = [name for name in d.about.predictors if name != self._x]
         for name in at or ():
             if name not in others:
@@ -48,26 +48,28 @@ class Line(Picture[Chunk]):
         self._held: dict[str, Any] = {}
         self._given = set(at or ())
         self._times: dict[str, Time] = {}
-        self._along = self.sample
+        self._x_sample = self.sample
         self.title = text if len(text := equation(d.fit, d.about)) <= 100 else d.fit.formula
         if others:
-            self._along = Sample()
-            self._held = self._typical(d, others) | dict(at or {})
+            self._x_sample = Sample()
+            self._held = self._typical(others) | dict(at or {})
             self.title = "At " + ", ".join(map(self._held_text, others))
 
-    def _typical(self, d: ResidualView, names: list[str]) -> dict[str, Any]:
+    def _typical(self, names: list[str]) -> dict[str, Any]:
         """Each number's mean and each factor's commonest level. The pass also samples x."""
         means = {name: 0.0 for name in names if name in self._numeric}
         levels: dict[str, Counter[Any]] = {name: Counter() for name in names if name not in means}
-        for chunk in d.chunks():
+        for chunk in self._d.chunks():
             self._note_times(chunk)
             counts = chunk.observations()
             used = counts > 0
-            self._along.add(complete(chunk.values(self._x), 0.0, counts))
+            self._x_sample.add(drawable(chunk.values(self._x), 0.0, counts))
             for name in means:
-                means[name] += float(chunk.values(name)[used] @ (counts[used] / d.fit.nobs))
+                means[name] += float(chunk.values(name)[used] @ (counts[used] / self._fit.nobs))
             for name, seen in levels.items():
-                seen.update(_level_counts(chunk.columns[name], used, counts[used]))
+                codes, labels, *_ = as_labels(chunk.columns[name])
+                totals = np.bincount(codes[used], counts[used], len(labels))
+                seen.update(dict(zip(labels, totals.tolist(), strict=True)))
         return means | {name: seen.most_common(1)[0][0] for name, seen in levels.items()}
 
     def _note_times(self, chunk: Chunk) -> None:
@@ -76,37 +78,34 @@ class Line(Picture[Chunk]):
     def _held_text(self, name: str) -> str:
         value, time = self._held[name], self._times.get(name)
         if isinstance(value, float) and time in (Time.DATES, Time.ZONED):
-            return (
-                f"{name} = {np.datetime_as_string(np.datetime64(round(value * 1440), 'm'), 'auto')}"
-            )
-        if isinstance(value, float) and time:
-            return f"{name} = {format_number(value, 4)} days"
-        return f"{name} = {format_number(value, 4) if isinstance(value, float) else value}"
+            value = np.datetime_as_string(np.datetime64(round(value * 1440), "m"), "auto")
+        elif isinstance(value, float):
+            value = format_number(value, 4) + (" days" if time else "")
+        return f"{name} = {value}"
 
     @cached_property
     def _curve(self) -> tuple[Vector, Table]:
-        seen = self._along.spread(0, 500)
+        seen = self._x_sample.spread(0, 500)
         shares = np.linspace(0, 1, 200)[1:-1]
         x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
         rows = {self._x: x, **self._held}
         for name in self._times.keys() & rows.keys():
-            rows[name] = self._typed(name, rows[name])
+            rows[name] = self._time_value(name, rows[name])
         return x, self._d.predict_interval(rows, self._alpha, self._d.about.typical_weight)
 
-    def _typed(self, name: str, value: Any) -> Any:
-        """A held level is text or days, and a mean is days; what `at` gave stays as it is."""
+    def _time_value(self, name: str, value: Any) -> Any:
+        """Days, or a level's text, as the column's kind of time. A time from `at` is kept."""
         if name in self._given and np.asarray(value).dtype.kind not in "fiu":
             return value
-        return _as_time(
-            np.datetime64(value) if isinstance(value, str) else value, self._times[name]
-        )
+        value = np.datetime64(value) if isinstance(value, str) else value
+        return _as_time(value, self._times[name])
 
     def points(self, piece: Chunk) -> Vector:
         self._note_times(piece)
         x, y = piece.values(self._x), piece.observed
         if self._held:
             y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
-        return complete(x, y, piece.observations())
+        return drawable(x, y, piece.observations())
 
     def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         x, y = self._x, self._fit.response
@@ -144,7 +143,7 @@ def _as_time(values: Any, time: Time) -> Any:
     return zoned if np.ndim(values) else zoned[0]
 
 
-def _chosen(x: str | None, numeric: list[str]) -> str:
+def _choose_x(x: str | None, numeric: list[str]) -> str:
     if not numeric:
         raise DataError("The model has no numeric predictor to draw a line along.")
     if x is None and len(numeric) == 1:
@@ -155,8 +154,3 @@ def _chosen(x: str | None, numeric: list[str]) -> str:
             "The other predictors are then held at typical values."
         )
     return x
-
-
-def _level_counts(column: Column, used: Any, counts: Vector) -> dict[Any, float]:
-    codes, levels, *_ = as_labels(column)
-    return dict(zip(levels, np.bincount(codes[used], counts, len(levels)).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Colours and text. All is set on the artists, so it holds whenever the figure is saved."""
+"""Colours and text. They are set on the artists, not in rcParams, so they last until saving."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ GUIDE: dict[str, Any] = {"color": ORANGE, "linewidth": 1, "linestyle": "--"}
 _PREFERRED_FONTS = ("Sans CJK SC", "PingFang SC", "YaHei", "Hei", "Sans")
 
 
-def literal(text: str, most: int = 70) -> tuple[str, dict[str, Any]]:
-    """Users' text cut to `most` characters, and the properties that show it as it is."""
+def shortened(text: str, most: int) -> str:
+    """Users' text, made printable and cut to `most` characters."""
     text = printable(text)
-    text = text if len(text) <= most else text[: most - 1] + "…"
-    return text, plain_style(text)
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def plain_style(text: str) -> dict[str, Any]:
+def text_style(text: str) -> dict[str, Any]:
+    """Properties that show `text` as it is: no TeX, and a font for each of its characters."""
     usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     lacking = {ord(each) for each in text if not usual.get_char_index(ord(each))}
     others = sorted(set(filter(None, map(_family_with, lacking))), key=_preference)
@@ -35,6 +35,7 @@ def plain_style(text: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=4096)
 def _family_with(character: int) -> str | None:
+    """Matplotlib falls back only on the families that it is given, and searches for none."""
     for entry in sorted(font_manager.fontManager.ttflist, key=lambda each: _preference(each.name)):
         if (entry.style, entry.weight) == ("normal", 400) and "Last" not in entry.name:
             with suppress(OSError, RuntimeError):  # the list may outlive a font
@@ -47,23 +48,17 @@ def _preference(family: str) -> tuple[list[bool], str]:
     return [part not in family for part in _PREFERRED_FONTS], family
 
 
-def entitle(ax: Axes, title: str) -> None:
-    text, style = literal(title, 150)
-    ax.set_title(textwrap.fill(text, 56), fontsize="medium", **style)
+def set_title(ax: Axes, title: str) -> None:
+    text = shortened(title, 150)
+    ax.set_title(textwrap.fill(text, 56), fontsize="medium", **text_style(text))
 
 
-def remark(ax: Axes, words: str) -> None:
+def footnote(ax: Axes, words: str) -> None:
     """Small print under the axis label, where it hides no point."""
     place: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points"}
     ax.annotate(words, (0.5, 0), (0, -3), ha="center", va="top", size="small", color=GREY, **place)
 
 
 def legend(ax: Axes, place: Any) -> None:
-    """Over bands, but under the points."""
+    """A legend that lies over the bands, but under the points."""
     ax.legend(loc=place, fontsize="small", edgecolor="none", framealpha=0.7).set_zorder(1.9)
-
-
-def frame(ax: Axes) -> None:
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
-    ax.set_axisbelow(True)

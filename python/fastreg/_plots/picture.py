@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from fastreg._arrays import Vector
 from fastreg._cached import cached_property
-from fastreg._plots.look import BLUE, DENSITY, GREY, entitle, frame, remark
+from fastreg._plots.look import BLUE, DENSITY, GREY, footnote, set_title
 from fastreg._plots.ruler import Quantity, Ruler
 from fastreg._plots.sample import Sample
 
@@ -28,20 +28,21 @@ _FEWEST_SHADED = 8
 
 class Picture(ABC, Generic[Piece]):
     title = ""
-    excuse = "There are no complete rows to draw."
+    empty_message = "There are no complete rows to draw."
 
     def __init__(self) -> None:
         self.sample = Sample()
 
     @abstractmethod
     def points(self, piece: Piece) -> Vector:
-        """From `complete`."""
+        """The x, y and count of each point, as `drawable` returns them."""
 
     @abstractmethod
-    def quantities(self, piece: Piece) -> tuple[Quantity, Quantity]: ...
+    def quantities(self, piece: Piece) -> tuple[Quantity, Quantity]:
+        """What the x and y axes show."""
 
     def add(self, piece: Piece) -> None:
-        """The first pass."""
+        """The first pass samples the points."""
         if (points := self.points(piece)).size:
             self.sample.add(points)
             self._quantities = self.quantities(piece)
@@ -55,16 +56,18 @@ class Picture(ABC, Generic[Piece]):
         return self.is_dense
 
     def tally(self, points: Vector) -> None:
-        """The second pass."""
-        self._grid.add(points)
+        """The second pass counts them, once the axes are known."""
+        self._histogram.add(points)
 
     def draw(self, ax: Axes) -> Axes:
-        entitle(ax, self.title)
+        set_title(ax, self.title)
         if not self.sample.size:
-            ax.text(0.5, 0.5, self.excuse, ha="center", color=GREY, transform=ax.transAxes)
+            ax.text(0.5, 0.5, self.empty_message, ha="center", color=GREY, transform=ax.transAxes)
             ax.set(xticks=[], yticks=[])
             return ax
-        frame(ax)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
+        ax.set_axisbelow(True)
         self.draw_points(ax)
         self.rulers[0].apply(ax, "x")
         self.rulers[1].apply(ax, "y")
@@ -72,7 +75,7 @@ class Picture(ABC, Generic[Piece]):
         return ax
 
     def png(self) -> bytes:
-        """Drawn on a figure that pyplot knows nothing of."""
+        """The plot as an image, drawn without pyplot and its global state."""
         figure, file = Figure((5.4, 3.9), layout="constrained"), io.BytesIO()
         self.draw(figure.add_subplot())
         figure.savefig(file, format="png", dpi=170, metadata={"Software": None})
@@ -80,17 +83,17 @@ class Picture(ABC, Generic[Piece]):
 
     def draw_points(self, ax: Axes) -> None:
         if self.is_dense:
-            self._grid.draw(ax, self.sample.tails)
-            remark(ax, f"Density of {self.sample.size:,} rows, on a log scale")
+            self._histogram.draw(ax, self.sample.tails)
+            footnote(ax, f"Density of {self.sample.size:,} rows, on a log scale")
             return
         x, y, counts = self.sample.kept
         if counts.max() > counts.min():
-            remark(ax, "Larger dots stand for more observations")
+            footnote(ax, "Larger dots stand for more observations")
         areas = np.maximum(counts / counts.mean(), 0.2).clip(max=12)
         dots(ax, self.rulers[0].place(x), self.rulers[1].place(y), areas)
 
     def draw_guides(self, ax: Axes) -> None:
-        """The lines by which to read the points."""
+        """Reference lines and curves, if the plot has any."""
 
     @cached_property
     def rulers(self) -> list[Ruler]:
@@ -98,8 +101,8 @@ class Picture(ABC, Generic[Piece]):
         return [Ruler(q, kept[j], tails[j], self.is_dense) for j, q in enumerate(self._quantities)]
 
     @cached_property
-    def _grid(self) -> _Grid:
-        return _Grid(self.rulers)
+    def _histogram(self) -> _Histogram:
+        return _Histogram(self.rulers)
 
 
 class Pairs(NamedTuple):
@@ -110,13 +113,14 @@ class Pairs(NamedTuple):
 
 class Scatter(Picture[Pairs]):
     def points(self, piece: Pairs) -> Vector:
-        return complete(piece.x, piece.y)
+        return drawable(piece.x, piece.y)
 
     def quantities(self, piece: Pairs) -> tuple[Quantity, Quantity]:
         return piece.quantities
 
 
 def gather(read: Callable[[], Iterable[Piece]], pictures: Sequence[Picture[Piece]]) -> None:
+    """Run the passes of all the pictures together. Each call of `read` is one pass."""
     for piece in read():
         for picture in pictures:
             picture.add(piece)
@@ -126,7 +130,7 @@ def gather(read: Callable[[], Iterable[Piece]], pictures: Sequence[Picture[Piece
                 picture.tally(picture.points(piece))
 
 
-def complete(x: Any, y: Any, counts: Any = 1.0) -> Vector:
+def drawable(x: Any, y: Any, counts: Any = 1.0) -> Vector:
     """The points that have both coordinates and a count above 0."""
     points = np.array(np.broadcast_arrays(x, y, counts), dtype=np.float64)
     is_drawn = np.isfinite(points[0]) & np.isfinite(points[1]) & (points[2] > 0)
@@ -138,8 +142,8 @@ def dots(ax: Axes, x: Vector, y: Vector, areas: Any = 1.0) -> None:
     ax.scatter(x, y, size * areas, BLUE, alpha=alpha, linewidths=0, zorder=2)
 
 
-class _Grid:
-    """The count and one point of each cell. The cells go on, past the bulk, over folded ends."""
+class _Histogram:
+    """A 2-D histogram that keeps one point of each cell. A margin of cells covers folded ends."""
 
     def __init__(self, rulers: Sequence[Ruler]) -> None:
         self._rulers = rulers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,17 @@ from fastreg._diagnostics.chunk import Chunk
 from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError, counted
 from fastreg._inference import distributions
-from fastreg._plots.look import GREY, GUIDE, ORANGE, entitle, legend, literal, remark
-from fastreg._plots.picture import MOST_DOTS, Picture, complete, dots
+from fastreg._plots.look import (
+    GREY,
+    GUIDE,
+    ORANGE,
+    footnote,
+    legend,
+    set_title,
+    shortened,
+    text_style,
+)
+from fastreg._plots.picture import MOST_DOTS, Picture, dots, drawable
 from fastreg._plots.ruler import Quantity, Ruler
 
 _KINDS = {
@@ -27,8 +37,10 @@ _NAMED_ROWS = 3
 _MOST_QUANTILES = 2000
 
 
-class OfResiduals(Picture[Chunk]):
-    """One kind of residual, against what a subclass chooses."""
+class ResidualPicture(Picture[Chunk]):
+    """One kind of residual, against the `x_values` of a subclass."""
+
+    x_label = ""
 
     def __init__(self, d: ResidualView, kind: str) -> None:
         super().__init__()
@@ -37,22 +49,29 @@ class OfResiduals(Picture[Chunk]):
         self._d, self._kind = d, kind
         self._residual = Quantity(_KINDS[kind].format(e="e √w" if d.fit.weighted else "e"))
         self._is_perfect = not d.fit.resid_sd > 0
-        self._undrawn: int | None = None
-        self.excuse = "There are too few rows for these residuals."
+        self._first_undrawn: int | None = None
+        self.empty_message = "There are too few rows for these residuals."
         if self._is_perfect:
-            self.excuse = "A perfect fit leaves no residuals."
+            self.empty_message = "A perfect fit leaves no residuals."
 
-    def _against(self, x: Any, chunk: Chunk) -> Vector:
-        y, counts = chunk.rows[self._kind], chunk.observations() * (not self._is_perfect)
-        if self._undrawn is None and (lost := ~np.isfinite(y) & (counts > 0)).any():
-            self._undrawn = chunk.start + int(lost.argmax())
-        return complete(x, y, counts)
+    @abstractmethod
+    def x_values(self, chunk: Chunk) -> Any: ...
+
+    def points(self, piece: Chunk) -> Vector:
+        y, counts = piece.rows[self._kind], piece.observations() * (not self._is_perfect)
+        if self._first_undrawn is None and (lost := ~np.isfinite(y) & (counts > 0)).any():
+            self._first_undrawn = piece.start + int(lost.argmax())
+        return drawable(self.x_values(piece), y, counts)
+
+    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
+        return Quantity(self.x_label), self._residual
 
     def draw(self, ax: Axes) -> Axes:
         super().draw(ax)
-        if self._undrawn is not None:
-            first = self._d.row_name(self._undrawn)
-            entitle(ax, f"{self.title} (rows with no finite value, such as {first}, are left out)")
+        if self._first_undrawn is not None:
+            first = self._d.row_name(self._first_undrawn)
+            note = f"rows with no finite value, such as {first}, are left out"
+            set_title(ax, f"{self.title} ({note})")
         return ax
 
     def draw_guides(self, ax: Axes) -> None:
@@ -61,7 +80,7 @@ class OfResiduals(Picture[Chunk]):
             ax.axhline(level, **GUIDE)
 
 
-class Residuals(OfResiduals):
+class Residuals(ResidualPicture):
     """Against a predictor, or else the fitted value."""
 
     def __init__(self, d: ResidualView, kind: str, x: str | None = None) -> None:
@@ -70,9 +89,8 @@ class Residuals(OfResiduals):
             raise DataError('x must name a column of the model, such as x="x1".')
         self._x, self.title = x, f"Residuals against {'the fit' if x is None else x}"
 
-    def points(self, piece: Chunk) -> Vector:
-        x = piece.rows["fitted"] if self._x is None else piece.values(self._x)
-        return self._against(x, piece)
+    def x_values(self, chunk: Chunk) -> Any:
+        return chunk.rows["fitted"] if self._x is None else chunk.values(self._x)
 
     def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         name = self._x or self._d.fit.response
@@ -80,27 +98,23 @@ class Residuals(OfResiduals):
         return Quantity.of(label, piece.columns.get(name)), self._residual
 
 
-class InOrder(OfResiduals):
+class InOrder(ResidualPicture):
     title = "Residuals in row order"
+    x_label = "Row"
 
-    def points(self, piece: Chunk) -> Vector:
-        return self._against(piece.start + np.arange(len(piece.rows)), piece)
-
-    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
-        return Quantity("Row"), self._residual
+    def x_values(self, chunk: Chunk) -> Any:
+        return chunk.start + np.arange(len(chunk.rows))
 
 
-class Influence(OfResiduals):
+class Influence(ResidualPicture):
     title = "Influence"
+    x_label = "Leverage, h"
 
     def __init__(self, d: ResidualView) -> None:
         super().__init__(d, "rstandard")
 
-    def points(self, piece: Chunk) -> Vector:
-        return self._against(piece.rows["leverage"], piece)
-
-    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
-        return Quantity("Leverage, h"), self._residual
+    def x_values(self, chunk: Chunk) -> Any:
+        return chunk.rows["leverage"]
 
     def draw_guides(self, ax: Axes) -> None:
         ax.axhline(0, color=GREY, linewidth=1)
@@ -110,12 +124,13 @@ class Influence(OfResiduals):
         for row, h, r in zip(top["row"], leverages, top["rstandard"], strict=True):
             if np.isfinite(r):
                 shift, side = (4, "left") if h < middle else (-4, "right")
-                look: dict[str, Any] = {"ha": side, "va": "center", "size": "small"}
-                name, style = literal(self._d.row_name(row), 30)
-                ax.annotate(name, (h, r), (shift, 0), textcoords="offset points", **look | style)
+                name = shortened(self._d.row_name(row), 30)
+                style = text_style(name)
+                style.update(ha=side, va="center", size="small")
+                ax.annotate(name, (h, r), (shift, 0), textcoords="offset points", **style)
         self._draw_contours(ax)
         if not self.is_dense and not self._d.about.has_counts:
-            remark(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
+            footnote(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
 
     def _draw_contours(self, ax: Axes) -> None:
         """Cook's distance is r² h / (rank (1 - h)). Only the contours in view are drawn."""
@@ -134,21 +149,16 @@ class Influence(OfResiduals):
         ax.set(**limits)
 
 
-class Quantiles(OfResiduals):
+class Quantiles(ResidualPicture):
     """The second pass finds the exact ranks of the tails and of a spread of values between."""
 
     title = "Normal Q–Q"
+    x_label = "Normal quantile"
+    _ranks: Any = 0
+    """For each of `_marks`, how many observations lie below it, and how many at or below."""
 
-    def __init__(self, d: ResidualView, kind: str) -> None:
-        super().__init__(d, kind)
-        self._ranks: Any = 0
-        """The observations below each mark, and those up to it."""
-
-    def points(self, piece: Chunk) -> Vector:
-        return self._against(0.0, piece)
-
-    def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
-        return Quantity("Normal quantile"), self._residual
+    def x_values(self, chunk: Chunk) -> Any:
+        return 0.0  # the quantiles are known only after the second pass
 
     @property
     def needs_tally(self) -> bool:
@@ -168,7 +178,7 @@ class Quantiles(OfResiduals):
 
     @cached_property
     def _curve(self) -> tuple[Vector, Vector]:
-        """At the plotting positions of R's `ppoints`."""
+        """Normal quantiles, at the plotting positions of R's `ppoints`, and the residuals."""
         below, up_to = self._ranks
         n = up_to[-1]
         if n <= MOST_DOTS:
@@ -188,7 +198,7 @@ class Quantiles(OfResiduals):
     def draw_points(self, ax: Axes) -> None:
         dots(ax, self._curve[0], self.rulers[1].place(self._curve[1]))
         if self.is_dense:
-            remark(ax, f"The tails and a spread of quantiles of {self.sample.size:,} rows")
+            footnote(ax, f"The tails and a spread of quantiles of {self.sample.size:,} rows")
 
     def draw_guides(self, ax: Axes) -> None:
         """The line through the quartiles."""

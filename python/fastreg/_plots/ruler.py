@@ -11,7 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fastreg._arrays import Vector
-from fastreg._plots.look import GREY, literal
+from fastreg._plots.look import GREY, shortened, text_style
 from fastreg._sources.batch import Column, Numbers, Time
 
 _dates: Any = matplotlib.dates  # it has no annotations
@@ -37,14 +37,18 @@ class Quantity(NamedTuple):
 
 
 class Ruler:
-    """Values are drawn as they are, unless Matplotlib could not resolve them."""
+    """Maps values to an axis, shifted or scaled only where Matplotlib could not resolve them.
+
+    With `fold`, an end far beyond the bulk of the points is compressed, or "folded".
+    """
 
     def __init__(self, quantity: Quantity, values: Vector, tails: Vector, fold: bool) -> None:
-        self._label, self._is_date = literal(quantity.name, 50)[0], quantity.is_date
+        self._label, self._is_date = shortened(quantity.name, 50), quantity.is_date
         self._origin, self._unit = 0.0, 1.0
         ends = np.array([tails.min(), tails.max()])
         bulk = np.quantile(values, [_OUTSIDE_BULK, 1 - _OUTSIDE_BULK], method="nearest")
-        (self._choose_dates if quantity.is_date else self._choose_units)(*ends.tolist())
+        choose = self._choose_dates if quantity.is_date else self._choose_units
+        choose(*ends.tolist())
         self._ends, bulk = self.place(ends), self.place(bulk)
         span = bulk[1] - bulk[0]
         self._is_folded = (abs(self._ends - bulk) > 4 * span) & (span > 0) & fold
@@ -95,12 +99,13 @@ class Ruler:
         return bent
 
     def _folds(self) -> list[tuple[int, float, float]]:
+        """The direction, the edge of the bulk and the farthest point, for each folded end."""
         sides = zip((-1, 1), (self.low, self.high), self._ends.tolist(), strict=True)
         return [side for side, is_folded in zip(sides, self._is_folded, strict=True) if is_folded]
 
     def apply(self, ax: Axes, which: Literal["x", "y"]) -> None:
-        axis, (text, style) = getattr(ax, f"{which}axis"), literal(self._label, 120)
-        axis.set_label_text(text, **style)
+        axis, label = getattr(ax, f"{which}axis"), shortened(self._label, 120)
+        axis.set_label_text(label, **text_style(label))
         if self._folds():
             self._fold(ax, which)
         elif self._is_date:
@@ -110,7 +115,7 @@ class Ruler:
             axis.set_major_formatter(_dates.ConciseDateFormatter(locator))
             if self._folds():
                 ticks = locator.tick_values(*_dates.num2date([self.low, self.high]))
-                locator = self._within(ticks)
+                locator = self._ticks_in_bulk(ticks)
             axis.set_major_locator(locator)
 
     def _fold(self, ax: Axes, which: str) -> None:
@@ -121,17 +126,17 @@ class Ruler:
         limits = self._unfolded(self.folded(self._ends) + margins)
         getattr(ax, f"set_{which}lim")(*limits)
         ticks = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
-        axis.set_major_locator(self._within(ticks))
-        axis.set_ticks(ends, list(map(self._spelled, ends)), minor=True, color=GREY)
+        axis.set_major_locator(self._ticks_in_bulk(ticks))
+        axis.set_ticks(ends, list(map(self._tick_label, ends)), minor=True, color=GREY)
         axis.remove_overlapping_locs = False
         shade = ax.axvspan if which == "x" else ax.axhspan
         for sign, edge, _ in self._folds():
             shade(edge, limits[int(sign > 0)], color=GREY, alpha=0.1, linewidth=0)
 
-    def _within(self, ticks: Any) -> ticker.Locator:
+    def _ticks_in_bulk(self, ticks: Any) -> ticker.Locator:
         return ticker.FixedLocator([tick for tick in ticks if self.low <= tick <= self.high])
 
-    def _spelled(self, coordinate: float) -> str:
+    def _tick_label(self, coordinate: float) -> str:
         if self._is_date:
             return str(np.datetime64(math.floor(coordinate + self._origin), "D").astype("M8[Y]"))
         shared = math.log10(max(abs(self.low) / (self.high - self.low), 1))  # digits of an offset

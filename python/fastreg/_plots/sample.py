@@ -11,7 +11,7 @@ _TAIL = 500
 
 
 class Sample:
-    """Points are columns: x, y and how many observations each stands for."""
+    """Each column of an array of points holds x, y and a count of observations."""
 
     def __init__(self) -> None:
         self.size = 0
