@@ -45,7 +45,7 @@ _DENSE_CELLS = 1 << 23
 """Sparse rows are made dense 64 MB at a time."""
 
 _CANCELLATION = 1000
-"""Predictions are centred, which costs a copy of X, if their terms are so much larger than y."""
+"""If a prediction's terms exceed y by this factor, X is centred first, which costs a copy."""
 
 
 class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
@@ -105,7 +105,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         >>> fr.sklearn.LinearRegression().fit([[1], [2], [3]], [2, 4, 5]).coef_
         array([1.5])
         """
-        return self._learn(X, y, sample_weight, earlier=[])
+        return self._try_fit(X, y, sample_weight, earlier=[])
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
         """Fit these rows and all the earlier ones. If this raises, nothing has been added.
@@ -114,7 +114,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         >>> model.partial_fit([[3]], [5]).coef_
         array([1.5])
         """
-        return self._learn(X, y, sample_weight, self._totals if hasattr(self, "result_") else [])
+        return self._try_fit(X, y, sample_weight, self._totals if hasattr(self, "result_") else [])
 
     def predict(self, X: Any) -> Vector:
         """`X @ coef_.T + intercept_`.
@@ -153,7 +153,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         fits = [self.result_] if isinstance(self.result_, Fit) else self.result_
         return [fit._estimate.totals for fit in fits]
 
-    def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
+    def _try_fit(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
         before = vars(self).copy()  # validation sets attributes before it has seen all the input
         try:
             self._fit_rows(X, y, weights, earlier)
@@ -167,7 +167,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if self.positive:
             raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
         _refuse_masks(X=X, y=y, sample_weight=weights)
-        singles = _float32_positions(X)
+        float32s = _float32_positions(X)
         # The core checks that X is finite as it reads it, which saves a pass.
         X, y = validation.validate_data(
             self,
@@ -186,24 +186,22 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if earlier and len(earlier) != count:
             raise DataError(f"y has {count} targets, but the earlier rows had {len(earlier)}.")
 
-        options = PassOptions(
-            True, checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None
-        )
+        threads = checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None
+        options = PassOptions(True, threads)
         names = tuple(getattr(self, "feature_names_in_", numbered(X.shape[1])))
         design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier
         for rows, dense in _dense_slices(X):
             some_weights = None if weights is None else weights[rows]
-            more = _sum_targets(
-                design, _predictors(dense, singles), targets[rows], some_weights, options
-            )
+            predictors = _predictors(dense, float32s)
+            more = _sum_targets(design, predictors, targets[rows], some_weights, options)
             totals = list(map(Totals.merged, totals, more)) if totals else more
         fits = [Fit(solve(require_rows(each), options)) for each in totals]
         epsilons = np.full(X.shape[1], np.finfo(np.float64).eps)
-        epsilons[slice(None) if X.dtype == np.float32 else singles] = np.finfo(np.float32).eps
-        self._publish(fits, y.ndim == 1, epsilons, options)
+        epsilons[slice(None) if X.dtype == np.float32 else float32s] = np.finfo(np.float32).eps
+        self._set_attributes(fits, y.ndim == 1, epsilons, options)
 
-    def _publish(
+    def _set_attributes(
         self, fits: list[Fit], is_vector: bool, epsilons: Vector, options: PassOptions
     ) -> None:
         params = np.array([fit.params for fit in fits])
@@ -219,7 +217,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
             if self.fit_intercept:
                 centre, level = exact_centre(sums, coef)
                 intercept = level - coef @ centre
-                # Shared effects cancel between columns far from 0, such as a start and an end.
+                # Redundant columns far from 0, such as a start and an end, give terms that cancel.
                 sizes = np.abs([each.ranges()[-1] for each in sums]).max(axis=1)
                 if (abs(coef) @ abs(centre) > _CANCELLATION * sizes).any():
                     stated = coef[target].copy(), intercept[target].copy()
@@ -259,10 +257,10 @@ def _float32_positions(X: Any) -> list[int]:
     return [j for j, each in enumerate(types) if each == nw.Float32]
 
 
-def _predictors(X: Any, singles: list[int]) -> list[Numbers]:
-    if not singles or X.dtype == np.float32:
+def _predictors(X: Any, float32s: list[int]) -> list[Numbers]:
+    if not float32s or X.dtype == np.float32:
         return [array_numbers(X, "X")]
-    return [Numbers(x.astype(np.float32) if j in singles else x) for j, x in enumerate(X.T)]
+    return [Numbers(x.astype(np.float32) if j in float32s else x) for j, x in enumerate(X.T)]
 
 
 def _sum_targets(
@@ -277,7 +275,7 @@ def _sum_targets(
     try:
         sums = ResponseSums(MatrixRows([matrix]), responses, options)
     except DataError:
-        for part in X:  # in the words that its users know
+        for part in X:  # prefer scikit-learn's own message for NaN and infinity
             validation.assert_all_finite(part.values, input_name="X")
         raise
     return [sums.totals(j) for j in range(len(names))]

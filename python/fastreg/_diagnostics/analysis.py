@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +30,9 @@ from fastreg._passes.runner import PassOptions, each, run
 from fastreg._passes.totals import Totals
 from fastreg._sources.origin import RowIndex
 
-_KEPT_LEADERS = 100
+_TOP_ROWS = 100
 _MOST_EAGER_ROWS = 1 << 25
-"""Up to here (1 GB of measures), rows in memory get theirs at once, before the input can change."""
+"""Up to this many rows in memory (1 GB of measures) are measured at once, as they may change."""
 
 
 class ResidualTest(NamedTuple):
@@ -64,7 +64,7 @@ def fitted_rows(totals: Totals, X: Any, y: Any, weights: Any, freq_weights: Any)
 
 
 class ResidualAnalysis:
-    """The members of `Diagnostics` that are numbers and tables of those."""
+    """The numbers and tables of `Diagnostics`, which adds the verdict."""
 
     def __init__(self, estimate: Estimate, rows: Rows, options: PassOptions) -> None:
         self._fit, self._input = Statistics(estimate), rows
@@ -72,7 +72,7 @@ class ResidualAnalysis:
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS
         self._kept = np.empty((KEPT, rows.count or 0)) if is_eager else None
         index = None if rows.engine else RowIndex()
-        found = run(rows, ResidualPass(options, self._model, _KEPT_LEADERS, self._kept, index))
+        found = run(rows, ResidualPass(options, self._model, _TOP_ROWS, self._kept, index))
         count = found.sums.fingerprint.count if found else 0
         if not found or count != self._fit.nobs:
             raise DataError(
@@ -95,7 +95,7 @@ class ResidualAnalysis:
             return Measures(self._kept, self._solution, self._index)
         self._input.require_order("Diagnostics.rows")
         kept = np.empty((KEPT, self._state.length))
-        for _ in self._chunks(lambda start, stop: kept[:, start:stop]):
+        for _ in self._chunks(out=kept):
             pass
         return Measures(kept, self._solution, self._index)
 
@@ -107,13 +107,14 @@ class ResidualAnalysis:
         [array([2.8, 3.4, 4. , 4.6, 5.2])]
         """
         self._input.require_order("Diagnostics.chunks")
-        return self._chunks(lambda start, stop: np.empty((KEPT, stop - start)))
+        return self._chunks()
 
-    def _chunks(self, room: Callable[[int, int], Vector]) -> Iterator[Chunk]:
+    def _chunks(self, out: Vector | None = None) -> Iterator[Chunk]:
         def measured(matrix: Matrix) -> tuple[_core.rows.ResidualSums, Chunk]:
             if (stop := matrix.start + matrix.rows) > self._state.length:
                 raise _changed()
-            sums, _ = measure(self._model, matrix, list(kept := room(matrix.start, stop)))
+            kept = np.empty((KEPT, matrix.rows)) if out is None else out[:, matrix.start : stop]
+            sums, _ = measure(self._model, matrix, list(kept))
             rows = Measures(kept, self._solution, self._labels(slice(matrix.start, stop)))
             weights, counts = (
                 None if w is None else as_floats(w) for w in (matrix.weights, matrix.counts)
@@ -148,16 +149,14 @@ class ResidualAnalysis:
         if not isinstance(k, numbers.Integral) or k < 0:
             raise DataError(f"k must be a whole number of 0 or more, not {k!r}.")
         found = self._state
-        if k > len(found.leaders.rows) == _KEPT_LEADERS:
-            again = run(
-                self._input, ResidualPass(self._model.options, self._model, min(k, found.length))
-            )
-            if not again:
+        if k > len(found.top_rows.rows) == _TOP_ROWS:
+            reducer = ResidualPass(self._model.options, self._model, min(k, found.length))
+            if not (again := run(self._input, reducer)):
                 raise _changed()
             found = again
             self._require_same(found.length, found.sums)
-        rows = found.leaders.rows[:k]
-        measures = Measures(found.leaders.kept[:, :k], self._solution).to_dict()
+        rows = found.top_rows.rows[:k]
+        measures = Measures(found.top_rows.kept[:, :k], self._solution).to_dict()
         positions = np.full(len(rows), None) if self._input.engine else rows
         return Table({"row": positions} | measures, index=self._labels(rows))
 
@@ -184,12 +183,12 @@ class ResidualAnalysis:
     @property
     def skew(self) -> float:
         """Of the residuals: 0 if they are symmetric."""
-        return self._shape[0]
+        return self._skew_and_kurtosis[0]
 
     @property
     def kurtosis(self) -> float:
         """Of the residuals: 3 if they are normal."""
-        return self._shape[1]
+        return self._skew_and_kurtosis[1]
 
     @property
     def jarque_bera(self) -> ResidualTest:
@@ -229,9 +228,8 @@ class ResidualAnalysis:
         [(_, share, fvalue, df)] = Classical(solution).wald([(are_zero((k, k + 1)), ())])
         if math.isnan(fvalue):
             return ResidualTest()
-        return ResidualTest(
-            fvalue, distributions.f_pvalue(fvalue, df, solution.df_residual), df, share
-        )
+        pvalue = distributions.f_pvalue(fvalue, df, solution.df_residual)
+        return ResidualTest(fvalue, pvalue, df, share)
 
     @property
     def autocorrelation(self) -> ResidualTest:
@@ -258,7 +256,7 @@ class ResidualAnalysis:
         return ResidualTest(t, pvalue, df, 1 - df / (df + t * t))
 
     @cached_property
-    def _shape(self) -> tuple[float, float]:
+    def _skew_and_kurtosis(self) -> tuple[float, float]:
         mean, second, third, fourth = (each / self._fit.nobs for each in self._state.sums.powers)
         square = mean * mean  # unlike a product, a power that overflows raises
         variance = second - square

@@ -31,6 +31,9 @@ _COOKS_DISTANCE = 1
 _LOW_RSQUARED = 0.1
 _SIGNS: dict[Any, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
 
+_Verdict = tuple[str, str]
+"""A status and a sentence."""
+
 
 class Finding(NamedTuple):
     check: str
@@ -64,7 +67,7 @@ def residual_findings(d: ResidualAnalysis, view: ResidualView) -> list[Finding]:
     return [Finding(name, *check(d, view)) for name, check in checks.items()]
 
 
-def _signs(model: Estimate, expected: Mapping[str, int | str] | None) -> tuple[str, str]:
+def _signs(model: Estimate, expected: Mapping[str, int | str] | None) -> _Verdict:
     if expected is not None and not isinstance(expected, Mapping):
         raise DataError('expected_signs must map names to signs, such as {"price": "-"}.')
     if not expected:
@@ -84,7 +87,7 @@ def _signs(model: Estimate, expected: Mapping[str, int | str] | None) -> tuple[s
     return OK, "Each coefficient has the sign that was expected."
 
 
-def _t_tests(fit: Statistics) -> tuple[str, str]:
+def _t_tests(fit: Statistics) -> _Verdict:
     pairs = list(zip(fit.names, fit.pvalues, strict=True))[fit.intercept :]
     tested = {name: p for name, p in pairs if not math.isnan(p)}
     if not tested:
@@ -94,7 +97,7 @@ def _t_tests(fit: Statistics) -> tuple[str, str]:
     return OK, "Every slope is significant at the 5% level."
 
 
-def _f_test(fit: Statistics) -> tuple[str, str]:
+def _f_test(fit: Statistics) -> _Verdict:
     if math.isnan(fit.f_pvalue):
         return UNDEFINED, "F is undefined for this fit."
     p = f"p = {format_pvalue(fit.f_pvalue, fit.log10_f_pvalue)}"
@@ -103,7 +106,7 @@ def _f_test(fit: Statistics) -> tuple[str, str]:
     return WARNING, f"The relation as a whole is not significant ({p})."
 
 
-def _rsquared(fit: Statistics) -> tuple[str, str]:
+def _rsquared(fit: Statistics) -> _Verdict:
     if math.isnan(fit.rsquared) or fit.df_model == 0:
         return UNDEFINED, "There is no variation to explain, or no predictor to explain it."
     about = "" if fit.intercept else " about 0 (uncentred)"
@@ -113,16 +116,15 @@ def _rsquared(fit: Statistics) -> tuple[str, str]:
     return OK, f"{words}."
 
 
-def _weighed(
-    test: ResidualTest, name: str, least: float, sound: str, fault: str
-) -> tuple[str, str]:
+def _judge_test(test: ResidualTest, name: str, least: float, sound: str, fault: str) -> _Verdict:
+    """`least` is the smallest effect that matters. `sound` and `fault` word the two outcomes."""
     if math.isnan(test.pvalue):
         return UNDEFINED, f"The {name} test is undefined for this model and these rows."
     evidence = f"{name} p {'= ' + format_pvalue(test.pvalue) if test.pvalue else '< 1e-300'}"
-    return _judged(test.pvalue, test.effect > least, evidence, sound, fault)
+    return _judge(test.pvalue, test.effect > least, evidence, sound, fault)
 
 
-def _judged(p: float, is_large: bool, evidence: str, sound: str, fault: str) -> tuple[str, str]:
+def _judge(p: float, is_large: bool, evidence: str, sound: str, fault: str) -> _Verdict:
     if p < _FIRM and is_large:
         return WARNING, f"{fault} ({evidence})."
     if p >= _SIGNIFICANT:
@@ -132,24 +134,24 @@ def _judged(p: float, is_large: bool, evidence: str, sound: str, fault: str) -> 
     return OK, f"A departure can be detected, but it is too small to matter ({evidence})."
 
 
-def _linearity(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _linearity(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     fault = (
         f"The relation is curved: powers of the fitted value explain {d.reset.effect:.0%} of what "
         "the model leaves. Transform a variable, or add a square or an interaction"
     )
-    return _weighed(d.reset, "RESET", _CURVED_SHARE, "The residuals show no bend", fault)
+    return _judge_test(d.reset, "RESET", _CURVED_SHARE, "The residuals show no bend", fault)
 
 
-def _variance(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _variance(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     remedy = 'Use cov_type="HC3", weights or a transformed response'
     if view.about.is_robust:
         remedy = "The robust errors allow for that, but prediction intervals do not"
     fault = f"The variance of the residuals changes with the predictors. {remedy}"
     sound = "The residuals have an even spread"
-    return _weighed(d.breusch_pagan, "Breusch-Pagan", _VARIANCE_SPREAD, sound, fault)
+    return _judge_test(d.breusch_pagan, "Breusch-Pagan", _VARIANCE_SPREAD, sound, fault)
 
 
-def _independence(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _independence(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     if math.isnan(d.durbin_watson):
         return UNDEFINED, "Durbin-Watson needs the rows in order, which a cluster does not keep."
     test, fit = d.autocorrelation, view.fit
@@ -158,7 +160,7 @@ def _independence(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
     remedy = 'If the order is time, use cov_type="HAC"; if rows come in groups, "cluster"'
     if view.about.allows_correlation:
         remedy = f"The {fit.cov_type} errors are meant to allow for that"
-    return _judged(
+    return _judge(
         test.pvalue,
         test.effect > _CORRELATION,
         f"Durbin-Watson {format_fixed(d.durbin_watson, 2)}",
@@ -167,33 +169,31 @@ def _independence(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
     )
 
 
-def _normality(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _normality(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     shape = "heavy-tailed" if d.kurtosis > 3 else "light-tailed"
     if abs(d.skew) > min(_SHAPE, abs(d.kurtosis - 3) / 2):
         shape = f"skewed to the {'right' if d.skew > 0 else 'left'}"
     harmed = "prediction intervals" if view.fit.df_resid > 100 else "tests and intervals"
     fault = f"The residuals are {shape}, so {harmed} are only approximate"
-    return _weighed(d.jarque_bera, "Jarque-Bera", _SHAPE, "The residuals look normal", fault)
+    return _judge_test(d.jarque_bera, "Jarque-Bera", _SHAPE, "The residuals look normal", fault)
 
 
-def _outliers(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _outliers(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     t, pvalue, _, share = d.outlier_test
     if math.isnan(t):
         return UNDEFINED, "There are too few rows to judge one by the others."
     size = format_number(t, 3)
     if not (pvalue < 2 * _FIRM and (t > _GROSS_OUTLIER or share > _OUTLIER_SHARE)):
         return OK, f"No row stands far apart (the largest studentised residual is {size})."
-    leaders = d.influential(100)
-    found = np.abs(leaders["rstudent"]) == t
-    signed = format_number(leaders["rstudent"][found][0], 3) if found.any() else f"size {size}"
-    who = _row(view, leaders["row"][found])
-    return (
-        WARNING,
-        f"{who} is an outlier, with a studentised residual of {signed}. Check its values.",
-    )
+    top = d.influential(100)
+    found = np.abs(top["rstudent"]) == t
+    signed = format_number(top["rstudent"][found][0], 3) if found.any() else f"size {size}"
+    who = _row(view, top["row"][found])
+    words = f"{who} is an outlier, with a studentised residual of {signed}. Check its values."
+    return WARNING, words
 
 
-def _influence(d: ResidualAnalysis, view: ResidualView) -> tuple[str, str]:
+def _influence(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     top = d.influential(1)
     who, distance = _row(view, top["row"]), top["cooks_distance"][0]
     if top["leverage"][0] == 1:

@@ -18,7 +18,7 @@ _DERIVED = ("rstandard", "rstudent", "leverage", "cooks_distance", "dffits")
 
 
 class Measures(Table):
-    """The columns that follow from the kept ones take time and memory only once they are used."""
+    """A table whose derived columns are computed on first use, from the kept ones."""
 
     def __init__(self, kept: Vector, solution: _core.Solution, index: Any = None) -> None:
         *written, self._odds = kept

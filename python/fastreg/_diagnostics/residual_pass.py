@@ -17,31 +17,31 @@ from fastreg._sources.batch import Numbers
 from fastreg._sources.origin import RowIndex
 
 SLICE_ROWS = 1 << 18
-"""So few that what a pass makes of each row takes little memory."""
+"""Rows measured at a time, which bounds the memory of a pass."""
 _AUXILIARY = 3
 """The core's further columns: the squared residual, and the fitted value's square and cube."""
 
 
-class Leaders(NamedTuple):
-    """The most influential of some rows, in that order."""
+class TopRows(NamedTuple):
+    """The most influential rows so far, largest first."""
 
     rows: NDArray[np.int64]
     influences: Vector
     kept: Vector
     """Their kept measures, a row for each."""
 
-    def merged(self, later: Leaders, offset: int, most: int) -> Leaders:
+    def merged(self, later: TopRows, offset: int, most: int) -> TopRows:
         influences = np.append(self.influences, later.influences)
         top = np.argsort(-influences, kind="stable")[:most]
         rows, kept = np.append(self.rows, later.rows + offset), np.hstack([self.kept, later.kept])
-        return Leaders(rows[top], influences[top], kept[:, top])
+        return TopRows(rows[top], influences[top], kept[:, top])
 
 
 class ResidualState(NamedTuple):
     length: int
-    """The rows read, whether they count or not."""
+    """The number of rows read, dropped ones included."""
     sums: _core.rows.ResidualSums
-    leaders: Leaders
+    top_rows: TopRows
     variance: _core.Moments | None = None
     """For Breusch and Pagan's regression: the predictors, then the squared residual."""
     curvature: _core.Moments | None = None
@@ -50,47 +50,47 @@ class ResidualState(NamedTuple):
 
 @dataclass
 class ResidualPass(ModelReducer[ResidualState]):
-    most_leaders: int
+    most_top_rows: int
     keep: Vector | None = None
-    """Takes the kept measures of all the rows."""
+    """If given, it is filled with the kept measures of all the rows."""
     index: RowIndex | None = None
-    """Takes their labels."""
-    _spare: Vector = field(default_factory=lambda: np.empty((0, 0)))
+    """If given, it collects their labels."""
+    _buffer: Vector = field(default_factory=lambda: np.empty((0, 0)))
 
     most_rows = SLICE_ROWS
 
     def add(self, state: ResidualState | None, matrix: Matrix) -> ResidualState | None:
-        if self._spare.shape[1] < max(matrix.rows, 1):
-            self._spare = np.empty((KEPT + _AUXILIARY, matrix.rows))
-        columns = list(self._spare[:, : matrix.rows])
+        if self._buffer.shape[1] < max(matrix.rows, 1):
+            self._buffer = np.empty((KEPT + _AUXILIARY, matrix.rows))
+        columns = list(self._buffer[:, : matrix.rows])
         if self.keep is not None:
             columns[:KEPT] = self.keep[:, matrix.start : matrix.start + matrix.rows]
         if self.index:
             self.index.add(matrix.locate, matrix.rows, restart=state is None)
-        sums, leaders = measure(self.model, matrix, columns, self.most_leaders)
+        sums, top_rows = measure(self.model, matrix, columns, self.most_top_rows)
         auxiliary = _auxiliary_sums(self.model, matrix, columns[KEPT:])
-        return self.merged(state, ResidualState(matrix.rows, sums, leaders, *auxiliary))
+        return self.merged(state, ResidualState(matrix.rows, sums, top_rows, *auxiliary))
 
     def merge(self, first: ResidualState, later: ResidualState) -> ResidualState:
         variance, curvature = (
             mine.merged(theirs) if mine and theirs else mine or theirs
             for mine, theirs in zip(first[3:], later[3:], strict=True)
         )
-        leaders = first.leaders.merged(later.leaders, first.length, self.most_leaders)
+        top_rows = first.top_rows.merged(later.top_rows, first.length, self.most_top_rows)
         return ResidualState(
-            first.length + later.length, first.sums + later.sums, leaders, variance, curvature
+            first.length + later.length, first.sums + later.sums, top_rows, variance, curvature
         )
 
 
 def measure(
     model: ModelEvaluator, matrix: Matrix, columns: list[Vector], most: int = 0
-) -> tuple[_core.rows.ResidualSums, Leaders]:
+) -> tuple[_core.rows.ResidualSums, TopRows]:
     """Fill `columns`: the kept measures, then the auxiliary ones if they are wanted."""
     with model.over(matrix) as held:
         sums, top, influences = _core.rows.analyse_residuals(
             held, model.inverse, columns, most, model.threads(matrix)
         )
-    return sums, Leaders(top, influences, np.array([each[top] for each in columns[:KEPT]]))
+    return sums, TopRows(top, influences, np.array([each[top] for each in columns[:KEPT]]))
 
 
 def _auxiliary_sums(
@@ -108,13 +108,12 @@ def _auxiliary_sums(
     except _core.BadValue:  # residuals that overflow: the fingerprint will show other rows
         return None, None
     squared_residual, *powers = range(first, first + _AUXILIARY)
-    return plain.select([*predictors, squared_residual]), weighted.select(
-        [*predictors, *powers, response]
-    )
+    variance = plain.select([*predictors, squared_residual])
+    return variance, weighted.select([*predictors, *powers, response])
 
 
 def solve_auxiliary(model: ModelEvaluator, sums: _core.Moments, intercept: bool) -> _core.Solution:
-    """With the predictors' rounding judged as the fit judged it."""
+    """Solve a test's regression, with the fit's own rule for which predictors are redundant."""
     keys = [*model.keys[:-1], *[None] * _AUXILIARY][: sums.width]
     monomials = model.estimate.totals.design.blocks.monomials(keys)
     return sums.select(range(sums.width), monomials).solve(intercept, model.threads())

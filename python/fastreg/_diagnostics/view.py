@@ -18,15 +18,15 @@ class ResidualView(NamedTuple):
     chunks: Callable[[], Iterator[Chunk]]
     influential: Callable[[int], Table]
     predict_interval: Callable[[Any, float, float], Table]
-    """Of new rows, at a level alpha and a weight."""
+    """Takes new rows, alpha and a weight."""
     length: int
-    """The rows of the input, whether they count or not."""
+    """The number of input rows, dropped ones included."""
     index: Any
     """Their pandas index, or None."""
     engine: str | None
 
     def row_name(self, position: int) -> str:
-        """What follows "row" in a sentence."""
+        """A row's index label, or else its position."""
         if is_positions(self.index):
             return str(position)
         return row_name(self.index[position], position, self.index.is_unique)

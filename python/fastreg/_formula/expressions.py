@@ -14,14 +14,10 @@ _HIGHEST_DEGREE = 1024
 
 
 class Operator(Enum):
-    """Numbered as the core numbers them, after its two ways to push a value."""
+    """The core's operation codes, which follow `_INPUT` and `_CONSTANT`."""
 
     NEGATE, ABS, SQRT, EXP, LOG, LOG10, LOG1P = range(2, 9)
     ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER = range(9, 14)
-
-    @property
-    def operands(self) -> int:
-        return 2 if self in OPERATORS.values() else 1
 
 
 FUNCTIONS: dict[str, Operator | None] = {
@@ -95,14 +91,14 @@ class Expression(NamedTuple):
         return tuple(codes)
 
     def powers(self) -> Counter[tuple[Step, ...]]:
-        """This as a multiple of whole powers: the degree of each base, which is given as steps."""
+        """Factor this into whole powers, ignoring constants. Maps a base's steps to its degree."""
         steps = tuple(step for step in self.steps if step is not None)
         stack: list[tuple[int, Counter[range]]] = []  # where each operand starts, and its bases
         for at, step in enumerate(steps):
             if not isinstance(step, Operator):
                 stack.append((at, Counter([range(at, at + 1)] * isinstance(step, str))))
                 continue
-            second, right = stack.pop() if step.operands == 2 else (at, Counter())
+            second, right = stack.pop() if step in OPERATORS.values() else (at, Counter())
             start, left = stack.pop()
             exponent = steps[second] if at == second + 1 else None
             if step is Operator.MULTIPLY:

@@ -62,13 +62,13 @@ def parse_formula(text: str) -> Formula:
 def parse_variable(text: str) -> Variable:
     """The variable whose `text` this is."""
     parser = _Parser(text)
-    variable = parser.response() if text.startswith("(") else parser.variable()
+    variable = parser.numeric_variable() if text.startswith("(") else parser.variable()
     parser.expect("end", "the end")
     return variable
 
 
 class _Cursor:
-    """A place among the tokens."""
+    """A position in the tokens, with the means to advance and to report an error there."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -132,11 +132,12 @@ class _VariableParser(_Cursor):
             return Variable.of_column(self.expect("name", "a column or a function").value)
         special = {"C": self._factor, "poly": self._poly}.get(self._next.value)
         if special is None:
-            return self._numeric(self._operand)
+            return self.numeric_variable()
         self._index += 2
         return special()
 
-    def response(self) -> Variable:
+    def numeric_variable(self) -> Variable:
+        """A column, a function's call or arithmetic in brackets."""
         return self._numeric(self._operand)
 
     def _numeric(self, rule: Callable[[], list[Step]]) -> Variable:
@@ -254,7 +255,7 @@ class _Parser(_VariableParser):
         shape = 'A formula looks like "y ~ a + b".'
         if self._next.kind in ("~", "end"):
             self._unexpected("the response", shape)
-        response = self.response()
+        response = self.numeric_variable()
         if self._next.kind in OPERATORS:
             self._unexpected("'~'", f"{shape} Arithmetic in the response goes inside I().")
         self.expect("~", "'~'", f"{shape} {_BACKTICKS}")
