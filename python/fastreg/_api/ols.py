@@ -51,15 +51,12 @@ def ols(
     {'Intercept': 2.0, 'g[T.b]': 6.0}
     """
     options = PassOptions.checked(missing, threads, progress)
-    if isinstance(cluster, list | tuple) and len(cluster) <= 2 and set(map(type, cluster)) == {str}:
-        raise DataError(
-            f"Clustering is one-way: pass one column's name, as cluster={cluster[0]!r}, or a label "
-            "for each row. If one grouping lies within the other, name the coarser."
-        )
-    clusters = {} if cluster is None else {"cluster": cluster}
-    roles = Roles(weights, freq_weights, clusters) if clusters else Roles.of(weights, freq_weights)
-    rows = model_rows(*two_arguments(X, y, formula, data), roles, intercept)
-    if cov_type == "nonrobust" and not clusters and maxlags is None:
+    roles = Roles.of(weights, freq_weights)
+    if cluster is not None:
+        roles = roles._replace(clusters=_clusters(cluster))
+    X, y = two_arguments(X, y, formula, data)
+    rows = model_rows(X, y, roles, intercept)
+    if cov_type == "nonrobust" and cluster is None and maxlags is None:
         return warn_and_wrap(solve(require_rows(sum_rows(rows, options)), options))
 
     from fastreg._inference.sandwich import check_sandwich, with_sandwich
@@ -67,3 +64,12 @@ def ols(
     check_sandwich(rows, cov_type, maxlags)
     estimate = solve(require_rows(sum_rows(rows, options)), options)
     return warn_and_wrap(with_sandwich(estimate, rows, options, cov_type, maxlags))
+
+
+def _clusters(cluster: Any) -> dict[str, Any]:
+    if isinstance(cluster, list | tuple) and len(cluster) <= 2 and set(map(type, cluster)) == {str}:
+        raise DataError(
+            f"Clustering is one-way: pass one column's name, as cluster={cluster[0]!r}, or a label "
+            "for each row. If one grouping lies within the other, name the coarser."
+        )
+    return {"cluster": cluster}

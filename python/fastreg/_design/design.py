@@ -180,13 +180,19 @@ class Design:
         if not names:
             raise DataError("The model has no terms and no intercept, so there is nothing to fit.")
         index = {key: position for position, key in enumerate(keys)}
+        columns = tuple(index.get(key, -1) for key in wanted)
+        response = index.get(Key(self.blocks.response.variables), -1)
+        ordered = [columns[j] for j in order] if order else columns
+        solved = [0, *ordered[self.intercept :], response]
         return Layout(
             names,
-            tuple(index.get(key, -1) for key in wanted),
+            columns,
             terms,
             self.intercept,
             self.response,
-            index.get(Key(self.blocks.response.variables), -1),
+            response,
+            solved,
+            solved == list(range(len(keys))) and not self.blocks.has_products,
             tuple(
                 name
                 for name in self._columns

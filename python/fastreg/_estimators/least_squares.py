@@ -20,9 +20,9 @@ def solve(totals: Totals, options: PassOptions) -> Estimate:
         totals = totals._replace(design=totals.design.trimmed(totals.keys))
     layout = totals.design.layout(totals.keys)
     width = len(layout.names)
-    moments, threads = totals.selected(layout.solved_columns), options.threads_for(width, width)
-    solution = moments.solve(layout.intercept, threads, layout.order)
-    if solution.too_high:
+    moments = totals.moments if layout.is_whole else totals.selected(layout.solved_columns)
+    solution = moments.solve(layout.intercept, options.threads_for(width, width), layout.order, 0)
+    if not layout.is_whole and solution.too_high:
         key = totals.keys[layout.solved_columns[solution.too_high]]
         raise needs_centring(totals.design.blocks.predictors[key.variables])
     return Estimate(method_of(totals.weighting), totals, layout, solution, Classical(solution))

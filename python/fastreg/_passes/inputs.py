@@ -26,6 +26,8 @@ from fastreg._sources.open import open_source
 from fastreg._sources.origin import Locate, Origin, index_of, row_place
 from fastreg._sources.series import library_of, only_column
 
+_parsed = lru_cache(maxsize=16)(parse_formula)  # small fits in a loop share their formula
+
 
 def model_rows(
     first: Any,
@@ -42,14 +44,14 @@ def model_rows(
         return array_rows(first, second, roles, intercept)
     if not intercept:
         raise DataError('intercept=False is for arrays; end the formula with "- 1" instead.')
-    formula, source = parse_formula(first), opened(second, roles)
+    formula, source = _parsed(first), opened(second, roles)
     design = Design.from_formula(formula, source, roles.columns())
     return TableRows(design, source, roles)
 
 
 def two_arguments(X: Any, y: Any, formula: str | None, data: Any) -> tuple[Any, Any]:
     """The first two arguments of a public function, which may come under either name."""
-    return either(X, formula), either(y, data)
+    return (X, y) if formula is None and data is None else (either(X, formula), either(y, data))
 
 
 def either(positional: Any, named: Any) -> Any:

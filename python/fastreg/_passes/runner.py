@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from fastreg import _core
@@ -73,7 +72,7 @@ def run(rows: Rows, reducer: Reducer[State]) -> State | None:
     """In one process, or on each partition of an engine, whose states are then merged."""
     try:
         if type(rows) is MatrixRows and len(rows.held) == 1 and not reducer.most_rows:
-            return _worded(partial(reducer.add, None), rows.held[0])  # a small fit feels a loop
+            return _added(reducer, None, rows.held[0])  # a small fit feels a loop
         return rows.on_partitions(partial(_reduced, reducer), reducer.merged)
     except OverflowError as error:
         raise DataError(str(error)) from None
@@ -85,7 +84,7 @@ def _reduced(reducer: Reducer[State], rows: Rows, restartable: bool = True) -> S
         with limited_threads(reducer.options.threads):
             for whole in rows.matrices(reducer.keeps_gaps, reducer.options.progress, restartable):
                 for matrix in whole.slices(reducer.most_rows):
-                    state = _worded(partial(reducer.add, state), matrix)
+                    state = _added(reducer, state, matrix)
     except ReadAgain:
         return _reduced(reducer, rows, restartable=False)
     return state
@@ -96,17 +95,20 @@ def each(
 ) -> Iterator[State]:
     """A result for each matrix, in order and as it is asked for."""
     wholes = rows.matrices(progress=options.progress)
-    results = (_worded(step, part) for whole in wholes for part in whole.slices(most_rows))
+    matrices = (part for whole in wholes for part in whole.slices(most_rows))
     while True:
         with limited_threads(options.threads):  # which must not reach the caller's own work
-            found = list(islice(results, 1))
-        if not found:
-            return
-        yield found[0]
+            if (matrix := next(matrices, None)) is None:
+                return
+            try:
+                result = step(matrix)
+            except _core.BadValue as bad:
+                raise refusal(bad, matrix) from None
+        yield result
 
 
-def _worded(step: Callable[[Matrix], State], matrix: Matrix) -> State:
+def _added(reducer: Reducer[State], state: State | None, matrix: Matrix) -> State | None:
     try:
-        return step(matrix)
+        return reducer.add(state, matrix)
     except _core.BadValue as bad:
         raise refusal(bad, matrix) from None

@@ -107,8 +107,7 @@ class Totals(NamedTuple):
     def selected(self, columns: list[int]) -> _core.Moments:
         """Some of the sums, for a solver. -1 stands for a column of zeros."""
         monomials = self.design.blocks.monomials(self.keys[j] if j >= 0 else None for j in columns)
-        is_whole = not monomials and columns == list(range(len(self.keys)))
-        return self.moments if is_whole else self.moments.select(columns, monomials)
+        return self.moments.select(columns, monomials)
 
     def arranged(self, layout: Layout) -> _core.Moments:
         """The sums of the constant, the other coefficients as they are named, and the response."""
