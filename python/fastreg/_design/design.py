@@ -182,8 +182,7 @@ class Design:
         index = {key: position for position, key in enumerate(keys)}
         columns = tuple(index.get(key, -1) for key in wanted)
         response = index.get(Key(self.blocks.response.variables), -1)
-        ordered = [columns[j] for j in order] if order else columns
-        solved = [0, *ordered[self.intercept :], response]
+        is_in_order = [0, *columns[self.intercept :], response] == list(range(len(keys)))
         return Layout(
             names,
             columns,
@@ -191,8 +190,7 @@ class Design:
             self.intercept,
             self.response,
             response,
-            solved,
-            solved == list(range(len(keys))) and not self.blocks.has_products,
+            is_in_order and not self.blocks.has_products,
             tuple(
                 name
                 for name in self._columns

@@ -67,10 +67,8 @@ class Layout(NamedTuple):
     intercept: bool
     response: str
     response_column: int
-    solved_columns: list[int]
-    """The sums as the solver takes them: the constant, the other coefficients, the response."""
     is_whole: bool
-    """Whether those are just the sums as they stand, with no power or product among them."""
+    """Whether the model uses all the sums in their order, with no power or product among them."""
     dates: tuple[str, ...] = ()
     """The variables that entered as days since 1970-01-01."""
     order: tuple[int, ...] = ()
@@ -80,6 +78,12 @@ class Layout(NamedTuple):
     @property
     def slopes(self) -> range:
         return range(self.intercept, len(self.names))
+
+    @property
+    def solved_columns(self) -> list[int]:
+        """The sums as the solver takes them: the constant, the other coefficients, the response."""
+        columns = [self.columns[j] for j in self.order] if self.order else self.columns
+        return [0, *columns[self.intercept :], self.response_column]
 
 
 def too_wide(cause: str) -> DataError:

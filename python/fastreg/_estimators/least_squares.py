@@ -20,9 +20,10 @@ def solve(totals: Totals, options: PassOptions) -> Estimate:
         totals = totals._replace(design=totals.design.trimmed(totals.keys))
     layout = totals.design.layout(totals.keys)
     width = len(layout.names)
-    moments = totals.moments if layout.is_whole else totals.selected(layout.solved_columns)
+    is_whole = layout.is_whole and not layout.order
+    moments = totals.moments if is_whole else totals.selected(layout.solved_columns)
     solution = moments.solve(layout.intercept, options.threads_for(width, width), layout.order, 0)
-    if not layout.is_whole and solution.too_high:
+    if not is_whole and solution.too_high:
         key = totals.keys[layout.solved_columns[solution.too_high]]
         raise needs_centring(totals.design.blocks.predictors[key.variables])
     return Estimate(method_of(totals.weighting), totals, layout, solution, Classical(solution))
