@@ -73,7 +73,7 @@ def process_lock() -> threading.RLock:
 if sys.platform == "win32":
 
     def _replace_checked(temporary: Path, target: Path, check: Check) -> None:
-        """An open file cannot be replaced, so the lock is a second one that goes with its owner."""
+        """An open file cannot be replaced, so the lock is a second file, deleted when closed."""
         name = target.with_name(f".{target.name[:40]}.lock")
         while True:
             try:

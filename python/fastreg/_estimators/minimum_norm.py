@@ -1,6 +1,6 @@
 """The least-squares solution of least norm, from the sums of a fit with redundant columns.
 
-Each of `sums` is of the constant, the same predictors, and one response.
+Each item of `sums` has the columns of the constant, the same predictors, and one response.
 """
 
 from __future__ import annotations
@@ -41,7 +41,8 @@ def minimum_norm_slopes(
     kept, loadings = _loadings(solutions[0], first)
     if (abs(loadings) * spreads[kept, None] > _MOST_GROWTH * spreads[~kept]).any():
         order = _pivot_order(sums[0].cross_products(intercept)[1:-1, 1:-1])
-        columns, threads = [0, *(order + 1), len(order) + 1], options.threads_for(*[len(order)] * 2)
+        columns = [0, *(order + 1), len(order) + 1]
+        threads = options.threads_for(len(order), len(order))
         solutions = [each.select(columns).solve(intercept, threads) for each in sums]
         kept, loadings = _loadings(solutions[0], first)
     # With no residual degrees of freedom the relations are exact, however coarse the values.
@@ -61,7 +62,7 @@ def minimum_norm_slopes(
         loadings[abs(loadings) * spreads[kept, None] <= noise] = 0
         related = loadings.any(axis=1)
         sharing = np.flatnonzero(kept)[related]
-        slopes[np.ix_(alike, np.r_[sharing, np.flatnonzero(~kept)])] = _shared(
+        slopes[np.ix_(alike, np.r_[sharing, np.flatnonzero(~kept)])] = _shortest_solution(
             loadings[related], slopes[np.ix_(alike, sharing)].T
         ).T
     return slopes[:, np.argsort(order)], solutions[0].rank - first
@@ -83,7 +84,7 @@ def _pivot_order(products: Vector) -> NDArray[np.intp]:
     return np.array(dpstrf(cosines)[1], np.intp) - 1
 
 
-def _shared(loadings: Vector, slopes: Vector) -> Vector:
+def _shortest_solution(loadings: Vector, slopes: Vector) -> Vector:
     """The shortest z with [I, loadings] z = slopes, for each column of `slopes`."""
     from scipy.linalg import qr, solve_triangular
 

@@ -15,13 +15,13 @@ _SHUFFLES = ("diskshuffle-", "taskshuffle-", "p2pshuffle-", "hashjoinp2p-")
 
 
 def check_in_step(named: Mapping[str, object]) -> None:
-    """For values that are paired by position in memory. A dict stands for its columns."""
+    """Refuse values, to be paired by position, whose indexes differ. A dict means its columns."""
     values = list(_vectors(named))
     if "dask" in sys.modules and len(values) > 1:
         if engine_of(values[0][1]) and type(values[0][1]).__name__ == "DataFrame":
             values = values[1:]  # the engine has its own rules for what goes with its frame
         else:
-            values = [(name, _rows_in_memory(name, each)) for name, each in values]
+            values = [(name, _with_known_order(name, each)) for name, each in values]
     if (pandas := sys.modules.get("pandas")) is None:
         return
     first_of_length: dict[int, tuple[str, Any]] = {}  # lengths that differ are refused elsewhere
@@ -37,7 +37,7 @@ def check_in_step(named: Mapping[str, object]) -> None:
 
 
 def shuffles_in(graph: Any) -> set[str]:
-    """The steps of a Dask graph that leave rows in an order which no other step need repeat."""
+    """The shuffles in a Dask graph. Each may order its rows differently every time it runs."""
     names = {key[0] for key in graph if isinstance(key, tuple)}
     return {name for name in names if isinstance(name, str) and name.startswith(_SHUFFLES)}
 
@@ -60,8 +60,8 @@ def _index(values: Any, pandas: Any) -> Any:
     return None
 
 
-def _rows_in_memory(name: str, values: Any) -> Any:
-    """What stands for values that are computed on their own, if their order can be trusted."""
+def _with_known_order(name: str, values: Any) -> Any:
+    """A Dask frame or series as its computed index. Dask rows in no sure order are refused."""
     if engine_of(values) != "Dask":
         return values
     if not hasattr(type(values), "index"):

@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 from fastreg._errors import DataError
 from fastreg._sources.batch import Numbers, Time
 
+TICKS_PER_DAY = {"W": 1 / 7, "D": 1.0, "h": 24.0, "m": 1440.0} | {
+    unit: 86400.0 * 1000**power
+    for power, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])
+}
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -51,26 +55,16 @@ def _ticks(values: NDArray[Any], missing: NDArray[np.bool_] | None) -> Numbers:
     return Numbers(ticks, missing, TICKS_PER_DAY[unit] / step, time)
 
 
-TICKS_PER_DAY = {"W": 1 / 7, "D": 1.0, "h": 24.0, "m": 1440.0} | {
-    unit: 86400.0 * 1000**power
-    for power, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])
-}
-
-
 def _from_objects(cells: NDArray[Any], missing: NDArray[np.bool_] | None, name: str) -> Numbers:
     if cells.ndim == 0:
         raise DataError(f"{name} must be an array, list, Series or frame, not {cells.item()!r}.")
     values = np.full(cells.shape, np.nan)
     for place, cell in np.ndenumerate(cells):
-        if (
-            cell is None
-            or type(cell).__name__ == "NAType"
-            or (missing is not None and missing[place])
-        ):
+        is_masked = missing is not None and missing[place]
+        if is_masked or cell is None or type(cell).__name__ == "NAType":
             continue
-        if isinstance(cell, complex | np.timedelta64) or not isinstance(
-            cell, numbers.Number | np.bool_
-        ):
+        is_number = isinstance(cell, numbers.Number | np.bool_)
+        if not is_number or isinstance(cell, complex | np.timedelta64):
             column = f"Column {place[1]} of {name}" if len(place) > 1 else name
             raise DataError(
                 f"{column} holds {cell!r} in row {place[0]}, which is not a real number. "

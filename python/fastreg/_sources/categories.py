@@ -17,18 +17,15 @@ from fastreg._sources.labels import as_levels, time_of_all
 
 
 class Categories(list[Level]):
-    """The levels of a categorical. Batches that share its categories share this, at no cost."""
+    """The levels of a categorical, converted once for all the batches that share them."""
 
     native: Any
     recoding: NDArray[np.int32] | None
     time: Time | None
     order: Any = None
-    """Kept here by `order_of`."""
+    """Cached here by `order_of`."""
     enum: _Enum | None = None
-
-
-_NARROW_FLOATS = ("float32", "float16", "float", "halffloat")
-_in_use: WeakValueDictionary[tuple[type, int], Categories] = WeakValueDictionary()
+    """Keeps its entry in `_enums_in_use` alive."""
 
 
 @dataclass
@@ -37,15 +34,17 @@ class _Enum:
     no_rows: Any
 
 
+_NARROW_FLOATS = ("float32", "float16", "float", "halffloat")
+_in_use: WeakValueDictionary[tuple[type, int], Categories] = WeakValueDictionary()
 _enums_in_use: WeakValueDictionary[str, _Enum] = WeakValueDictionary()
 
 
 def polars_type(series: Any) -> Any:
-    """Polars copies an enum's categories for each `dtype`, but compares two enums at no cost."""
+    """`series.dtype`, cached for an enum: Polars copies the categories on each access."""
     polars = sys.modules["polars"]
     if (known := _enums_in_use.get(series.name)) and series.null_count() < len(series):
         with suppress(polars.exceptions.PolarsError):
-            polars.concat([known.no_rows, series], rechunk=False)
+            polars.concat([known.no_rows, series], rechunk=False)  # a free test of equal types
             return known.dtype
     return series.dtype
 
@@ -60,7 +59,7 @@ def enum_labels(codes: NDArray[Any], series: Any, dtype: Any, name: str) -> Labe
 def labels_of(codes: NDArray[Any], levels: Sequence[Level | None]) -> Labels:
     """From levels that may repeat, or be None for a missing value."""
     distinct, recoding = _distinct(levels)
-    return Labels(_recoded(codes, recoding), distinct)
+    return Labels(codes if recoding is None else recoding[codes], distinct)
 
 
 def categorical_labels(codes: NDArray[Any], native: Any, name: str, ordered: bool) -> Labels:
@@ -75,7 +74,9 @@ def categorical_labels(codes: NDArray[Any], native: Any, name: str, ordered: boo
     if codes.dtype.kind == "u":
         fits = len(native) <= np.iinfo(codes.dtype).max // 2
         codes = codes.view(f"i{codes.itemsize}") if fits else codes.astype(np.int64)
-    return Labels(_recoded(codes, known.recoding), known, ordered, known.time)
+    if known.recoding is not None:
+        codes = known.recoding[codes]
+    return Labels(codes, known, ordered, known.time)
 
 
 def joined_labels(parts: Sequence[Labels]) -> Labels:
@@ -112,14 +113,10 @@ def _are_equal(first: Any, second: Any) -> bool:
 
 
 def _distinct(levels: Sequence[Any]) -> tuple[Sequence[Level], NDArray[np.int32] | None]:
-    """With each old code's new one, unless they are the same."""
+    """The levels without repeats or None, and each old code's new one if any code changes."""
     places = dict.fromkeys(levels, 0)
     places.pop(None, None)
     if len(places) == len(levels):
         return levels, None
     places = {level: place for place, level in enumerate(places)}
     return list(places), np.array([*(places.get(level, -1) for level in levels), -1], np.int32)
-
-
-def _recoded(codes: NDArray[Any], recoding: NDArray[np.int32] | None) -> NDArray[Any]:
-    return codes if recoding is None else recoding[codes]

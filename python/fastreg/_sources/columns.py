@@ -6,6 +6,7 @@ import difflib
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from fastreg._sources.labels import (
     time_of,
     time_of_all,
 )
-from fastreg._sources.origin import row_place as row_place
+from fastreg._sources.origin import Locate, row_place
 from fastreg._sources.series import library_column, library_of
 
 _UNITS = ("D", "s", "ms", "us", "ns", "ps", "fs", "as")
@@ -34,7 +35,7 @@ _ENDLESS_TICKS, _ENDLESS_DAYS = 2**63 - 1, 2**31 - 1
 """With either sign, these are how DuckDB hands over an infinite time or date."""
 
 
-def as_numbers(obj: Any, name: str, locate: Callable[[int], str] = row_place) -> Numbers:
+def as_numbers(obj: Any, name: str, locate: Locate = row_place) -> Numbers:
     """One vector as numbers; text in it is a `DataError`."""
     if type(obj) is np.ndarray and obj.ndim == 1 and obj.dtype.kind == "f":
         return Numbers(obj)
@@ -42,9 +43,9 @@ def as_numbers(obj: Any, name: str, locate: Callable[[int], str] = row_place) ->
 
 
 def as_column(
-    obj: Any, name: str, *, categorical: bool = False, locate: Callable[[int], str] = row_place
+    obj: Any, name: str, *, categorical: bool = False, locate: Locate = row_place
 ) -> Column:
-    """One vector as the data has it. Numbers mixed with text are refused unless `categorical`."""
+    """One vector as numbers or labels. A mix of the two is refused unless `categorical`."""
     found = library_column(obj, name) if library_of(obj) else obj
     if not isinstance(found, Numbers | Labels):
         cells = as_vector(found, name)
@@ -56,7 +57,7 @@ def as_column(
     return found
 
 
-def _refuse_infinite_times(column: Numbers, name: str, locate: Callable[[int], str]) -> None:
+def _refuse_infinite_times(column: Numbers, name: str, locate: Locate) -> None:
     ticks, end = column.values, _ENDLESS_DAYS if column.ticks_per_day == 1 else _ENDLESS_TICKS
     if max(int(ticks.max(initial=0)), -int(ticks.min(initial=0))) < end:
         return
@@ -86,7 +87,7 @@ def as_vector(obj: Any, name: str) -> NDArray[Any]:
     return cells
 
 
-def require_numbers(column: Column, name: str, locate: Callable[[int], str] = row_place) -> Numbers:
+def require_numbers(column: Column, name: str, locate: Locate = row_place) -> Numbers:
     if isinstance(column, Numbers):
         return column
     present = column.codes >= 0
@@ -103,18 +104,15 @@ def require_numbers(column: Column, name: str, locate: Callable[[int], str] = ro
     )
 
 
-def refuse_stray_words(column: Labels, name: str, locate: Callable[[int], str]) -> None:
-    """Refuse text that is many numbers and a word or two, as a frame's reader leaves it."""
-    words = []
+def refuse_stray_words(column: Labels, name: str, locate: Locate) -> None:
+    """Refuse a column of numbers that a few stray words have turned into text."""
     if len(column.levels) <= 20 or column.ordered:
         return
-    for code, level in enumerate(column.levels):
-        if not _reads_as_number(level):
-            words.append(code)
-        if len(words) > 3:
-            return
+    codes = (code for code, level in enumerate(column.levels) if not _reads_as_number(level))
+    if len(words := list(islice(codes, 4))) > 3:
+        return
     if (rows := np.flatnonzero(np.isin(column.codes, words))).size:
-        raise _mixed(name, column.levels[column.codes[rows[0]]], locate(int(rows[0])))
+        raise _stray_value(name, column.levels[column.codes[rows[0]]], locate(int(rows[0])))
 
 
 def as_labels(column: Column) -> Labels:
@@ -133,14 +131,14 @@ def distinct_rows(column: Column) -> tuple[NDArray[np.int32], NDArray[np.int64]]
 
 
 def levels_at(column: Column, rows: NDArray[np.int64]) -> list[Level]:
-    """The labels of some rows that have one."""
+    """The labels of these rows, none of which may be missing."""
     if isinstance(column, Labels):
         return list(map(column.levels.__getitem__, column.codes[rows].tolist()))
     return number_levels(values_at(column, rows))
 
 
 def values_at(column: Numbers, rows: NDArray[np.int64]) -> NDArray[Any]:
-    """With ticks as NumPy's dates or durations."""
+    """The values of these rows, with times as datetime64 or timedelta64."""
     values = column.values[rows]
     if not column.ticks_per_day:
         return values
@@ -209,7 +207,7 @@ def find_column(name: str, available: Sequence[str], where: str = "The data") ->
 def find_columns(
     names: Iterable[str], available: Sequence[str], where: str = "The data"
 ) -> list[int]:
-    """`find_column` of each name, in one pass over the others."""
+    """`find_column` of each name, in linear time."""
     counts, positions = Counter(available), {name: j for j, name in enumerate(available)}
     return [
         positions[name] if counts[name] == 1 else find_column(name, available, where)
@@ -217,9 +215,7 @@ def find_columns(
     ]
 
 
-def _object_column(
-    cells: list[Any], name: str, categorical: bool, locate: Callable[[int], str]
-) -> Column:
+def _object_column(cells: list[Any], name: str, categorical: bool, locate: Locate) -> Column:
     try:
         code_of = dict.fromkeys(cells, -1)
     except TypeError as error:
@@ -234,7 +230,7 @@ def _object_column(
 
     def mixed(is_odd: Callable[[Any], bool], usual: str) -> DataError:
         odd = next(filter(is_odd, present))
-        return _mixed(name, odd, locate(int(np.argmax(codes == code_of[odd]))), usual)
+        return _stray_value(name, odd, locate(int(np.argmax(codes == code_of[odd]))), usual)
 
     if time := time_of_all(present, name):
         values = np.array(list(map(numpy_time, present)))
@@ -274,7 +270,7 @@ def _reads_as_number(level: Level) -> bool:
     return True
 
 
-def _mixed(name: str, word: object, place: str, usual: str = "numbers") -> DataError:
+def _stray_value(name: str, word: object, place: str, usual: str = "numbers") -> DataError:
     return DataError(
         f"{name} holds {usual}, but also {word!r} in {place}. Correct that value or make it "
         f"missing; if the column is a factor, write C({name})."

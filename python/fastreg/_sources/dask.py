@@ -18,7 +18,7 @@ from fastreg._sources.alignment import shuffles_in
 from fastreg._sources.batch import Result, Source
 from fastreg._sources.distributed import DistributedSource, engine_of, merge_results, run_partition
 from fastreg._sources.frames import TableSource
-from fastreg._sources.series import library_of
+from fastreg._sources.series import library_of, slice_rows
 
 _FAN_IN = 8
 
@@ -94,9 +94,7 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
 
     lengths = _lengths(pieces[first]) if frames else tuple(_with_lengths(leader).chunks[0])
     for name in others:
-        values = named[name]
-        if name in lazy:
-            values = _with_lengths(values)
+        values = _with_lengths(named[name]) if name in lazy else named[name]
         if len(values) != sum(lengths):
             raise DataError(
                 f"{first} has {sum(lengths):,} rows but {name} has {len(values):,}; "
@@ -109,33 +107,30 @@ def aligned_partitions(named: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 
 def _common_shuffles(named: Mapping[str, Any]) -> int:
-    """A shuffle orders its rows anew each time, so values are in step only if they share it."""
+    """The number of shuffles, which all values must share: each orders its rows anew."""
     found: dict[str, Any] = {}
     for name, each in named.items():
         if not engine_of(each) or _is_array(each):
             found[name] = shuffles_in(each.dask) if engine_of(each) else set()
         else:  # a frame's graph is yet to be made, so only their number can agree
-            found[name] = range(_shuffles(each.optimize(fuse=False))) or set()
+            found[name] = range(_shuffle_count(each.optimize(fuse=False))) or set()
     (first, expected), *others = found.items()
     for name, shuffles in others:
         if shuffles != expected:
-            raise _out_of_step(first, name)
+            raise DataError(
+                f"The rows of {first} and {name} may not correspond, since Dask orders them apart "
+                "after set_index, a merge or another shuffle. Pass columns of one Dask frame, or "
+                "a formula."
+            )
     return len(expected)
 
 
-def _out_of_step(first: str, other: str) -> DataError:
-    return DataError(
-        f"The rows of {first} and {other} may not correspond, since Dask orders them apart after "
-        "set_index, a merge or another shuffle. Pass columns of one Dask frame, or a formula."
-    )
-
-
-def _shuffles(frame: Any) -> int:
+def _shuffle_count(frame: Any) -> int:
     return len(shuffles_in(frame.__dask_graph__()))
 
 
 def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[Any]]:
-    """From one expression: apart, each frame would get its own shuffle and its own partitions."""
+    """The frames' partitions, from one plan. Planned apart, each would be shuffled on its own."""
     stores = {
         frozenset(each._name for each in frame.expr.walk() if type(each).__name__ == "FromGraph")
         for frame in frames.values()
@@ -154,11 +149,12 @@ def _pieces_in_step(frames: Mapping[str, Any], shuffles: int) -> dict[str, list[
     )
     # The optimiser joins files by the share of their columns that is read, which may differ
     # between the frames. Where no shuffle follows to undo that, columns are only pruned.
-    for planned in partial(whole.optimize, fuse=False) if shuffles else whole.simplify, whole.copy:
+    preferred = partial(whole.optimize, fuse=False) if shuffles else whole.simplify
+    for planner in (preferred, whole.copy):
         with suppress(AssertionError):  # Dask cannot plan some repartitions of joined files
-            plan = planned()
+            plan = planner()
             inputs = {each.npartitions for each in plan.expr.dependencies()}
-            if len(inputs) == 1 and _shuffles(plan) <= shuffles:
+            if len(inputs) == 1 and _shuffle_count(plan) <= shuffles:
                 bundles = plan.to_delayed(optimize_graph=False)
                 return {name: [each[j] for each in bundles] for j, name in enumerate(frames)}
     raise DataError(
@@ -183,7 +179,7 @@ def _persisted_apart(names: Iterable[str]) -> DataError:
 def specimen_of(values: Any) -> Any:
     """One row of the same type and columns, made up where the rows are on Dask."""
     if not engine_of(values):
-        row = getattr(values, "iloc", values)[:1]
+        row = slice_rows(values, 0, 1)
         return row.reset_index(drop=True) if library_of(row) == "pandas" else row
     if _is_array(values):
         return np.zeros((1, *values.shape[1:]), values.dtype)
@@ -221,6 +217,5 @@ def _pieces(values: Any) -> list[Any]:
 
 
 def _cut(values: Any, lengths: Sequence[int]) -> list[Any]:
-    rows = getattr(values, "iloc", values)
     bounds = pairwise(accumulate(lengths, initial=0))
-    return [_dask().delayed(rows[start:stop], traverse=False) for start, stop in bounds]
+    return [_dask().delayed(slice_rows(values, *span), traverse=False) for span in bounds]

@@ -21,7 +21,7 @@ def engine_of(data: object) -> str | None:
 
 
 class DistributedSource(Source):
-    """Partitions that only `reduce` reaches."""
+    """Rows on the workers of an engine, which are read through `reduce` alone."""
 
     engine: str
 
@@ -33,7 +33,7 @@ class DistributedSource(Source):
         raise rows_needed(self.engine)
 
     def _positions(self, columns: Sequence[str]) -> list[int]:
-        """With no column at all, an engine would lose the row count."""
+        """The columns to select: at least one, or the engine would lose the row count."""
         return find_columns(columns, self.names()) or [0]
 
 

@@ -1,4 +1,4 @@
-"""Stages that batches pass through on their way from a source."""
+"""Thread limits, reading ahead and the progress bar."""
 
 from __future__ import annotations
 

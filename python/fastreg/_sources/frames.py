@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -21,14 +21,13 @@ from fastreg._sources.columns import (
     require_numbers,
 )
 from fastreg._sources.flow import work_ahead
-from fastreg._sources.origin import Origin, index_of, row_place
-from fastreg._sources.origin import shifted as shifted
-from fastreg._sources.series import is_arrow_text, library_of, unwrapped
+from fastreg._sources.origin import Locate, Origin, index_of, shifted
+from fastreg._sources.series import is_arrow_text, library_of, slice_rows, unwrapped
 
 CONVERTED_ROWS = 1 << 20
-"""Rows in a batch whose columns need converting, which bounds the copies."""
+"""The most rows in a batch whose columns need converting, which bounds the copies."""
 CODED_CELLS = 1 << 24
-"""Text in a batch, whose codes take 4 bytes each."""
+"""The most cells of text in a batch. Their codes take 4 bytes each."""
 SMALL_CHUNK_ROWS = 1 << 13
 """Chunks shorter than this cost more to visit than to copy together."""
 _MOST_CONVERTERS = 4
@@ -59,19 +58,17 @@ class TableSource(Source):
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         return self.batches_from(0, request)
 
-    def batches_from(
-        self, first_row: int, request: Request, place: Callable[[int], str] = row_place
-    ) -> Iterator[Batch]:
+    def batches_from(self, first_row: int, request: Request) -> Iterator[Batch]:
         """The batches of a table that starts at `first_row` of a longer source."""
         vectors = self._vectors(request.columns)
         rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
-        origin = Origin(index_of([self._table, *vectors.values()]), vectors, 0, first_row, place)
+        origin = Origin(index_of([self._table, *vectors.values()]), vectors, before=first_row)
         vectors = {name: unwrapped(vector, name) for name, vector in vectors.items()}
 
         def convert(start: int, stop: int) -> Batch:
             locate, columns = shifted(origin, start), {}
             for name, vector in vectors.items():
-                part = vector if stop - start == rows else _slice(vector, start, stop)
+                part = vector if stop - start == rows else slice_rows(vector, start, stop)
                 columns[name] = _convert(part, name, request, locate)
             return Batch(columns, stop - start, locate)
 
@@ -95,7 +92,7 @@ class TableSource(Source):
         return {n: each if library_of(each) else as_vector(each, n) for n, each in found.items()}
 
 
-def _convert(vector: Any, name: str, request: Request, locate: Callable[[int], str]) -> Column:
+def _convert(vector: Any, name: str, request: Request, locate: Locate) -> Column:
     categorical = name in request.categorical
     column = as_column(vector, name, categorical=categorical, locate=locate)
     if name in request.numeric:
@@ -120,10 +117,6 @@ def _common_length(vectors: Mapping[str, Any], default: int) -> int:
             f"{name} has {rows} rows but {other} has {other_rows}; they must have the same number."
         )
     return next(iter(lengths), default)
-
-
-def _slice(vector: Any, start: int, stop: int) -> Any:
-    return getattr(vector, "iloc", vector)[start:stop]
 
 
 def _cuts(vectors: Iterable[Any], rows: int, longest: int) -> list[int]:

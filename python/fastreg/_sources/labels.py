@@ -108,7 +108,7 @@ def _require_one_time(times: Iterable[Time | None], name: str) -> None:
 
 
 def _days(duration: Any) -> Level:
-    """Alike in any unit. As text where a float could stand for a neighbouring duration too."""
+    """A duration in days, whatever its unit; as text if a float would merge it with the next."""
     unit = np.promote_types(duration.dtype, _DAY.dtype)
     ticks, per_day = (int(each.astype(unit).astype(np.int64)) for each in (duration, _DAY))
     days, steps_per_day = ticks / per_day, 86_400
@@ -120,7 +120,7 @@ def _days(duration: Any) -> Level:
 
 
 def twin_of(level: Level) -> Level:
-    """The label that this one may stand for: what text spells, or a fraction as a float32."""
+    """The same label in another type: text as the value it spells, or a float64 as a float32."""
     if isinstance(level, str):
         return level if isinstance(value := spelled_level(level), str) else value
     if isinstance(level, float) and 1e-37 < abs(level) < 2**23:
@@ -172,20 +172,20 @@ class LabelTypes(NamedTuple):
                 )
         if len(self.dtypes) == 1 and np.dtype(object) not in self.dtypes:
             return
-        plain = {each for each in levels if not isinstance(each, str)}
-        if plain:
+        if plain := {each for each in levels if not isinstance(each, str)}:
             refuse_twins(plain, name, levels)
         if floats := [each for each in self.dtypes if each.kind == "f"]:
-            self._refuse_rounded(sorted(plain), min(floats, key=lambda each: each.itemsize), name)
+            _refuse_rounded(sorted(plain), min(floats, key=lambda each: each.itemsize), name)
 
-    @staticmethod
-    def _refuse_rounded(ascending: list[Any], narrowest: np.dtype[Any], name: str) -> None:
-        with np.errstate(over="ignore"):
-            rounded = np.array(ascending, np.float64).astype(narrowest)
-        for at in np.flatnonzero(rounded[1:] == rounded[:-1]).tolist():
-            pair = ascending[at : at + 2]
-            if as_level(rounded[at]) in pair:
-                raise _two_types(name, *pair)
+
+def _refuse_rounded(ascending: list[Any], narrowest: np.dtype[Any], name: str) -> None:
+    """Refuse a label that another one becomes when it is rounded to the narrowest float type."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(ascending, np.float64).astype(narrowest)
+    for at in np.flatnonzero(rounded[1:] == rounded[:-1]).tolist():
+        pair = ascending[at : at + 2]
+        if as_level(rounded[at]) in pair:
+            raise _two_types(name, *pair)
 
 
 def spelled_level(text: str) -> Level:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._sources.categories import polars_type
-from fastreg._sources.series import is_from_pandas, library_of, only_column
+from fastreg._sources.series import is_pandas_extension, library_of, only_column
 
 
 class Native(NamedTuple):
@@ -21,23 +21,23 @@ class Native(NamedTuple):
 
     @classmethod
     def taken(cls, vector: Any, start: int, rows: NDArray[np.int64]) -> Native | None:
-        """Some rows from `start` on. None where NumPy's numbers or times are the type itself."""
+        """The values at `start + rows`, or None if a plain NumPy array holds them as well."""
         library, stop = library_of(vector), start + int(rows.max()) + 1
         if library and hasattr(type(vector), "columns"):
             vector = only_column(vector, "by")
-        if library == "pyarrow" and is_from_pandas(vector):
+        if library == "pyarrow" and is_pandas_extension(vector):
             return cls.taken(vector[start:stop].to_pandas(), 0, rows)
         if library == "polars":
             return cls(vector[start:stop].gather(rows), polars_type(vector))
         dtype = vector.type if library == "pyarrow" else getattr(vector, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind in "fiubMm":
             return None
-        if library == "pyarrow" and str(dtype) == "month_day_nano_interval":  # DuckDB's durations
-            return None
         if library == "pandas":
             values = getattr(vector, "array", vector)[start:stop].take(rows)
             return cls(sys.modules["pandas"].Series(values, dtype=dtype), dtype)
         if library == "pyarrow":
+            if str(dtype) == "month_day_nano_interval":  # DuckDB's durations
+                return None
             return cls(_takeable(vector[start:stop]).take(rows), dtype)
         cells = np.asarray(vector[start:stop], object).reshape(-1)
         return cls(cells[rows], None)
@@ -59,9 +59,9 @@ class Native(NamedTuple):
         polars, library = sys.modules["polars"], library_of(self.values)
         if library == "polars":
             return self.values
-        array = self.to_arrow() if library else None
-        with suppress(polars.exceptions.PolarsError):
-            return None if array is None else polars.from_arrow(array)
+        if library and (array := self.to_arrow()) is not None:
+            with suppress(polars.exceptions.PolarsError):
+                return polars.from_arrow(array)
         return None
 
     def to_arrow(self) -> Any:
@@ -82,7 +82,7 @@ class Native(NamedTuple):
 
 
 def joined_native(parts: Sequence[Native | None]) -> Native | None:
-    """None unless all are of one type. Categoricals may differ in their categories."""
+    """The parts as one, or None if their types differ. Categories are allowed to differ."""
     present = [part for part in parts if part]
     kinds = {(library_of(part.values), _type_name(part.dtype)) for part in present}
     if len(present) < len(parts) or len(kinds) > 1:
@@ -105,14 +105,14 @@ def _type_name(dtype: Any) -> str:
 
 
 def _takeable(array: Any) -> Any:
-    """Arrow takes rows from neither views nor every mix of dictionaries."""
+    """Without string views and dictionaries, for which Arrow's `take` can fail."""
     arrow = sys.modules["pyarrow"]
-    kind = array.type.value_type if arrow.types.is_dictionary(array.type) else array.type
+    is_coded = arrow.types.is_dictionary(array.type)
+    kind = array.type.value_type if is_coded else array.type
     plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(kind), kind)
-    if arrow.types.is_dictionary(array.type):
+    if is_coded:
         chunks = getattr(array, "chunks", [array])
-        array = arrow.chunked_array(
-            [each.dictionary.cast(plain).take(each.indices) for each in chunks]
-        )
+        decoded = [each.dictionary.cast(plain).take(each.indices) for each in chunks]
+        array = arrow.chunked_array(decoded)
     array = array.cast(plain)
     return array.combine_chunks() if hasattr(array, "chunks") else array

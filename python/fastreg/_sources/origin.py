@@ -16,7 +16,7 @@ def row_place(row: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The `locate` of rows in memory, which also leads back to what the user passed."""
+    """A `Locate` that also holds the pandas index and the columns that the rows came from."""
 
     labels: Any
     """The pandas index of their table, or None."""
@@ -57,12 +57,12 @@ def is_positions(index: Any) -> bool:
 
 
 def row_name(label: Any, position: int, is_unique: bool) -> str:
-    return label_text(label) if is_unique else f"{label_text(label)} (position {position})"
+    return _label_text(label) if is_unique else f"{_label_text(label)} (position {position})"
 
 
-def label_text(label: Any) -> str:
+def _label_text(label: Any) -> str:
     if isinstance(label, tuple):
-        return f"({', '.join(map(label_text, label))})"
+        return f"({', '.join(map(_label_text, label))})"
     return repr(str(label)) if isinstance(label, str) else str(label).removesuffix(" 00:00:00")
 
 

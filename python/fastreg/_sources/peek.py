@@ -1,4 +1,4 @@
-"""A look at the first batch, which costs even a one-shot stream nothing."""
+"""A look at the first batch that loses no rows, even of a one-shot stream."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ def peek(source: Source, request: Request, progress: bool | None) -> tuple[Batch
     first = next(batches, None)
     if source.rereadable:
         return first, source
-    return first, _Begun(request.columns, chain([first] if first else [], batches))
+    return first, _StartedStream(request.columns, chain([first] if first else [], batches))
 
 
-class _Begun(Source):
+class _StartedStream(Source):
     rereadable = False
 
     def __init__(self, names: Sequence[str], batches: Iterator[Batch]) -> None:

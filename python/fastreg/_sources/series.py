@@ -51,7 +51,7 @@ def only_column(table: Any, name: str) -> Any:
 
 
 def library_column(vector: Any, name: str) -> Column | NDArray[Any]:
-    """The column, or an array where the library only holds one for NumPy or Python objects."""
+    """A `Column`, or a NumPy array that `as_column` has yet to convert."""
     vector = unwrapped(vector, name)
     if is_arrow_text(vector):
         return _text(*_core.labels.of_text(vector, thread_count(None)))
@@ -66,26 +66,31 @@ def unwrapped(vector: Any, name: str) -> Any:
         vector = only_column(vector, name)
     if library == "pandas" and getattr(vector.dtype, "storage", None) == "pyarrow":
         return getattr(vector, "array", vector).__arrow_array__()
-    if library == "pyarrow" and is_from_pandas(vector):
+    if library == "pyarrow" and is_pandas_extension(vector):
         return vector.to_pandas()
     if library == "pyarrow" and not hasattr(vector, "chunks"):
         return sys.modules["pyarrow"].chunked_array([vector])
     return vector
 
 
-def is_from_pandas(array: Any) -> bool:
+def slice_rows(values: Any, start: int, stop: int) -> Any:
+    """Rows by position, of a vector or table of any library."""
+    return getattr(values, "iloc", values)[start:stop]
+
+
+def is_pandas_extension(array: Any) -> bool:
     """Whether an Arrow array holds pandas' periods or intervals, which only pandas can read."""
     return getattr(array.type, "extension_name", "").startswith("pandas.")
 
 
 def is_arrow_text(vector: Any) -> bool:
-    """For a vector that is `unwrapped`."""
+    """Whether an `unwrapped` vector is text in Arrow's layout, which the core reads in place."""
     if (library := library_of(vector)) == "polars":
         return bool(polars_type(vector) == sys.modules["polars"].String)
     return library == "pyarrow" and str(vector.type) in _ARROW_TEXT
 
 
-def arrow_values(array: Any) -> NDArray[Any]:
+def _arrow_values(array: Any) -> NDArray[Any]:
     """An Arrow array of numbers, with NaN for null. DLPack spares `to_numpy`'s import of pandas."""
     return np.asarray(array) if array.null_count or not len(array) else np.from_dlpack(array)
 
@@ -123,7 +128,7 @@ def _from_polars(series: Any, name: str) -> Column | NDArray[Any]:
     if dtype in (polars.Object, polars.Null, polars.Binary):
         return np.fromiter(series.to_list(), object, len(series))
     if dtype.is_decimal() or type(dtype).__name__ in ("Int128", "UInt128"):
-        return _unless_long(series.cast(polars.Float64).to_numpy(), series.to_list)
+        return _exact_if_long(series.cast(polars.Float64).to_numpy(), series.to_list)
     if dtype in (polars.Date, polars.Datetime, polars.Duration):
         return _times(series.to_numpy(), getattr(dtype, "time_zone", None), name)
     if dtype not in (polars.Categorical, polars.Enum):
@@ -142,12 +147,12 @@ def _from_arrow(array: Any, name: str) -> Column | NDArray[Any]:
     arrow = sys.modules["pyarrow"]
     types, kind = arrow.types, array.type
     if types.is_floating(kind) or (types.is_integer(kind) and not array.null_count):
-        return arrow_values(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
+        return _arrow_values(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
     if types.is_null(kind):
         return np.full(len(array), np.nan)
     if types.is_decimal(kind):  # Arrow's direct cast is off in the last digit
         rounded = np.asarray(array.cast(arrow.string()).cast(arrow.float64()))
-        return _unless_long(rounded, array.to_pylist)
+        return _exact_if_long(rounded, array.to_pylist)
     if str(kind) == "month_day_nano_interval":  # as DuckDB gives durations
         return _from_intervals(array.combine_chunks(), name)
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
@@ -169,11 +174,11 @@ def _from_dictionary(chunk: Any, name: str) -> Labels:
     codes = chunk.indices
     if codes.null_count:
         codes = codes.cast("int32").fill_null(-1)
-    return categorical_labels(arrow_values(codes), chunk.dictionary, name, chunk.type.ordered)
+    return categorical_labels(_arrow_values(codes), chunk.dictionary, name, chunk.type.ordered)
 
 
-def _unless_long(rounded: NDArray[Any], exact: Callable[[], list[Any]]) -> NDArray[Any]:
-    """Identifiers of many digits would become equal as floats."""
+def _exact_if_long(rounded: NDArray[Any], exact: Callable[[], list[Any]]) -> NDArray[Any]:
+    """`rounded`, unless there are identifiers so long that they could become equal as floats."""
     return np.array(exact(), object) if (np.abs(rounded) >= 2**53).any() else rounded
 
 

@@ -67,7 +67,7 @@ def decode_design(plain: object) -> Design:
 
 
 def encode_coding(design: Design) -> dict[str, Any]:
-    """What a fit must keep of its design, whatever the rules come to be."""
+    """A fit's contrasts and rounding, stored so that new coding rules cannot change it."""
     pairs = zip(design.terms, design.blocks.contrasts, strict=True)
     flags = [[variable in contrasts for variable in term] for term, contrasts in pairs]
     return {"contrasts": flags, "rounds": design.rounds}
@@ -83,7 +83,7 @@ def with_coding(design: Design, plain: object) -> Design:
 
 
 def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:
-    """Each must be a column that `design` sums, and any row gives every block a column."""
+    """Each key must be a column that `design` sums. With any rows, every block must have one."""
     pairs = listed(plain, list)
     require(all(len(pair) == 2 for pair in pairs), "the summed columns")
     keys = tuple(Key(tuple(listed(names, str)), _levels(levels)) for names, levels in pairs)

@@ -20,7 +20,7 @@ _MOST_PARTS = 256
 
 
 class _Part:
-    """The batches that one accumulator was given itself."""
+    """Stands for the batches that one accumulator got by its own updates, not by merges."""
 
     def __init__(self) -> None:
         self.saved: dict[str, tuple[bytes, dict[_Part, int]]] = {}
@@ -36,17 +36,17 @@ class History:
     """The path and digest of each file whose rows it includes. Copies share the set until their
     sums differ, so that saving a snapshot counts for the original too."""
     writes: Sequence[tuple[int, int]] = ()
-    """Inode and time of its last two, in case an interrupt kept one out of that set."""
+    """Inode and time of its last two saves, in case an interrupt kept one out of `versions`."""
     own: _Part = field(default_factory=_Part, init=False)
     batches: dict[_Part, int] = field(default_factory=dict)
-    """How many of each part's it includes, so that it may replace an earlier total of them."""
+    """How many batches of each part it includes. It may replace a file that has only these."""
 
     def count_batch(self) -> None:
         kept = self.batches if len(self.batches) < _MOST_PARTS else {}
         self.batches = kept | {self.own: self.batches.get(self.own, 0) + 1}
 
     def merge(self, other: History, before: dict[_Part, int]) -> None:
-        """`before` is `batches` without the merge, which stays a batch if it repeats rows."""
+        """`before` is `batches` before the merge. A merge that repeats rows counts as one batch."""
         self.versions |= other.versions
         self.started = min(self.started, other.started)
         if before.keys().isdisjoint(other.batches) and len(before) < _MOST_PARTS:
@@ -61,7 +61,7 @@ class History:
         )
 
     def note(self, path: str | os.PathLike[str], data: bytes) -> None:
-        version = name, digest = _version(path, data)
+        version = name, digest = _path_and_digest(path, data)
         for part in self.batches:
             part.saved[name] = digest, self.batches
         self.versions -= {each for each in self.versions.copy() if each[0] == name}
@@ -94,7 +94,7 @@ def _read(file: BinaryIO) -> bytes:
     return data + file.read() if data == SIGNATURE else data  # any other file may be huge
 
 
-def _version(path: str | os.PathLike[str], data: bytes) -> tuple[str, bytes]:
+def _path_and_digest(path: str | os.PathLike[str], data: bytes) -> tuple[str, bytes]:
     return os.path.realpath(os.path.expanduser(path)), hashlib.sha256(data).digest()
 
 
@@ -124,7 +124,7 @@ def _check_replaceable(file: BinaryIO, history: History | None, name: str) -> No
 
 
 def _check_no_rows_lost(history: History, name: str, data: bytes, file: os.stat_result) -> None:
-    versions, current = history.versions.copy(), _version(name, data)
+    versions, current = history.versions.copy(), _path_and_digest(name, data)
     if current in versions or _identity(file) in history.writes or history.includes(*current):
         return
     digests = [digest for path, digest in versions if _is_at(file, path)]

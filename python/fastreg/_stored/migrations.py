@@ -41,8 +41,8 @@ def sums_from_1(totals: Totals) -> Totals:
 
 
 def without_doubts(totals: Totals) -> Design:
-    """The design of format 1's sums, less what `settled` may change."""
-    design, doubts = totals.design, _doubts(totals)
+    """The design of format 1's sums, without the kinds and orders that `settled` may change."""
+    design, doubts = totals.design, _other_spellings(totals)
     kinds = {n: k for n, k in design.kinds.items() if n not in doubts or k is not Kind.TEXT}
     orders = {name: order for name, order in design.orders.items() if name not in doubts}
     return replace(design, kinds=kinds, orders=orders)
@@ -54,7 +54,7 @@ def settled(totals: Totals, other: Totals) -> Totals:
     Real text and float64 look the same there, so only further rows can tell which they were.
     """
     kinds, theirs, changes = dict(totals.design.kinds), _levels(other), {}
-    for name, spellings in _doubts(totals).items():
+    for name, spellings in _other_spellings(totals).items():
         kind = other.design.kinds.get(name)
         if kind is None or name not in theirs:
             continue
@@ -75,7 +75,7 @@ def settled(totals: Totals, other: Totals) -> Totals:
     return _respelled(totals, lambda name, level: changes.get(name, {}).get(level, level))
 
 
-def _doubts(totals: Totals) -> dict[str, dict[Level, Level]]:
+def _other_spellings(totals: Totals) -> dict[str, dict[Level, Level]]:
     """By column, what its levels would be now if they were times or float32."""
     doubts: dict[str, dict[Level, Level]] = {}
     for name, levels in _levels(totals).items():
@@ -103,7 +103,7 @@ def _is_bare(name: str, design: Design) -> bool:
 
 
 def _levels(totals: Totals) -> dict[str, set[Level]]:
-    """Summed or declared, by the column of each factor."""
+    """Each factor's levels, summed or only declared, by its column."""
     blocks, orders = totals.design.blocks, totals.design.orders
     summed = blocks.levels_in(totals.keys)
     return {

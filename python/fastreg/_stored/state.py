@@ -31,7 +31,7 @@ _NAME = str | None
 
 
 class StoredSums(NamedTuple):
-    """An accumulator."""
+    """What is stored of an accumulator."""
 
     options: dict[str, Any]
     """Its constructor's arguments but for `threads`, which suits one machine."""
@@ -51,7 +51,7 @@ def encode(state: Storable) -> bytes:
         kind, details = "fit", {"remarks": state.remarks, "robust": robust, **coding}
         estimates = np.concatenate([_core.storage.estimates(state.solution), values])
     totals = state.totals
-    description = {"type": kind, "details": details, "totals": totals and _totals_state(totals)}
+    description = {"type": kind, "details": details, "totals": totals and _encode_totals(totals)}
     text = json.dumps(description, separators=(",", ":"))
     sums = bytes(totals.moments) if totals else b""
     return pack(Sections(text.encode("ascii"), sums, estimates.astype(_FLOAT).tobytes()))
@@ -62,11 +62,11 @@ def decode(sections: Sections) -> Storable:
     description = json.loads(sections.description.decode("ascii"))
     kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
     fit = details if kind == "fit" else None
-    totals = None if summed is None else _totals(summed, sections, fit)
+    totals = None if summed is None else _decode_totals(summed, sections, fit)
     if fit is not None:
         details = {"coding": None, "order": []} | fit if sections.version == 1 else fit
         numbers = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
-        return _estimate(details, require_rows(totals), numbers)
+        return _decode_estimate(details, require_rows(totals), numbers)
     require(kind == "accumulator" and not sections.estimates, "the type")
     require(bool(totals) or not sections.sums, "the sums")
     names = dict.fromkeys(("weights", "freq_weights"), _NAME)
@@ -74,16 +74,13 @@ def decode(sections: Sections) -> Storable:
     return StoredSums(details, totals, sections.version == 1)
 
 
-def _totals_state(totals: Totals) -> dict[str, Any]:
-    return {
-        "design": encode_design(totals.design),
-        "keys": totals.keys,
-        **totals.weighting._asdict(),
-    }
+def _encode_totals(totals: Totals) -> dict[str, Any]:
+    design = encode_design(totals.design)
+    return {"design": design, "keys": totals.keys, **totals.weighting._asdict()}
 
 
-def _totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
-    """`fit` has the details of a fit."""
+def _decode_totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
+    """`fit` is the details of a fit, or None for an accumulator."""
     model, columns, *weighting = fields(
         plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
     )
@@ -100,7 +97,7 @@ def _totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> To
     return sums_from_1(totals) if sections.version == 1 and fit is None else totals
 
 
-def _estimate(details: object, totals: Totals, numbers: Vector) -> Estimate:
+def _decode_estimate(details: object, totals: Totals, numbers: Vector) -> Estimate:
     remarks, robust, _, order = fields(
         details, remarks=list, robust=dict | None, coding=object, order=list
     )
@@ -111,13 +108,12 @@ def _estimate(details: object, totals: Totals, numbers: Vector) -> Estimate:
     classical, values = np.split(numbers, [2 + 2 * width])
     require(robust is not None or not len(values), "the estimates")
     estimate = Estimate.restored(method_of(totals.weighting), totals, layout, classical)
-    covariance = (
-        estimate.covariance if robust is None else _sandwich(estimate.solution, robust, values)
-    )
-    return estimate._replace(covariance=covariance, remarks=tuple(listed(remarks, str)))
+    if robust is not None:
+        estimate = estimate._replace(covariance=_decode_sandwich(estimate.solution, robust, values))
+    return estimate._replace(remarks=tuple(listed(remarks, str)))
 
 
-def _sandwich(solution: _core.Solution, plain: object, values: Vector) -> Covariance:
+def _decode_sandwich(solution: _core.Solution, plain: object, values: Vector) -> Covariance:
     from fastreg._inference.sandwich import SANDWICHES
 
     cov_type, size, remarks = fields(plain, cov_type=str, size=int, remarks=list)

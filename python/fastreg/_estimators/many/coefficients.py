@@ -1,4 +1,4 @@
-"""What many fits share, the coefficients of the fit to all their rows, and their result."""
+"""The coefficients that many fits have in common, and the arrays of their results."""
 
 from __future__ import annotations
 
@@ -53,14 +53,14 @@ class ManyFits(NamedTuple):
 
 
 class Coefficients:
-    """The core reads the attributes. `seen` tells which of `keys` any row has."""
+    """Those of one fit to all the rows, for the core to read. `seen` marks `keys` that occur."""
 
     def __init__(self, design: Design, keys: Sequence[Key], seen: Sequence[bool]) -> None:
         self._design, self._keys = design, keys
         layout, self._used = self._laid_out(seen)
         self.names, self.intercept = layout.names, design.intercept
         self.columns = [self._used[j] for j in layout.solved_columns if j >= 0]
-        """Among `keys`, in the order of solving."""
+        """Positions in `keys`, in the order of solving."""
         self.places = [j for j in layout.order or range(len(self.names)) if layout.columns[j] >= 0]
         """Where the coefficients of those columns are in `names`."""
         blocks = design.blocks.predictors.values()

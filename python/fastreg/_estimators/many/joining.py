@@ -15,7 +15,7 @@ from fastreg._sources.columns import missing_rows
 
 
 def joined(parts: Sequence[Matrix], used: tuple[Key, ...]) -> Matrix:
-    """With the terms of the last part. An earlier one lacks some only if a column was all blank."""
+    """The last part gives the terms. An earlier one lacks some only if a column was all blank."""
     last, all_terms = parts[-1], list(map(_terms, parts))
     keys = last.keys[: last.dense_width]
     dense, cells = [], []
@@ -44,7 +44,7 @@ class _Term(NamedTuple):
     values: Any
     codes: Any = None
     keys: tuple[Key, ...] = ()
-    """Of its cells, if it has factors."""
+    """The keys of its cells, if it has factors."""
 
 
 def _terms(matrix: Matrix) -> dict[tuple[str, ...], _Term]:

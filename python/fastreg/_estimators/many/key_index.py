@@ -15,22 +15,22 @@ from fastreg._sources.labels import as_level, numpy_time, time_of, twin_of
 class KeyIndex:
     def __init__(self, columns: Sequence[NDArray[Any]]) -> None:
         self._columns = columns
-        keys = zip(*map(_stored, columns), strict=True)
+        keys = zip(*map(_lookup_keys, columns), strict=True)
         self._positions = {key: position for position, key in enumerate(keys)}
 
     def position(self, key: Any) -> int | None:
         parts = key if isinstance(key, tuple) and len(key) == len(self._columns) else (key,)
         try:
             pairs = zip(parts, self._columns, strict=True)
-            stored = tuple(_as_stored(*pair) for pair in pairs)
-            widened = tuple(twin_of(each) if isinstance(each, float) else each for each in stored)
-            return self._positions.get(stored, self._positions.get(widened))
+            exact = tuple(_lookup_key(*pair) for pair in pairs)
+            as_float32 = tuple(twin_of(each) if isinstance(each, float) else each for each in exact)
+            return self._positions.get(exact, self._positions.get(as_float32))
         except (ValueError, TypeError):
             return None
 
 
 class Keys(np.ndarray[Any, np.dtype[Any]]):
-    """An array that can be called too, as `dict` calls the `keys` of whatever has them."""
+    """An array that can also be called, because `dict(fits)` calls `fits.keys()`."""
 
     def __call__(self) -> list[Any]:
         return key_items(np.asarray(self))
@@ -48,13 +48,13 @@ def key_items(column: NDArray[Any]) -> list[Any]:
     return list(column if is_time else column.tolist())
 
 
-def _stored(column: NDArray[Any]) -> list[Any]:
+def _lookup_keys(column: NDArray[Any]) -> list[Any]:
     if column.dtype == object:
-        return [_as_stored(part, column) for part in column]
+        return [_lookup_key(part, column) for part in column]
     return list((column.view(np.int64) if column.dtype.kind in "Mm" else column).tolist())
 
 
-def _as_stored(part: Any, column: NDArray[Any]) -> Hashable:
+def _lookup_key(part: Any, column: NDArray[Any]) -> Hashable:
     time = time_of(part)
     if column.dtype.kind in "Mm":
         wanted = Time.DATES if column.dtype.kind == "M" else Time.DURATIONS

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,18 +24,12 @@ from fastreg._sources.native import Native, joined_native
 _OBJECT = np.dtype(object)
 
 
-class KeyKind(NamedTuple):
-    """What the batches have shown of a key column."""
+@dataclass
+class KeyColumn:
+    """One key column with a value for each group, in pieces as the batches brought them."""
 
     types: LabelTypes
     order: set[tuple[Level, ...]]
-
-
-@dataclass
-class KeyColumn:
-    """One part of each group's key, in pieces as the batches brought them."""
-
-    kind: KeyKind
     pieces: list[NDArray[Any]]
     """Numbers and times as NumPy holds them, and other labels as objects."""
     natives: list[Native | None]
@@ -49,15 +43,15 @@ class KeyColumn:
             order = set(order_of(column.levels) if column.ordered else ())
         else:
             piece, order = values_at(column, rows), set()
-        return cls(KeyKind(LabelTypes.of(column), order), [piece], [native])
+        return cls(LabelTypes.of(column), order, [piece], [native])
 
     def labels(self) -> list[Any]:
         return [label for piece in self.pieces for label in _labels(piece)]
 
     def extend(self, other: KeyColumn, is_new: NDArray[np.bool_]) -> None:
-        """With the other's groups that are new. It costs their number, not that of these."""
-        self.kind.order.update(other.kind.order)
-        self.kind = self.kind._replace(types=self.kind.types.merged(other.kind.types))
+        """Append the other's new groups, in time that does not grow with the groups held here."""
+        self.order.update(other.order)
+        self.types = self.types.merged(other.types)
         start = 0
         for piece, native in zip(other.pieces, other.natives, strict=True):
             if (rows := np.flatnonzero(is_new[start : start + len(piece)])).size:
@@ -74,26 +68,24 @@ class KeyColumn:
         elif native and str(native.dtype) == "category":  # of numbers or dates
             own = np.asarray(native.values)
             array = array if own.dtype == _OBJECT else own
-        elif Time.ZONED in self.kind.types.times:
-            array = _in_utc(array)
+        elif Time.ZONED in self.types.times:
+            times = array.astype("M8[us]").tolist()
+            array = np.array([each.replace(tzinfo=datetime.timezone.utc) for each in times], object)
         return array, native, ranks
 
     def _sortable(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        types = self.kind.types
-        kinds = {dtype == _OBJECT for dtype in types.dtypes}
-        if (
-            kinds == {False}
-            and len(types.times) == 1
-            and (len(types.dtypes) == 1 or any(types.times))
-        ):
+        types = self.types
+        are_objects = {dtype == _OBJECT for dtype in types.dtypes}
+        is_one_type = len(types.times) == 1 and (len(types.dtypes) == 1 or any(types.times))
+        if is_one_type and are_objects == {False}:
             array = np.concatenate(self.pieces)
             return array, array
-        if Time.DURATIONS in types.times and len(kinds) > 1:
+        if Time.DURATIONS in types.times and len(are_objects) > 1:
             raise DataError(f"{name} holds durations in only part of the data. Give it one type.")
         labels = self.labels()
         distinct = set(labels)
         types.check(distinct, name)
-        rank_of = {label: rank for rank, label in enumerate(in_order(distinct, self.kind.order))}
+        rank_of = {label: rank for rank, label in enumerate(in_order(distinct, self.order))}
         ranks = np.array([rank_of[label] for label in labels])
         are_text = {isinstance(label, str) for label in distinct}
         if types.times & {Time.DATES, Time.ZONED}:
@@ -105,7 +97,7 @@ class KeyColumn:
         return np.array(labels, object), ranks
 
 
-def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+def group_codes(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Each row's group or -1, and each group's first row."""
     codes, first_rows = distinct_rows(columns[0])
     for column in columns[1:]:
@@ -115,8 +107,8 @@ def encode(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[np.int
     return codes, first_rows
 
 
-def identities(columns: Sequence[KeyColumn]) -> list[Any]:
-    """What tells the groups apart in any batch: a label, or for several columns a tuple."""
+def group_labels(columns: Sequence[KeyColumn]) -> list[Any]:
+    """Each group's key, comparable across batches: a label, or for several columns a tuple."""
     labels = [column.labels() for column in columns]
     return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
 
@@ -134,11 +126,6 @@ def _fits_numpy(native: Native) -> bool:
     [first] = python_values(native.take(np.zeros(1, np.int64)).values)
     is_number = isinstance(first, int | float | np.number | np.bool_)
     return is_number or time_of(first) in (Time.DATES, Time.DURATIONS)
-
-
-def _in_utc(times: NDArray[Any]) -> NDArray[Any]:
-    moments = times.astype("M8[us]").tolist()
-    return np.array([each.replace(tzinfo=datetime.timezone.utc) for each in moments], object)
 
 
 def named_keys(by: Any, has_names: bool) -> dict[str, Any]:
@@ -166,7 +153,7 @@ def named_keys(by: Any, has_names: bool) -> dict[str, Any]:
 
 
 def _lists_columns(by: Any, has_names: bool) -> bool:
-    """As opposed to labels. Text that repeats, or that comes with bare arrays, names no column."""
+    """Whether `by` lists columns, not labels. Text is labels if it repeats or X has no names."""
     if not isinstance(by, list | tuple) or not all(hasattr(each, "__len__") for each in by):
         return False
     names = [each for each in by if isinstance(each, str)]

@@ -1,4 +1,4 @@
-"""What many fits take, so that too many are refused before they are allocated."""
+"""The memory that many fits need, so that too many are refused before it is allocated."""
 
 import os
 
@@ -8,10 +8,6 @@ from fastreg._errors import DataError
 def state_bytes(width: int) -> int:
     """About what the sums of so many columns take."""
     return 8 * width * (width + 10) + 100
-
-
-def result_bytes(coefficients: int) -> int:
-    return 16 * coefficients + 41
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:

@@ -51,12 +51,8 @@ class Responses(NamedTuple):
             vectors = TableSource(Y, "Y").vectors()
             locate = Origin(index := index_of(vectors.values()), {})
             columns = [as_numbers(each, f"Column {n!r}", locate) for n, each in vectors.items()]
-            return cls(
-                list(vectors),
-                columns,
-                list(map(_has_gaps, columns)),
-                None if index is None else locate,
-            )
+            have_gaps = list(map(_has_gaps, columns))
+            return cls(list(vectors), columns, have_gaps, None if index is None else locate)
         whole = array_numbers(Y, "Y")
         values, missing = whole.values, whole.missing
         if values.ndim not in (1, 2):
@@ -67,27 +63,23 @@ class Responses(NamedTuple):
             whole._replace(values=values[:, j], missing=None if missing is None else missing[:, j])
             for j in range(values.shape[1])
         ]
-        return cls(
-            [f"y{j + 1}" for j in range(len(columns))], columns, _has_gaps(Numbers(values, missing))
-        )
+        names = [f"y{j + 1}" for j in range(len(columns))]
+        return cls(names, columns, _has_gaps(Numbers(values, missing)))
 
     def sets(self) -> Iterator[list[int]]:
-        """Those to sum together: they miss the same rows."""
+        """The sets of responses that miss the same rows, and so can be summed together."""
         by_gaps = defaultdict(list)
         for j, (column, has_gaps) in enumerate(zip(self.columns, self.have_gaps, strict=True)):
             gaps = np.packbits(missing_rows(column)).tobytes() if has_gaps else b""
             by_gaps[hashlib.sha256(gaps).digest()].append(j)
         for alike in by_gaps.values():
-            yield from (
-                alike[at : at + _MOST_TOGETHER] for at in range(0, len(alike), _MOST_TOGETHER)
-            )
+            for at in range(0, len(alike), _MOST_TOGETHER):
+                yield alike[at : at + _MOST_TOGETHER]
 
     def attach(self, chosen: list[int], matrix: Matrix) -> Matrix:
-        """The predictors' matrix with its rows of some of the responses."""
-        span, taken = (
-            (matrix.start, matrix.start + matrix.rows),
-            set(matrix.design.required_columns(response=False)),
-        )
+        """A matrix of predictors, with the same rows of the chosen responses added."""
+        span = matrix.start, matrix.start + matrix.rows
+        taken = set(matrix.design.required_columns(response=False))
         return matrix._replace(
             responses=[cast(Numbers, slice_column(self.columns[j], *span)) for j in chosen],
             keys=(*matrix.keys, *(Key((unused_name(self.names[j], taken),)) for j in chosen)),
@@ -101,7 +93,7 @@ def _has_gaps(numbers: Numbers) -> Any:
 
 
 class ResponseSums:
-    """`rows` has the predictors alone."""
+    """The sums of each set of responses with the predictors, which are all that `rows` has."""
 
     def __init__(self, rows: Rows, responses: Responses, options: PassOptions) -> None:
         if len({len(column.values) for column in responses.columns}) != 1:
@@ -125,7 +117,7 @@ class ResponseSums:
             self.states.append(totals)
 
     def totals(self, position: int) -> Totals:
-        """Of one response."""
+        """The sums of one response, as `ols` would have them."""
         (design, keys, moments, weighting), column, time = self._places[position]
         [name] = keys[column].variables
         kinds = {each: kind for each, kind in design.kinds.items() if each != design.response}
@@ -145,6 +137,5 @@ def fit_responses(rows: Rows, responses: Responses, options: PassOptions) -> Man
     threads = options.threads_for(100 * len(responses.names), len(keys))
     states = tuple(state.moments for state in sums.states)
     arrays = FitArrays(*_core.many.fit_multi(states, sums.sets, coefficients, threads))
-    return ManyFits(
-        {"response": np.array(responses.names, object)}, coefficients.names, arrays, sums.totals
-    )
+    key_columns = {"response": np.array(responses.names, object)}
+    return ManyFits(key_columns, coefficients.names, arrays, sums.totals)

@@ -14,7 +14,7 @@ from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import Coefficients, ManyFits
 from fastreg._estimators.many.joining import joined
-from fastreg._estimators.many.memory import require_memory, result_bytes, state_bytes
+from fastreg._estimators.many.memory import require_memory, state_bytes
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
 from fastreg._passes.totals import Summing, Totals, require_rows
@@ -27,7 +27,7 @@ class Windows(NamedTuple):
     length: int
     least_nobs: int | None
     first_row: int
-    """The first that gets a fit."""
+    """The first row that gets a fit."""
 
     @classmethod
     def checked(
@@ -90,9 +90,10 @@ class _Gathering(Reducer[_Gathered]):
 
 
 def _require_room(rows: int, width: int) -> None:
+    result_bytes = 16 * (width - 1) + 41  # a row of FitArrays
     states = rows // 64 + min(rows, 128)
     require_memory(
-        rows * result_bytes(width - 1) + states * state_bytes(width),
+        rows * result_bytes + states * state_bytes(width),
         f"Rolling fits of {rows:,} rows with {width:,} columns",
         "Pass the rows in overlapping parts, or use fewer columns.",
     )

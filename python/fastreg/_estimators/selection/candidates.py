@@ -19,7 +19,7 @@ from fastreg._passes.totals import Totals
 
 
 class Candidates:
-    """Terms are numbered in the model's order."""
+    """Terms are numbered in the model's order. `empty` is the sweep with none of them in."""
 
     def __init__(self, totals: Totals, options: PassOptions) -> None:
         self._totals, self._options = totals, options
@@ -27,12 +27,14 @@ class Candidates:
         if design.blocks.has_products:
             solve(totals, options)  # refuses too high a power, which would pass for redundant
         booleans = {frozenset([part.expression.text]): part for part in design.blocks.booleans}
-        if not layout.intercept:
+        if not layout.intercept:  # a boolean may need a column for False: the constant less True
             falses = {Key((part.complement().key,)): Key((part.key,)) for part in booleans.values()}
-            missing = (
-                key for key in falses if key not in totals.keys and falses[key] in totals.keys
-            )
-            totals = totals.extended({key: (CONSTANT, falses[key]) for key in missing}, -1)
+            lacking = {
+                false: (CONSTANT, true)
+                for false, true in falses.items()
+                if false not in totals.keys and true in totals.keys
+            }
+            totals = totals.extended(lacking, -1)
         self._keys = totals.keys
         self.names = [term.name for term in layout.terms]
         self.nobs, self.intercept = totals.moments.count, layout.intercept
@@ -45,7 +47,7 @@ class Candidates:
             for own in variables
         ]
         """For each term, those that are marginal to it."""
-        self.columns = [_summed(layout.columns[j] for j in term.positions) for term in layout.terms]
+        self.columns = [_sweepable(layout.columns[j] for j in t.positions) for t in layout.terms]
         """For each term, its columns in the model of all the terms."""
 
         factors = [
@@ -56,14 +58,9 @@ class Candidates:
         if not self.intercept and not crossed:  # any factor may have to stand in for the intercept
             for t in factors:
                 blocks = {totals.keys[self.columns[t][-1]].variables}
-                blocks |= (
-                    {(booleans[variables[t]].complement().key,)}
-                    if variables[t] in booleans
-                    else set()
-                )
-                self.columns[t] = [
-                    j for j, key in enumerate(totals.keys) if key.variables in blocks
-                ]
+                if variables[t] in booleans:
+                    blocks.add((booleans[variables[t]].complement().key,))
+                self.columns[t] = [j for j, key in enumerate(self._keys) if key.variables in blocks]
         every = [j for own in self.columns for j in own]
         overlap = len(set(every)) < len(every)  # as in x + poly(x, 2)
         self.coding_varies = overlap or (bool(crossed) and not (has_margins and self.intercept))
@@ -81,7 +78,7 @@ class Candidates:
         if key not in self._codings:
             self._codings[key] = self._design(key).layout(self._keys).columns
         others = (j for t in terms if t not in key for j in self.columns[t])
-        return _summed([*self._codings[key], *others])
+        return _sweepable([*self._codings[key], *others])
 
     def toggles(self, terms: Iterable[int], inside: Collection[int]) -> list[Change]:
         """For each term, the change that puts it into the model `inside`, or takes it out."""
@@ -97,22 +94,17 @@ class Candidates:
             totals = totals.narrowed(self._design(terms))
         return solve(totals, self._options)
 
-    def left_by_all(self) -> float:
-        return self.empty.changed(self.columns_of(range(len(self.names))), ()).left
-
     def measures(self, rank: Iterable[Any], left: Iterable[Any]) -> dict[str, Vector]:
-        """What a `Fit` would report of models with these ranks, which leave these shares."""
+        """Goodness of fit of the models with these ranks and unexplained shares."""
         fits = [self.empty.goodness(int(k), share) for k, share in zip(rank, left, strict=True)]
         names = ("ss_residual", "rsquared", "rsquared_adj", "resid_sd", "aic", "bic")
-        squares, *others = (
-            (name, np.array([getattr(fit, name) for fit in fits])) for name in names
-        )
-        return dict([squares, ("r", np.sqrt(others[0][1])), *others])
+        found = {name: np.array([getattr(fit, name) for fit in fits]) for name in names}
+        return {"ss_residual": found.pop("ss_residual"), "r": np.sqrt(found["rsquared"]), **found}
 
     def _design(self, terms: Iterable[int]) -> Design:
         return self._totals.design.with_terms([self.names[t] for t in terms])
 
 
-def _summed(columns: Iterable[int]) -> list[int]:
-    """Without the constant, and without combinations of levels that never occurred."""
+def _sweepable(columns: Iterable[int]) -> list[int]:
+    """Each column once, without the constant or combinations of levels that never occurred."""
     return list(dict.fromkeys(j for j in columns if j > 0))

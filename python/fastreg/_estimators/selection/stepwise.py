@@ -27,7 +27,7 @@ def checked_rule(rule: Rule) -> Rule:
     for name, level in (("p_enter", rule.p_enter), ("p_remove", rule.p_remove)):
         if not (isinstance(level, numbers.Real) and 0 < level <= 1):
             raise DataError(f"{name} must be above 0 and at most 1, such as 0.05, not {level!r}.")
-    if rule.p_enter > rule.p_remove and rule[:2] == ("both", "pvalue"):
+    if rule.p_enter > rule.p_remove and rule.direction == "both" and rule.criterion == "pvalue":
         raise DataError(
             f"p_enter ({rule.p_enter}) is above p_remove ({rule.p_remove}), so a term could leave "
             "as soon as it entered. Raise p_remove or lower p_enter."
@@ -59,7 +59,7 @@ def steps_table(walk: Walk) -> Table:
 
 
 def excluded_table(walk: Walk) -> Table:
-    """Terms that marginality bars have no test; those of several columns have no t."""
+    """A term has no test while its marginal terms are out, and no t if it has several columns."""
     outside, moves = walk.outside(), walk.moves(walk.addable(), entering=True)
     trials, total = moves.trials, walk.candidates.empty.left
     rows = np.searchsorted(outside, moves.terms)

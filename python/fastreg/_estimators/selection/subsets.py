@@ -15,14 +15,15 @@ from fastreg._estimators.selection.trials import Trials, quotient
 from fastreg._format.table import Table
 
 _MOST_TERMS = 40
-"""For branch and bound."""
+"""The most candidates for branch and bound."""
 _MOST_ASSURED_TERMS = 30
+"""Up to so many, it always runs to the end. Each further one can double the time."""
 _MOST_WORK = 5e8
-"""With more terms than that: a few seconds' worth. Each further one can double the time."""
+"""With more, it gives up after this much work: a few seconds' worth."""
 _MOST_SUBSETS = 2_000_000
-"""For trying each in turn."""
+"""The most subsets to try one by one."""
 _MOST_SLOW_SUBSETS = 20_000
-"""Where each needs its own coding, or its own sweep of all the sums."""
+"""The same, where each needs its own coding or its own sweep of all the sums."""
 _BATCH = 10_000
 
 Subset = tuple[int, ...]
@@ -93,7 +94,8 @@ def _trials(candidates: Candidates, subsets: list[Subset]) -> Trials:
 
 def subsets_table(candidates: Candidates, size: int) -> Table:
     subsets = _search(candidates, size)
-    full = candidates.solve(range(len(candidates.names)))
+    all_terms = range(len(candidates.names))
+    full = candidates.solve(all_terms)
     if full.solution.constant_response:
         raise DataError(
             f"The response {full.layout.response} is constant, so no subset fits better than "
@@ -101,7 +103,8 @@ def subsets_table(candidates: Candidates, size: int) -> Table:
         )
     trials = _trials(candidates, subsets)
     measures = candidates.measures(trials.rank, trials.left)
-    share = quotient(trials.left, candidates.left_by_all() or math.nan)
+    left_by_all = candidates.empty.changed(candidates.columns_of(all_terms), ()).left
+    share = quotient(trials.left, left_by_all or math.nan)
     terms = [tuple(candidates.names[t] for t in subset) for subset in subsets]
     return Table(
         {

@@ -1,4 +1,4 @@
-"""What adding or dropping columns would make of a model, for many such changes at once."""
+"""The effect on a model of adding or dropping columns, for many such changes at once."""
 
 from __future__ import annotations
 
@@ -20,12 +20,13 @@ class Trials(NamedTuple):
 
     rank: NDArray[np.int32]
     left: Vector
+    """The residual sum of squares."""
     gain: Vector
     """How far `left` fell; negative if it rose."""
     tolerance: Vector
-    """The share of the column that moved that the other columns leave unexplained."""
+    """1 - R-squared of the added or dropped column on the model's other columns."""
     sign: Vector
-    """Of that column's coefficient."""
+    """The sign of that column's coefficient."""
 
     @classmethod
     def of(cls, sweep: _core.selection.Sweep, changes: Sequence[Change]) -> Trials:

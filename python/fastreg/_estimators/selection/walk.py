@@ -68,8 +68,7 @@ class Walk:
                 f"Backward selection starts from all the terms, which leave {candidates.nobs:,} "
                 'rows no residual degrees of freedom. Use direction="both" or "forward".'
             )
-        choose = self._by_pvalue if rule.criterion == "pvalue" else self._by_information
-        while step := choose():
+        while step := self._next_step():
             self._take(step)
 
     def outside(self) -> list[int]:
@@ -102,16 +101,19 @@ class Walk:
         return self.moves(self._unvisited(sorted(terms, reverse=True), -1), False)
 
     def _unvisited(self, terms: list[int], growth: int) -> list[int]:
+        """The terms whose entry (`growth` 1) or removal (-1) leads to a model not yet seen."""
         size, inside = len(self.inside) + growth, self.inside.keys()
-        ways = (model ^ inside for model in self._visited if len(model) == size)
-        barred = {way.pop() for way in ways if len(way) == 1}
+        differences = (model ^ inside for model in self._visited if len(model) == size)
+        barred = {each.pop() for each in differences if len(each) == 1}
         return [t for t in terms if t not in barred]
 
-    def _by_pvalue(self) -> Step | None:
-        """As SPSS does, tries a removal before each entry."""
+    def _next_step(self) -> Step | None:
         removals = self._removals()
-        if needless := self._needless(removals):
-            return needless
+        choose = self._by_pvalue if self.rule.criterion == "pvalue" else self._by_information
+        return self._needless(removals) or choose(removals)
+
+    def _by_pvalue(self, removals: Moves) -> Step | None:
+        """As SPSS does, tries a removal before each entry."""
         at, log_p = _extreme_pvalue(removals, smallest=False)
         if log_p > math.log10(self.rule.p_remove):
             return self._step(removals, at)
@@ -120,11 +122,8 @@ class Walk:
         is_significant = log_p < math.log10(self.rule.p_enter)
         return self._step(entries, at) if is_significant else None
 
-    def _by_information(self) -> Step | None:
+    def _by_information(self, removals: Moves) -> Step | None:
         """As R's `step` does, takes whichever move lowers the criterion most."""
-        removals = self._removals()
-        if needless := self._needless(removals):
-            return needless
         n = float(self.candidates.nobs)
         penalty = 2 if self.rule.criterion == "aic" else math.log(n)
         best, most = None, 0.0
@@ -165,7 +164,7 @@ def _first_largest(values: Vector) -> int:
 
 
 def _extreme_pvalue(moves: Moves, smallest: bool) -> tuple[int, float]:
-    """Its place and its log10, which is NaN if there is no test. F ranks terms of equal df."""
+    """The move's position and log10 p-value, or NaN if none has a test. F ranks equal df."""
     fvalues, sign = moves.fvalues, 1 if smallest else -1
     is_testable = ~np.isnan(fvalues)
     finalists = []
