@@ -111,7 +111,8 @@ class Accumulator(Stored, holds="StoredSums"):
             if known.design is not rows.design:
                 in_doubt = self._has_format_1 and not rows.paths  # a file's text must stay text
                 design = without_doubts(known) if in_doubt else known.design
-                rows = rows.with_design(rows.design.merged(design))
+                both = rows.design.merged(design)
+                rows = rows.with_design(design if both == design else both)  # with its caches
             if known.moments.count:
                 known.weighting.merged(Weighting.of(rows.roles))
         return self._add(sum_rows(rows, self._options))

@@ -96,7 +96,7 @@ def ols_multi(
     missing: Literal["drop", "raise"] = "drop",
     threads: int | None = None,
 ) -> Fits:
-    """Fit each column of Y, an array or frame, on the same X. PassOptions are those of `ols`.
+    """Fit each column of Y, an array or frame, on the same X. The options are those of `ols`.
 
     A value that one response lacks costs the others nothing.
 

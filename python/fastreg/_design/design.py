@@ -95,7 +95,7 @@ class Design:
         return Blocks(self.outcome, self.terms, self.intercept, self.kinds, self.contrasts)
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
-        return tuple(self._columns if response else columns_of(self._variables))
+        return tuple(self._columns) if response else self._predictor_columns
 
     def request(self, response: bool = True) -> Request:
         columns = self.required_columns(response)
@@ -271,6 +271,10 @@ class Design:
     @cached_property
     def _columns(self) -> dict[str, None]:
         return dict.fromkeys(columns_of([self.outcome, *self._variables]))
+
+    @cached_property
+    def _predictor_columns(self) -> tuple[str, ...]:
+        return tuple(columns_of(self._variables))
 
     @cached_property
     def _bare(self) -> frozenset[str]:
