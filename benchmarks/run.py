@@ -55,14 +55,16 @@ def main(arguments: list[str]) -> None:
             "(test_fit or test_duel) and not x200 and not 500k",
         ]
         found += entries(run(narrow, HELD_TO_AVX2), "AVX2: ")
-    if arguments:
-        found = json.loads(page.RESULTS.read_text(encoding="utf-8"))["entries"] + found
     machine = results["machine_info"]
     setup = machine["setup"] | {
         "cpu": machine["cpu"]["brand_raw"],
         "python": machine["python_version"],
         "commit": results["commit_info"]["id"][:7],
     }
+    if arguments:  # the page's setup stays that of the whole run
+        saved = json.loads(page.RESULTS.read_text(encoding="utf-8"))
+        own = {"commit": setup["commit"], "kernel": setup["kernel"]}
+        found, setup = saved["entries"] + [entry | own for entry in found], saved["setup"]
     latest = {(entry["work"], entry["who"], entry["way"]): entry for entry in found}
     lines = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in latest.values())
     text = f'{{"setup": {json.dumps(setup)},\n"entries": [\n{lines}\n]}}\n'
