@@ -40,13 +40,13 @@ py::array_t<double> estimates_of(const Solution& solution) {
 }
 
 Solution restored(const Moments& moments, bool intercept, const std::vector<int>& places,
-                  const std::vector<double>& numbers, int threads) {
+                  const std::vector<double>& numbers, std::int64_t spent_df, int threads) {
   check_places(places, moments, intercept);
   require(numbers.size() >= 2 && numbers.size() % 2 == 0,
           "the estimates do not belong to the sums");
   const auto params = numbers.begin() + 2, errors = params + (numbers.size() - 2) / 2;
   const Estimates estimates{
-      {params, errors}, {errors, numbers.end()}, numbers[0], numbers[1], places};
+      {params, errors}, {errors, numbers.end()}, numbers[0], numbers[1], places, spent_df};
   return without_gil(threads,
                      [&](Team& team) { return restore(moments, intercept, estimates, team); });
 }
@@ -68,7 +68,7 @@ void bind_storage(py::module_ module) {
   module.def("with_rounded_terms", with_rounded_terms, "moments"_a, "columns"_a);
   module.def("estimates", estimates_of, "solution"_a);
   module.def("restore", restored, "moments"_a, "intercept"_a, "places"_a, "estimates"_a,
-             "threads"_a);
+             "spent_df"_a, "threads"_a);
 }
 
 }  // namespace fastreg::bindings

@@ -26,7 +26,10 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
   const int first = intercept ? 0 : 1, last = moments.width() - 1;
   require(std::ssize(estimates.params) == last - first &&
           std::ssize(estimates.standard_errors) == last - first);
-  Solution solution = solve(moments, intercept, team, std::move(estimates.places));
+  require(estimates.spent_df >= 0 && (!estimates.spent_df || estimates.spent_df < moments.count));
+  const std::int64_t df = moments.count - estimates.spent_df;
+  Solution solution =
+      solve(moments, intercept, team, std::move(estimates.places), estimates.spent_df);
 
   // The solver scales the response's sum of squares to near 1 at most; a constant one has none.
   const double total = estimates.ss_regression + estimates.ss_residual;
@@ -41,7 +44,7 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
     const double error = estimates.standard_errors[solution.place_of(j)];
     require(kept[j] ? !(error < 0) : std::isnan(error));
   }
-  require(rank + !exact <= moments.count && (!intercept || kept[0]));
+  require(rank + !exact <= df && (!intercept || kept[0]));
   kept[last] = !exact;
 
   bool agrees = !solution.constant_response;
@@ -50,7 +53,7 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
   solution.constant_response = false, solution.too_high = 0;
   if (total == 0) fit_mean_only(solution);
   solution.rank = rank;
-  solution.df_residual = moments.count - rank;
+  solution.df_residual = df - rank;
   solution.exact = exact;
   solution.params = std::move(estimates.params);
   solution.standard_errors = std::move(estimates.standard_errors);

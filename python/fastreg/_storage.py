@@ -7,10 +7,10 @@ from typing import Any
 
 from fastreg._api.accumulator import Accumulator
 from fastreg._api.fit import Fit
-from fastreg._api.stored import dumps, loads
+from fastreg._api.stored import loads
 from fastreg._stored.files import read_state
 
-__all__ = ["dumps", "load", "loads"]
+__all__ = ["load", "loads"]
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,5 +1,9 @@
 """Tests, predictions and summaries work from an estimate, whichever estimator made it."""
 
+import copy
+import pickle
+from typing import Generic, TypeVar
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -49,6 +53,9 @@ def test_an_estimator_that_spends_degrees_of_freedom_before_its_sums():
     assert_allclose(fit.f_test(["x1", "x3"]).pvalue, peer.f_test(np.eye(15)[[0, 2]]).pvalue, 1e-8)
     assert_allclose(fit.predict_interval([[1, 0, 0]])["mean_se"], peer.bse[0], rtol=1e-9)
     assert "Within groups" in fit.summary()
+    assert pickle.loads(pickle.dumps(fit._estimate)).solution.df_residual == peer.df_resid
+    with pytest.raises(NotImplementedError, match="stored format"):
+        pickle.dumps(fit)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -68,3 +75,27 @@ def test_threads_reach_every_later_pass(monkeypatch, threads, tmp_path):
     assert seen == [threads] * 3
     with pytest.raises(fr.DataError, match="threads must"):
         fit.report(tmp_path / "fit.html", x, y, threads=0)
+
+
+def test_diagnostics_of_partitions_on_threads():
+    da = pytest.importorskip("dask.array")
+    x, y = np.random.default_rng(2).normal(size=(2, 600_000))
+    fit = fr.ols(x, y)
+    found = fit.diagnose(da.from_array(x[:, None], 50_000), da.from_array(y, 50_000))
+    peer = sm.stats.het_breuschpagan(y - fit.predict(x), sm.add_constant(x))
+    assert_allclose(found.breusch_pagan.statistic, peer[0], rtol=1e-7)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
+def test_diagnostics_can_be_copied(cov_type):
+    found = fr.ols(X, Y, cov_type=cov_type).diagnose(X, Y)
+    for other in pickle.loads(pickle.dumps(found)), copy.deepcopy(found):
+        assert repr(other) == repr(found)
+        assert_array_equal(other.rows["dffits"], found.rows["dffits"])
+
+
+def test_a_subclass_may_be_generic():
+    class Tagged(fr.Accumulator, Generic[TypeVar("Tag")]):
+        pass
+
+    assert Tagged[int]().update(X, Y).nobs == 120

@@ -13,7 +13,8 @@ import numpy as np
 from harness import fuzz
 
 import fastreg as fr
-from fastreg._storage import dumps, loads
+from fastreg._api.stored import dumps
+from fastreg._storage import loads
 from fastreg._stored.container import pack, unpack
 
 VALUES = [

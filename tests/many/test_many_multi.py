@@ -68,3 +68,19 @@ def test_frames_keep_their_names():
 def test_refusals(Y, message):
     with pytest.raises(fr.DataError, match=message):
         fr.ols_multi([1, 2, 3], Y)
+
+
+def test_predictors_that_are_empty_or_absent():
+    Y = {"a": [1.0, 2, 6], "b": [2.0, 2, 5]}
+    assert_allclose(fr.ols_multi({}, Y).params, [[3], [3]])
+    with pytest.raises(fr.DataError, match="empty throughout: 'x'"):
+        fr.ols_multi({"x": [np.nan] * 3}, Y)
+
+
+def test_a_predictor_that_starts_late_in_a_long_frame():
+    import pyarrow as pa
+
+    x = np.arange(200_000.0) % 7
+    late = pa.chunked_array([pa.nulls(200_000, pa.float64()), pa.array(x)])
+    fits = fr.ols_multi(pa.table({"x": late}), np.tile(1 + 2 * x + (x == 3), 2))
+    assert_allclose(fits.params[0], np.polyfit(x, 1 + 2 * x + (x == 3), 1)[::-1])

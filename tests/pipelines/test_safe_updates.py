@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import fastreg as fr
-from fastreg._storage import dumps, loads
+from fastreg._api.stored import dumps
+from fastreg._storage import loads
 
 GOOD = {"y": [2, 4, 5, 4, 5], "a": [1, 2, 3, 4, 5], "g": list("ppqqp")}
 NEW_LEVEL = GOOD | {"g": list("rrrrr")}

@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastreg as fr
-from fastreg._storage import dumps, loads
+from fastreg._api.stored import dumps
+from fastreg._storage import loads
 from fastreg._stored.container import pack, unpack
 from stored import cases
 

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 import fastreg as fr
 import kinds
 from fastreg import _core
-from fastreg._storage import dumps, loads
+from fastreg._api.stored import dumps
+from fastreg._storage import loads
 from fastreg._stored.container import pack, unpack
 
 FORMULA = "y ~ log(a) + poly(b, 2, raw=TRUE) + C(k, ref=2) + g * a"

@@ -11,7 +11,8 @@ import pytest
 import statsmodels.formula.api as smf
 
 import fastreg as fr
-from fastreg._storage import dumps, loads
+from fastreg._api.stored import dumps
+from fastreg._storage import loads
 from fastreg._stored import container
 
 TESTS = Path(__file__).parents[1]

@@ -13,7 +13,8 @@ _CLASSES: dict[str, type[Stored]] = {}
 class Stored:
     """A subclass names the type of state that it holds, and is then what `loads` makes of that."""
 
-    def __init_subclass__(cls, holds: str = "") -> None:
+    def __init_subclass__(cls, holds: str = "", **others: Any) -> None:
+        super().__init_subclass__(**others)
         if holds:
             _CLASSES[holds] = cls
 

@@ -13,5 +13,6 @@ def restore(
     intercept: bool,
     places: Sequence[int],
     estimates: Sequence[float],
+    spent_df: int,
     threads: int,
 ) -> Solution: ...

@@ -68,7 +68,7 @@ class ResidualAnalysis:
 
     def __init__(self, estimate: Estimate, rows: Rows, options: PassOptions) -> None:
         self._fit, self._input = Statistics(estimate), rows
-        self._model, self._solution = ModelEvaluator(estimate, options), estimate.solution
+        self._model = ModelEvaluator(estimate, options)
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS
         self._kept = np.empty((KEPT, rows.count or 0)) if is_eager else None
         index = None if rows.engine else RowIndex()
@@ -80,7 +80,7 @@ class ResidualAnalysis:
                 f"{self._fit.nobs:,}. diagnose needs the same rows and weights; for others, "
                 "use predict."
             )
-        if not found.sums.matches(self._solution):
+        if not found.sums.matches(self._model.solution):
             raise DataError(
                 "These are not the rows that were fitted: their residual sum of squares differs, "
                 "or their leverages do. diagnose needs the same rows, columns and weights; for "
@@ -92,12 +92,12 @@ class ResidualAnalysis:
     def rows(self) -> Table:
         """The residuals and influence measures of each input row; NaN for one that was dropped."""
         if self._kept is not None:
-            return Measures(self._kept, self._solution, self._index)
+            return Measures(self._kept, self._model, self._index)
         self._input.require_order("Diagnostics.rows")
         kept = np.empty((KEPT, self._state.length))
         for _ in self._chunks(out=kept):
             pass
-        return Measures(kept, self._solution, self._index)
+        return Measures(kept, self._model, self._index)
 
     def chunks(self) -> Iterator[Chunk]:
         """Read the data again, and yield `rows` piece by piece, in bounded memory.
@@ -115,7 +115,7 @@ class ResidualAnalysis:
                 raise _changed()
             kept = np.empty((KEPT, matrix.rows)) if out is None else out[:, matrix.start : stop]
             sums, _ = measure(self._model, matrix, list(kept))
-            rows = Measures(kept, self._solution, self._labels(slice(matrix.start, stop)))
+            rows = Measures(kept, self._model, self._labels(slice(matrix.start, stop)))
             weights, counts = (
                 None if w is None else as_floats(w) for w in (matrix.weights, matrix.counts)
             )
@@ -132,7 +132,7 @@ class ResidualAnalysis:
     def _require_same(self, length: int, sums: _core.rows.ResidualSums) -> None:
         before = self._state
         in_order = self._input.engine or np.isclose(sums.steps, before.sums.steps, 1e-10, 0, True)
-        if not (length == before.length and in_order and sums.matches(self._solution)):
+        if not (length == before.length and in_order and sums.matches(self._model.solution)):
             raise _changed()
 
     def influential(self, k: int = 10) -> Table:
@@ -156,7 +156,7 @@ class ResidualAnalysis:
             found = again
             self._require_same(found.length, found.sums)
         rows = found.top_rows.rows[:k]
-        measures = Measures(found.top_rows.kept[:, :k], self._solution).to_dict()
+        measures = Measures(found.top_rows.kept[:, :k], self._model).to_dict()
         positions = np.full(len(rows), None) if self._input.engine else rows
         return Table({"row": positions} | measures, index=self._labels(rows))
 
@@ -172,12 +172,14 @@ class ResidualAnalysis:
     @property
     def share_within_2(self) -> float:
         """The share of `standardized` residuals from -2 to 2: about 0.95 if they are normal."""
-        return math.nan if self._solution.exact else self._state.sums.within_two / self._fit.nobs
+        return (
+            math.nan if self._model.solution.exact else self._state.sums.within_two / self._fit.nobs
+        )
 
     @property
     def largest_rstudent(self) -> float:
         """The largest size of an externally studentised residual."""
-        is_defined = not self._solution.exact and self._fit.df_resid > 1
+        is_defined = not self._model.solution.exact and self._fit.df_resid > 1
         return self._state.sums.largest_deleted if is_defined else math.nan
 
     @property
@@ -240,7 +242,7 @@ class ResidualAnalysis:
         r, fit = 1 - self.durbin_watson / 2, self._fit
         if math.isnan(r) or self._model.estimate.totals.weighting.freq_weights is not None:
             return ResidualTest()
-        effect = r if r > 0 else max(-r - self._solution.rank / fit.df_resid, 0)
+        effect = r if r > 0 else max(-r - self._model.solution.rank / fit.df_resid, 0)
         return ResidualTest(r, math.erfc(effect * math.sqrt(fit.nobs / 2)), 0, effect)
 
     @property

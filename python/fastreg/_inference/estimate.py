@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from copy import copy
+from typing import Any, NamedTuple
 
 from fastreg import _core
 from fastreg._arrays import Vector
@@ -50,7 +51,9 @@ class Estimate(NamedTuple):
     """Notes on how it came about, which its sums cannot tell."""
 
     @classmethod
-    def restored(cls, method: str, totals: Totals, layout: Layout, numbers: Vector) -> Estimate:
+    def restored(
+        cls, method: str, totals: Totals, layout: Layout, numbers: Vector, spent_df: int = 0
+    ) -> Estimate:
         """From `_core.storage.estimates`. Its numbers and verdicts are then the same on any CPU."""
         moments, width = totals.selected(layout.solved_columns), len(layout.names)
         solution = _core.storage.restore(
@@ -58,9 +61,22 @@ class Estimate(NamedTuple):
             layout.intercept,
             layout.order,
             numbers.tolist(),
+            spent_df,
             DEFAULTS.threads_for(width, width),
         )
         return cls(method, totals, layout, solution, Classical(solution))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For workers and copies. What users store goes through `_stored`."""
+        numbers = _core.storage.estimates(self.solution)
+        unbound = copy(self.covariance)
+        del unbound.solution
+        return _unpickled, (unbound, self.remarks, *self[:3], numbers, self.spent_df)
+
+    @property
+    def spent_df(self) -> int:
+        """The parameters that were estimated before the sums were formed."""
+        return self.totals.moments.count - self.solution.rank - self.solution.df_residual
 
     def about(self) -> About:
         design, moments, layout = self.totals.design, self.totals.moments, self.layout
@@ -123,3 +139,9 @@ class Estimate(NamedTuple):
             by_cause.setdefault(cause, []).append(name)
         listed = "; ".join(f"{some_of(names)} ({cause})" for cause, names in by_cause.items())
         return f"Redundant columns have no estimate and were left out: {listed}."
+
+
+def _unpickled(covariance: Covariance, remarks: tuple[str, ...], *parts: Any) -> Estimate:
+    estimate = Estimate.restored(*parts)
+    covariance.solution = estimate.solution
+    return estimate._replace(covariance=covariance, remarks=remarks)

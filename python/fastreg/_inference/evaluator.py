@@ -14,6 +14,7 @@ from fastreg._design.keys import positions
 from fastreg._design.levels import Spellings
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
+from fastreg._inference.covariance import Classical
 from fastreg._inference.estimate import Estimate
 from fastreg._passes.runner import PassOptions, Reducer, State
 
@@ -29,7 +30,10 @@ class ModelEvaluator:
         self._known = frozenset(keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.options, *self.estimate[:3], _core.storage.estimates(self.solution))
+        return ModelEvaluator, (
+            self.estimate._replace(covariance=Classical(self.solution)),
+            self.options,
+        )
 
     @cached_property
     def inverse(self) -> Vector:
@@ -67,10 +71,6 @@ class ModelEvaluator:
     @cached_property
     def _spellings(self) -> Spellings:
         return Spellings(self._known)
-
-
-def _restored(options: PassOptions, *parts: Any) -> ModelEvaluator:
-    return ModelEvaluator(Estimate.restored(*parts), options)
 
 
 @dataclass

@@ -20,6 +20,7 @@ from fastreg._inference.evaluator import ModelEvaluator
 from fastreg._inference.meats import ByCluster, ByRow, ByWindow
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, run
+from fastreg._sources.flow import limited_threads
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 _MOST_LAGS = 10**9
@@ -191,7 +192,8 @@ def with_sandwich(
     scale = 0 if solution.exact else meat.scale
     packed = _core.rows.sandwich(solution, meat.products, scale, model.threads())
     made = partial(kind, solution, cov_type, packed, meat.size)
-    remarks = [] if solution.exact else _why_undefined(estimate, made(()))
+    with limited_threads(options.threads):
+        remarks = [] if solution.exact else _why_undefined(estimate, made(()))
     return estimate._replace(covariance=made((*meat.remarks, *remarks)))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
@@ -79,7 +80,7 @@ def run(rows: Rows, reducer: Reducer[State]) -> State | None:
 
 
 def _reduced(reducer: Reducer[State], rows: Rows, restartable: bool = True) -> State | None:
-    state = None
+    state, reducer = None, copy(reducer)  # partitions on threads must not share its scratch space
     try:
         with limited_threads(reducer.options.threads):
             for whole in rows.matrices(reducer.keeps_gaps, reducer.options.progress, restartable):

@@ -18,7 +18,7 @@ from fastreg._sources.alignment import shuffles_in
 from fastreg._sources.batch import Result, Source
 from fastreg._sources.distributed import DistributedSource, engine_of, merge_results, run_partition
 from fastreg._sources.frames import TableSource
-from fastreg._sources.series import library_of, slice_rows
+from fastreg._sources.series import slice_rows
 
 _FAN_IN = 8
 
@@ -180,7 +180,7 @@ def specimen_of(values: Any) -> Any:
     """One row of the same type and columns, made up where the rows are on Dask."""
     if not engine_of(values):
         row = slice_rows(values, 0, 1)
-        return row.reset_index(drop=True) if library_of(row) == "pandas" else row
+        return row.reset_index(drop=True) if hasattr(row, "iloc") else row
     if _is_array(values):
         return np.zeros((1, *values.shape[1:]), values.dtype)
     return _dask(".dataframe.utils").meta_nonempty(values._meta).iloc[:1].reset_index(drop=True)

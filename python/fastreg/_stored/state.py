@@ -45,6 +45,8 @@ Storable = Estimate | StoredSums
 def encode(state: Storable) -> bytes:
     if isinstance(state, StoredSums):
         kind, details, estimates = "accumulator", state.options, np.empty(0)
+    elif state.spent_df or state.method != method_of(state.totals.weighting):
+        raise NotImplementedError(f"The stored format has no place for {state.method}.")
     else:
         robust, values = state.covariance.stored()
         coding = {"coding": encode_coding(state.totals.design), "order": state.layout.order}

@@ -14,7 +14,7 @@ from fastreg import _core
 from fastreg._design.keys import Key
 from fastreg._design.kinds import Kind
 from fastreg._design.matrix import Matrix
-from fastreg._errors import DataError
+from fastreg._errors import DataError, some_of
 from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
 from fastreg._estimators.many.memory import require_memory, state_bytes
 from fastreg._format.table import unused_name
@@ -92,6 +92,19 @@ def _has_gaps(numbers: Numbers) -> Any:
     return np.isnan(numbers.values.min(axis=0, initial=0)) | masked
 
 
+def _numeric_matrices(rows: Rows, options: PassOptions) -> list[Matrix]:
+    """Until a column shows a number it counts as a factor, and would then get other keys."""
+    if not rows.count:
+        raise DataError("There are no rows to use.")
+    matrices = list(each(rows, lambda matrix: matrix, options))
+    design = matrices[-1].design
+    if empty := [repr(part.column) for part in design.blocks.factors]:
+        raise DataError(
+            f"There are no rows to use. Leave out what is empty throughout: {some_of(empty)}."
+        )
+    return _numeric_matrices(rows.with_design(design), options) if matrices[0].cells else matrices
+
+
 class ResponseSums:
     """The sums of each set of responses with the predictors, which are all that `rows` has."""
 
@@ -99,8 +112,7 @@ class ResponseSums:
         if len({len(column.values) for column in responses.columns}) != 1:
             raise DataError("Y must have at least one column, and its columns the same length.")
         check_lengths("X", rows.count or 0, {"y": responses.columns[0]})
-        if not (matrices := list(each(rows, lambda matrix: matrix, options)) if rows.count else []):
-            raise DataError("There are no rows to use.")
+        matrices = _numeric_matrices(rows, options)
         self.keys, self.sets = matrices[0].keys, list(responses.sets())
         require_memory(
             sum(state_bytes(len(self.keys) + len(chosen)) for chosen in self.sets),
