@@ -148,6 +148,25 @@ def test_a_long_file_is_summed_when_its_last_row_stands_out(tmp_path):
         list(batches(tmp_path / "total"))
 
 
+@pytest.mark.parametrize("at", [0, 30_000])
+def test_a_total_that_is_no_larger_than_other_rows_of_a_long_file(tmp_path, at):
+    rows = np.random.default_rng(0).normal(size=(30_000, 2)).round(2)
+    rows[5], rows[20_000] = [900, -700], [np.nan, 1]
+    rows = np.insert(rows, at, np.nansum(rows, axis=0).round(2), axis=0)
+    pd.DataFrame(rows, columns=["x", "y"]).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(fr.DataError, match=f"line {at + 2} looks like a totals row"):
+        fr.ols("y ~ x", tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("label", ["All", "Grand Total"])
+def test_the_margin_of_a_pivot_table_of_means(tmp_path, label):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(9, 2, (12, 2)), columns=["x", "y"])
+    table = frame.reset_index().pivot_table(index="index", margins=True, margins_name=label)
+    table.to_csv(tmp_path / "a.csv")
+    with pytest.raises(fr.DataError, match="line 14 looks like a totals row"):
+        fr.ols("y ~ x", tmp_path / "a.csv")
+
+
 def test_totals_are_found_in_each_file_and_over_all_of_them(tmp_path):
     def fit(*tables):
         for at, rows in enumerate(tables):

@@ -142,6 +142,24 @@ def test_parquet_fits_as_the_frame(open_file):
     assert read(open_file("t"), "id") == {"id": frame.index.tolist()}
 
 
+@pytest.mark.parametrize("save", ["to_parquet", "to_feather"])
+def test_stated_codes_for_missing_in_typed_files(save):
+    frame = pd.DataFrame({"i": [1, -999], "x": np.float32([-9.9, 2]), "g": ["?", "NA"]})
+    getattr(frame.assign(c=pd.Categorical(["a", "?"]), n=pd.Categorical([-999, 3])), save)("t")
+    expected = {"i": [1, None], "x": [None, 2], "g": [None, "NA"], "c": ["a", None], "n": [None, 3]}
+    assert read(fr.scan("t", na=[-999, -9.9, "?"])) == expected
+
+
+def test_saved_labels_are_never_taken_for_missing():
+    frame = pd.DataFrame({"g": ["a", "null"], "h": ["N/A", "b"]})
+    frame.to_parquet("lake", partition_cols=["g"])
+    assert read(fr.scan("lake", ignore_case="h")) == {"h": ["n/a", "b"], "g": ["a", "null"]}
+
+
+def test_half_an_emoji_in_json_lines():
+    assert read(saved(rb'{"g": "a\ud83d"}')) == {"g": [r"a\ud83d"]}
+
+
 def test_times_beyond_nanoseconds_as_spark_writes_them():
     table = pa.table({"x": [dt.datetime(9999, 12, 31)]})
     pq.write_table(table, "t", use_deprecated_int96_timestamps=True, store_schema=False)

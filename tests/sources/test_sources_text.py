@@ -57,11 +57,15 @@ SAME = {
     "sep line": "sep=;\n" + EUROPEAN,
     "notes": CLEAN + "\nSource: a survey,,\nProvisional\n",
     "padded": CLEAN.replace(",", " , "),
+    "padded with NULs": CLEAN.replace("1,a", "1,a\0\0"),
     "padded quotes": CLEAN.replace(",b,", ', "b" ,'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "savetxt": "# " + CLEAN.replace(",\n", ",nan\n").replace(",", " "),
     "write.table": '"x" "g" "y"\n"7" 1 "a" 2.5\n"2" 2 "b" 4\n"9" 3 "a" NA\n'
     '"4" 7 "b" 4.25\n"5" 5 "c" 1000.5\n',
+    "write.table of a subset": "x g y\n7 1 a 2.5\n2 2 b 4\n9 3 a NA\n4 7 b 4.25\n5 5 c 1000.5\n",
+    "savetxt with a footer": CLEAN.replace(",\n", ",nan\n").replace(",", " ") + "# end of run 7\n",
+    "units with digits": CLEAN.replace("y\n", "y\n1/s,,10^3 t\n"),
     "rule and units": CLEAN.replace("y\n", "y\n---,---,---\n(m),,kg/m2\n"),
     "markdown": "".join(f"| {line} |\n" for line in CLEAN.replace(",", " | ").splitlines()).replace(
         "y |\n", "y |\n|---|:-:|--:|\n"
@@ -157,6 +161,13 @@ BROKEN = [
     ("xx,y\n1,2\n", "data.csv has no column 'x'. Did you mean 'xx'"),
     ("1,2\n3,4\n", "line 1 holds numbers where the columns' names"),
     ("x,y\nrow,1,2\nrow,3,4\n", "line 2 has 3 cells where the header has 2"),
+    ("x,y\nA,1,2\nB,3,4\n", "line 2 has 3 cells where the header has 2"),
+    ('x,y\n1.234,"2,5"\n950,3\n', "line 2: column x holds '1.234'.*--decimal"),
+    ("x;y;z\n" + "1.234;1;1\n" * 201 + "2.345;2;0,125\n", "column x holds '1.234'.*--decimal"),
+    ("x,y\n1.0D+02,1\n2.5D-01,2\n", "line 2: column x.*not a number"),
+    ("x,y\n21-06-02,1\n", '"%d-%m-%y" or .*"%y-%m-%d"'),
+    ("x,y\nTue Jun  2 10:00:00 CET 2020,1\n", "Write dates as"),
+    ("x,y\nNew York,1\nNew\u00a0York,2\n", "line 3.*--ignore-case x"),
     ("\n", "is empty"),
     ("x,y\n1,a\n2,b\n3,é\n".encode("cp1252"), "line 4 is not utf-8.*--encoding gbk"),
     (gzip.compress(b"x,y\n" + b"1,2\n" * 500)[:-12], "cannot be read"),
@@ -283,3 +294,22 @@ def test_predictions_stay_in_step_past_a_row_of_empty_cells(save, text):
 def test_a_unit_is_not_taken_for_a_spelling_of_missing(save, cell):
     with pytest.raises(fr.DataError, match="Remove the unit"):
         read(save(f"x,y\n1,{cell}\n"))
+
+
+def test_too_few_names_do_not_shift_the_columns(save):
+    with pytest.raises(fr.DataError, match="line 1 has 3 cells"):
+        read(fr.scan(save("a 1 2\nb 3 4\n"), names=["g", "x"], sep=" "))
+
+
+@pytest.mark.parametrize("cell", ["03JAN1970:06:00:00", "Sat Jan  3 06:00:00 1970"])
+def test_times_from_sas_and_ctime(save, cell):
+    assert read(save(f"x,y\n{cell},1\n"))["x"] == [2.25]
+
+
+def test_wide_letters_can_be_joined(save):
+    assert read(fr.scan(save("g,y\nOslo,1\nＯｓｌｏ,2\n"), ignore_case="g"))["g"] == ["oslo"] * 2
+
+
+def test_a_glob_passes_over_empty_parts(save):
+    save(CLEAN, "part-0.csv")
+    assert read(save("", "part-1.csv").with_name("part-*")) == TABLE

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ SPELLINGS = {
     "boolean": "true|false",
     "error": r"#(?:DIV/0|VALUE|REF|NUM|NULL|NAME|SPILL|CALC)[!?]",  # of a spreadsheet
     **times.SPELLINGS,
-    "amount": r"[-+(]*\p{Sc}? ?[-+]?[.,]?\p{Nd}[\p{Nd}.,'’ ]*(?:e[-+]?\d+)? ?[%\p{Sc})-]*",
+    "amount": r"[-+(]*\p{Sc}? ?[-+]?[.,]?\p{Nd}[\p{Nd}.,'’ ]*(?:e[-+]?\d+|d[-+]\d+)? ?[%\p{Sc})-]*",
     "code": "(?-i:[A-Z]{2,})",
     "word": "(?s:.*)",
 }
@@ -50,7 +51,7 @@ class Style(NamedTuple):
     quotes: str = "nothing"
     """Or "text" or "everything". A bare NA is then null, so one that is left was quoted."""
     is_text: bool = False
-    """Whether the column is known to be labels."""
+    """Whether its writer says that it is labels, of which only nulls are missing."""
 
 
 class Cells:
@@ -95,7 +96,7 @@ class Cells:
     def encoded(self) -> tuple[Any, Any]:
         """The distinct cells, trimmed, and each row's position among them. Empty ones are null."""
         encoded = self.text.dictionary_encode("encode")
-        distinct = pc.utf8_trim_whitespace(encoded.dictionary)
+        distinct = pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0"))
         stated = pa.array(["", *(spelling.lower() for spelling in self.options.na or ())])
         return without(distinct, pc.is_in(pc.utf8_lower(distinct), stated)), np.asarray(
             encoded.indices
@@ -140,6 +141,15 @@ def matches(text: Any, pattern: str) -> Any:
 
 def without(text: Any, is_missing: Any) -> Any:
     return pc.if_else(is_missing, pa.scalar(None, text.type), text)
+
+
+def folded(label: str) -> str:
+    """In lower case, and with wide letters and no-break spaces as the ordinary ones."""
+    return (label if label.isascii() else unicodedata.normalize("NFKC", label)).lower()
+
+
+def missing_codes(options: Scan) -> list[float]:
+    return [float(each) for each in options.na or () if re.fullmatch(r"[+-]?\d+(\.\d*)?", each)]
 
 
 def shows_mark(cell: str, mark: str) -> bool:

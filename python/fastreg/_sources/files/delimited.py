@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -16,7 +17,7 @@ import pyarrow.csv
 
 from fastreg._errors import DataError
 from fastreg._sources.files import layout, records
-from fastreg._sources.files.cells import Cells, Style, matches, shows_mark
+from fastreg._sources.files.cells import Cells, Style, matches
 from fastreg._sources.files.chunk import Chunk, File, Places
 from fastreg._sources.files.head import Head, full_header
 from fastreg._sources.files.paths import Entry, open_text
@@ -60,27 +61,22 @@ class DelimitedFile(File):
         assert header is not None
         self._above, body = above + ends[first], lines[ends[first] :]
         rows = [row for row in rows[first:] if "".join(row).strip()][: options.rows]
-        self.header, self._has_spare = full_header(header.names, rows, "".join(body[:1]), self._sep)
+        title = lines[ends[header.row]] if header.row >= 0 else ""
+        # R quotes its rows' names, or else is mostly told to write tabs or spaces.
+        is_like_r = "".join(body[:1]).startswith('"') or self._sep.isspace()
+        may_name_rows = is_like_r and title[:1] not in ("", "#")
+        self.header, self._has_spare = full_header(header.names, rows, may_name_rows)
         self._example = rows[0] if rows else self.header
-        self._style = self._style_of(lines[ends[header.row]] if header.row >= 0 else "", body)
+        self._quotes = self._quoting(title, body)
         line_length = sum(map(len, body)) // max(len(body), 1) + 1
         self._scale = min(1 + line_length // 4096, 2)  # a wide file needs longer blocks
         self.expected_rows = None if entry.is_packed else os.path.getsize(entry.path) // line_length
 
-    def _style_of(self, header: str, body: list[str]) -> Style:
-        quotes = "nothing"
-        if header.count('"') >= 2 * sum(map(bool, self.header)):
-            is_all = any(line.count('"') >= 2 * len(self.header) for line in body)
-            quotes = "everything" if is_all else "text"
-        if self._sep == ",":
-            return Style(".", quotes)
-        cells = (
-            cell.strip('" \n')
-            for line in body
-            if "," in line
-            for cell in line.split(self._shown_sep)
-        )
-        return Style("," if any(shows_mark(cell, ",") for cell in cells) else None, quotes)
+    def _quoting(self, header: str, body: list[str]) -> str:
+        if header.count('"') < 2 * sum(map(bool, self.header)):
+            return "nothing"
+        is_all = any(line.count('"') >= 2 * len(self.header) for line in body)
+        return "everything" if is_all else "text"
 
     def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
         with open_text(self._entry) as file:
@@ -133,14 +129,16 @@ class DelimitedFile(File):
             if end and not (text := data[start:end]).strip(filler):
                 last = len(data[:start].rstrip(filler))
                 end = last and data.index(b"\n", last) + 1
-            elif end and any(
-                layout.is_note(row, self._example)
-                for row in Head.of([text.decode()], self._sep).rows
-            ):
+            elif end and self._is_note(text.decode()):
                 end = start
             else:
                 break
         return end
+
+    def _is_note(self, text: str) -> bool:
+        is_footer = self._sep == " " and text.startswith("# ")  # as from np.savetxt
+        rows = Head.of([text], self._sep).rows
+        return is_footer or any(layout.is_note(row, self._example) for row in rows)
 
     def _parse(
         self, positions: Mapping[str, int], keep_gaps: bool, data: bytes, line: int
@@ -172,17 +170,19 @@ class DelimitedFile(File):
                 raise self._ragged(f"{prefix} {lines[number - 1]}", found, width) from None
         if spare and len(surplus := np.flatnonzero(matches(table[str(spare)], r"(?s).*\S.*"))):
             raise self._ragged(f"{prefix} {lines[surplus[0]]}", spare + 1, spare)
-        columns = {name: self._column(table[str(at)], is_long) for name, at in positions.items()}
+        mark = "." if self._sep == "," else "," if _has_decimal_comma(data, self._sep) else None
+        style = Style(mark, self._quotes)
+        columns = {n: self._column(table[str(at)], style, is_long) for n, at in positions.items()}
         return Chunk(
             columns, Places((prefix, lines)), None if caption is None else table[str(caption)]
         )
 
-    def _column(self, text: Any, is_long: bool) -> Any:
+    def _column(self, text: Any, style: Style, is_long: bool) -> Any:
         if text.type == pa.float64():
             return text
         if self._sep != self._shown_sep:
             text = pc.replace_substring(text, self._sep, self._shown_sep)
-        cells = Cells(text, self._style, self._entry.options)
+        cells = Cells(text, style, self._entry.options)
         _ = is_long and cells.plain  # cast on this thread
         return cells
 
@@ -201,7 +201,7 @@ class DelimitedFile(File):
     def _table(
         self, data: bytes, names: list[str], floats: Collection[str], on_ragged: Any = None
     ) -> Any:
-        drops_na = self._style.quotes != "nothing" and self._entry.options.na is None
+        drops_na = self._quotes != "nothing" and self._entry.options.na is None
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(
@@ -234,6 +234,12 @@ class DelimitedFile(File):
             f"how many rows of data are above, with {option('rows')}. If the header is wrong, "
             "state skip, names or sep."
         )
+
+
+def _has_decimal_comma(data: bytes, sep: str) -> bool:
+    """In any column, in use or not: digits around a comma that cannot be grouping thousands."""
+    fraction = r",(?<=\d,)(?:\d\d?|\d{4,}|(?:(?<=\b0,)|(?<=\d{4},)|(?<=\.\d{3},))\d{3})"
+    return b"," in data and bool(re.search(f'{fraction}[" ]*[\n{re.escape(sep)}]'.encode(), data))
 
 
 def _has_empty_row(table: Any) -> bool:

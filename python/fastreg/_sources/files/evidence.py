@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._errors import DataError
-from fastreg._sources.files.cells import Cells, shows_mark
+from fastreg._sources.files.cells import Cells, folded, shows_mark
 from fastreg._sources.files.chunk import Chunk, Places
 from fastreg._sources.labels import as_levels
 from fastreg._sources.scan import Scan
@@ -44,11 +44,13 @@ class Evidence:
         self.spellings: dict[str, str] = {}
         """How each label or fraction was first written, by its lower case or shortest form."""
         self.file_marks: set[str | None] = set()
-        """Of the files that hold cells such as 1.234."""
+        """Of the files that hold cells such as 1.234, or decimal commas in any column."""
 
     def add(self, chunk: Chunk) -> None:
         cells: Cells = chunk.columns[self.name]
         self.is_text |= cells.style.is_text
+        if cells.style.mark == ",":
+            self.file_marks.add(",")
         if not self.is_factor and self._add_plain(chunk, cells):
             return
         counts = np.bincount(cells.encoded[1])
@@ -59,7 +61,7 @@ class Evidence:
             if kind == "1.234":
                 self.file_marks.add(cells.style.mark)
             if kind in ("code", "word") and (self.is_factor or len(self.spellings) < _MOST_LEVELS):
-                self._compare(chunk, positions, "two cases", str.lower)
+                self._compare(chunk, positions, "two cases", folded)
             elif kind in (".", ",", "1.234", "1,234") and self.is_factor:
                 self._compare(chunk, positions, "two spellings", partial(_LAST_ZEROS.sub, r"\1"))
 

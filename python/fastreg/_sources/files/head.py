@@ -54,7 +54,7 @@ class Head(NamedTuple):
 
 
 def full_header(
-    header: list[str], rows: list[list[str]], line: str, sep: str
+    header: list[str], rows: list[list[str]], may_name_rows: bool
 ) -> tuple[list[str], bool]:
     """A name for each cell of a row, and whether the last is only due to a trailing separator."""
     width = Counter([len(header), *map(len, rows), *map(len, rows)]).most_common(1)[0][0]
@@ -63,7 +63,6 @@ def full_header(
         return header if "".join(header[width:]).strip() else header[:width], False
     if 2 * sum(not row[-1].strip() for row in rows) > len(rows):
         return [*header, ""], True
-    firsts = [row[0] for row in rows]  # R gives its rows names, and that column none
-    are_counted = sep.isspace() and firsts == [str(at + 1) for at in range(len(rows))]
-    are_names = line.startswith('"') or are_counted or not any(map(is_number, firsts))
-    return ["", *header] if are_names and len(set(firsts)) == len(rows) else header, False
+    # R gives its rows distinct names or whole numbers, and that column no name.
+    names = {row[0] for row in rows if row[0].isdecimal() or not is_number(row[0])}
+    return ["", *header] if may_name_rows and len(names) == len(rows) else header, False

@@ -85,7 +85,9 @@ def first_data_row(
 def _is_units(row: Row, below: Sequence[Row], options: Scan) -> bool:
     """Whether it has words above columns of numbers, and nothing that a row of data would have."""
     if any(
-        re.match(r"(?i)\s*([<>~$€£¥+−-]? ?([.,]?\d|inf(inity)?$)|#\w|n\.\w\.)", cell)
+        re.match(
+            r"(?i)\s*(?!1/[a-z]|10\^)([<>~$€£¥+−-]? ?([.,]?\d|inf(inity)?$)|#\w|n\.\w\.)", cell
+        )
         or cell.strip() in (options.na or ())
         for cell in row
         if cell

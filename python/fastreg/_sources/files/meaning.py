@@ -11,7 +11,7 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Level, Request
 from fastreg._sources.files.cells import is_number
 from fastreg._sources.files.evidence import Evidence
-from fastreg._sources.files.times import format_of, stated_order
+from fastreg._sources.files.times import formats_of, stated_order
 from fastreg._sources.files.totals import LABELS
 from fastreg._sources.labels import is_padded
 from fastreg._sources.scan import option
@@ -79,7 +79,7 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
     if is_glance and 2 * column.count(_WORDS) > column.count(kinds):
         return _text(column, known, others, is_glance).sure_if(False)
     if kinds == {"month"}:
-        trend = option("date_format", format_of(column.first["month"].text) or "%Y-%m")
+        trend = option("date_format", next(formats_of(column.first["month"].text), "%Y-%m"))
         effects = f"for an effect of each month, write C({name})"
         raise column.refusal("month", f"a month. For a trend in days, use {trend}; {effects}.")
     if kinds <= _WORDS and not (is_numeric or _has_units(column)):
@@ -97,16 +97,13 @@ def _numbers(column: Evidence, kinds: set[str], others: Columns) -> Meaning:
         )
     if stated or marks or not unclear:
         return Meaning("numbers", stated or min(marks, default="."))
-    if unclear == {"1.234"} and column.file_marks == {"."}:
+    marks = {mark for each in others for mark in ".," if each.counts[mark] and not each.is_factor}
+    are_all_alike = "whole" not in kinds  # as from a writer of three decimals
+    may_be_fractions = are_all_alike or column.file_marks == {"."}
+    if unclear == {"1.234"} and may_be_fractions and "," not in marks | column.file_marks:
         return Meaning("numbers", is_sure=False)
-    if "whole" not in kinds:  # as from a writer of three decimals, so the other columns may tell
-        marks = {
-            mark for each in others for mark in ".," if each.counts[mark] and not each.is_factor
-        }
-        if unclear == {"1.234"} and "," not in marks | column.file_marks:
-            return Meaning("numbers", is_sure=False)
-        if unclear == {"1,234"} and len(marks) == 1:
-            return Meaning("numbers", marks.pop(), is_sure=False)
+    if unclear == {"1,234"} and are_all_alike and len(marks) == 1:
+        return Meaning("numbers", marks.pop(), is_sure=False)
     raise column.refusal(
         column.earliest(unclear),
         "which may be a fraction or thousands. State the decimal mark: "
@@ -122,9 +119,10 @@ def _dates(column: Evidence, kinds: set[str]) -> Meaning:
     stated = stated_order(column.options.date_format)
     order = stated if stated in ("%d", "%m") else shown
     if unclear := kinds & ({"odd date"} if order else {"odd date", "day or month"}):
-        form = format_of(column.first[kind := column.earliest(unclear)].text) or ""
-        advice = f", or state their form, which may be {option('date_format', form)}" * bool(form)
-        century = " With %y, years are from 1969 to 2068." * ("%y" in form)
+        forms = [*dict.fromkeys(formats_of(column.first[kind := column.earliest(unclear)].text))]
+        choices = " or ".join([option("date_format", *forms[:1]), *map('"{}"'.format, forms[1:])])
+        advice = f", or state their form, which may be {choices}" * bool(forms)
+        century = " With %y, years are from 1969 to 2068." * ("%y" in choices)
         raise column.refusal(
             kind,
             f"which could be more than one date. Write dates as 2024-01-31{advice}.{century} If "
@@ -172,8 +170,8 @@ def _text(
     if twin and not (known or is_glance):
         raise column.refusal(
             "two cases",
-            f"and earlier {twin.earlier!r}, which differs only in case. Join them with "
-            f"{option('ignore_case', name)}, or keep them apart with {option('text', name)}.",
+            f"and earlier {twin.earlier!r}, which differs only in case or type style. Join them "
+            f"with {option('ignore_case', name)}, or keep them apart with {option('text', name)}.",
         )
     if known and all(is_number(str(level)) for level in known):
         return Meaning("text")

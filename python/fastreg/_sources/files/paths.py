@@ -127,13 +127,16 @@ def expand(given: str) -> list[str]:
     folder, pattern = os.path.split(path)
     pattern = os.path.join(glob.escape(folder) if os.path.isdir(folder) else folder, pattern)
     found = [path] if os.path.isdir(path) else glob.glob(pattern, recursive=True)
-    files = [
-        f for f in found if os.path.isfile(f) and not f.endswith(("_SUCCESS", os.sep + "_metadata"))
-    ]
+    files = [f for f in found if _has_bytes(f) and not re.search(r"_SUCCESS$|\b_metadata$", f)]
     if files := files or [file for each in found if os.path.isdir(each) for file in _lake(each)]:
         return sorted(files, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
     hint = " Only local files are read; download it first." if "://" in given else ""
     raise DataError(f"No file matches {given}.{hint}")
+
+
+def _has_bytes(path: str) -> bool:
+    """Spark writes an empty file for a part with no rows."""
+    return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _lake(folder: str) -> list[str]:
@@ -147,7 +150,7 @@ def _lake(folder: str) -> list[str]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not re.match(_NOT_DATA, name)]
         files += [os.path.join(parent, name) for name in names if not re.match(_NOT_DATA, name)]
-    files = [file for file in files if os.path.isfile(file) and os.path.getsize(file)]
+    files = list(filter(_has_bytes, files))
     if len(kinds := sorted({os.path.splitext(file)[1] for file in files})) > 1:
         glob_of_one = os.path.join(folder, "**", f"*{kinds[-1]}")
         raise DataError(f"{folder} holds files of several kinds. Name one, as in {glob_of_one}.")

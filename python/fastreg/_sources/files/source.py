@@ -75,7 +75,8 @@ class FileSource(Source):
     def _checked(self, request: Request) -> Generator[Batch]:
         """The batches, and then a refusal if some rows are the totals of others."""
         is_checked = self._options.check_totals and not request.is_new_data
-        check = TotalsCheck(thorough=False)
+        is_typed = isinstance(self._first_file(request.columns), ArrowFile)
+        check = TotalsCheck(thorough=False, sums_middle=not is_typed)  # it adds 20% to Parquet
         for batch, chunk in self._read(request):
             if is_checked:
                 check.add(batch, chunk)

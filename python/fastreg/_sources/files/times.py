@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,7 @@ _NAME = (
 )
 _SECONDS = r"(?P<S>[0-5]\d)(?:[.,](?P<f>\d+))?"
 _CLOCK = rf"(?P<H>\d\d?)(?::(?P<M>[0-5]\d)(?::{_SECONDS})?)? ?(?:(?P<p>[ap])\.?m\.?)?"
-_TIME = rf"(?:(?:T|,? +){_CLOCK} ?(?P<z>Z|UTC|GMT|(?P<zH>[+-]\d\d):?(?P<zM>\d\d)?)?)?"
+_TIME = rf"(?:(?:[T:]|,? +){_CLOCK} ?(?P<z>Z|UTC|GMT|(?P<zH>[+-]\d\d):?(?P<zM>\d\d)?)?)?"
 _WEEKDAY, _MARK = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?", r"(?:[-/]|\. ?)"
 _D, _M, _Y = r"(?P<d>\d\d?)", r"(?P<m>\d\d?)", r"(?P<Y>\d{4})"
 _SHORT_Y = r"(?P<Y>\d{4}|[0-37-9]\d)"  # 40 to 69 could well be in either century
@@ -28,6 +29,7 @@ _DATES = [
     rf"{_WEEKDAY}{_D}(?:st|nd|rd|th|\.)?[- /]?{_NAME}[- /,]*{_SHORT_Y}{_TIME}",
     rf"{_WEEKDAY}{_NAME}[- ]{_D}(?:st|nd|rd|th)?[- ,]+{_SHORT_Y}{_TIME}",
     rf"{_Y}[- ]{_NAME}[- ]{_D}{_TIME}",
+    rf"{_WEEKDAY}{_NAME} +{_D}{_TIME} {_Y}",
 ]
 _ELAPSED = [
     rf"(?:(?P<D>-?\d{{1,6}}) days?,? \+?|(?P<minus>-))?(?P<H>\d{{1,7}}):(?P<M>[0-5]\d):{_SECONDS}",
@@ -47,7 +49,8 @@ SPELLINGS = {
     "day first": rf"{_LATE}{_MARK}{_EARLY}{_MARK}{_Y}{_TIME}",  # 13/01/20 may start with its year
     "month first": rf"{_EARLY}{_MARK}{_LATE}{_MARK}{_SHORT_Y}{_TIME}",
     "day or month": rf"{_EARLY}{_MARK}{_EARLY}{_MARK}{_SHORT_Y}{_TIME}",
-    "odd date": r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T].*)?|\d\d?\.?[- ]\pL{3,9}\.?[- ]\d{2,4}( .*)?",
+    "odd date": r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T].*)?|\d\d?\.?[- ]\pL{3,9}\.?[- ]\d{2,4}( .*)?|"
+    r"\pL{3} \pL{3} +\d\d? \d.* \d{4}",
     "month": rf"[12]\d{{3}}(?:[-/](?:0[1-9]|1[0-2])|年{_EARLY}月)|{_EARLY}/[12]\d{{3}}|"
     rf"{_NAME}[- ](?:\d\d)?\d\d",
     "elapsed": "|".join(_ELAPSED),
@@ -72,8 +75,8 @@ def stated_spelling(form: str) -> str:
     )
 
 
-def format_of(text: str) -> str | None:
-    """A format that fits a month or a date, with the day first if it can be."""
+def formats_of(text: str) -> Iterator[str]:
+    """The formats that fit a month or a date."""
     parts = re.split(r"(\d+|[A-Za-z]{2,})", text)
     for order in ("d", "m", "y"), ("m", "d", "y"), ("y", "m", "d"):
         fields = [each for each in order if each != "d" or len(parts) > 5]
@@ -86,8 +89,7 @@ def format_of(text: str) -> str | None:
         )
         with suppress(re.error):
             if as_iso(text, form) != "?":
-                return form
-    return None
+                yield form
 
 
 def _field_of(part: str) -> str:

@@ -8,15 +8,18 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fastreg._config import thread_count
 from fastreg._errors import DataError
-from fastreg._sources.files.cells import Cells, Style
+from fastreg._sources.files.cells import Cells, Style, missing_codes, without
 from fastreg._sources.files.chunk import Chunk, File, Places
 from fastreg._sources.files.paths import Entry, open_text
 from fastreg._sources.saved import SavedFrame
+from fastreg._sources.scan import Scan
 from fastreg._sources.spool import Spool
 
 BATCH_CELLS = 3 << 20
@@ -45,6 +48,8 @@ class ArrowFile(File):
                 columns = {
                     name: self._saved.restored(key, part[key]) for name, key in stored.items()
                 }
+                for name in columns if options.na else ():
+                    columns[name] = _without_stated(columns[name], options)
                 for name in columns.keys() & options.ignore_case:
                     columns[name] = Cells(
                         columns[name].cast(pa.string()), Style(".", "text", True), options
@@ -77,6 +82,18 @@ class ArrowFile(File):
             raise DataError(
                 f"{self._entry.label} is not a readable {kind} file: {error}"
             ) from error
+
+
+def _without_stated(column: Any, options: Scan) -> Any:
+    """With null for the numbers and labels that `na` names."""
+    kind = getattr(column.type, "value_type", column.type)
+    if kind in _TEXT_TYPES:
+        return without(column, pc.is_in(column, pa.array(options.na)))
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        values = np.asarray(column.cast(kind))
+        codes = np.array(missing_codes(options), values.dtype if kind == pa.float32() else float)
+        return without(column, np.isin(values, codes))
+    return column
 
 
 class ParquetFile(ArrowFile):
@@ -124,7 +141,11 @@ class JsonLinesFile(File):
             for name, at in positions.items():
                 values = (each.get(self.header[at]) for each in records)
                 text = pa.array(
-                    [None if value is None else str(value) for value in values], pa.string()
+                    [
+                        None if v is None else str(v).encode(errors="backslashreplace")
+                        for v in values
+                    ],
+                    pa.string(),
                 )
                 columns[name] = Cells(text, Style(".", "text"), self._entry.options)
             yield Chunk(columns, Places((f"{self._entry.label}, line", lines)))

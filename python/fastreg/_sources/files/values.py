@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Column, Level, Numbers, Time
 from fastreg._sources.categories import labels_of
-from fastreg._sources.files.cells import Cells, without
+from fastreg._sources.files.cells import Cells, folded, missing_codes, without
 from fastreg._sources.files.chunk import Chunk
 from fastreg._sources.files.evidence import Evidence
 from fastreg._sources.files.meaning import Meaning
@@ -24,9 +24,7 @@ from fastreg._sources.labels import as_level, as_levels, spelled_level
 def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collection[Level]) -> Column:
     """`known` are the levels of a fitted model."""
     cells: Cells = chunk.columns[column.name]
-    codes = [
-        float(each) for each in cells.options.na or () if re.fullmatch(r"[+-]?\d+(\.\d*)?", each)
-    ]
+    codes = missing_codes(cells.options)
     values, form = (meaning.kind in ("numbers", "dates") and cells.plain) or (None, "")
     if meaning.kind == "numbers" and form in ("whole", meaning.form):
         return _without_codes(values, codes)
@@ -34,7 +32,7 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
         return _timed(chunk, column, values, form == "zone")
     distinct, rows = cells.encoded
     is_missing = np.array(distinct.is_null())
-    for kind in meaning.missing.intersection(cells.kinds):
+    for kind in () if cells.style.is_text else meaning.missing.intersection(cells.kinds):
         is_missing[cells.kinds[kind]] = [
             text not in known for text in distinct.take(cells.kinds[kind]).to_pylist()
         ]
@@ -54,8 +52,8 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
     else:
         levels = list(as_levels(text.to_pylist()))
         if column.name in cells.options.ignore_case:
-            fitted = {str(level).lower(): level for level in known}
-            levels = [each and fitted.get(lower := str(each).lower(), lower) for each in levels]
+            fitted = {folded(str(level)): level for level in known}
+            levels = [each and fitted.get(lower := folded(str(each)), lower) for each in levels]
     return labels_of(rows, levels)
 
 
