@@ -150,6 +150,15 @@ def test_stated_codes_for_missing_in_typed_files(save):
     assert read(fr.scan("t", na=[-999, -9.9, "?"])) == expected
 
 
+def test_options_on_text_as_polars_saves_it():
+    text = pa.array(["?", "A"], pa.string_view())
+    table = pa.table({"g": text, "c": pa.DictionaryArray.from_arrays([1, 0], text)})
+    with pa.ipc.new_file("t", table.schema) as file:
+        file.write(table)
+    assert read(fr.scan("t", na="?")) == {"g": [None, "A"], "c": ["A", None]}
+    assert read(fr.scan("t", ignore_case="c"))["c"] == ["a", "?"]
+
+
 def test_saved_labels_are_never_taken_for_missing():
     frame = pd.DataFrame({"g": ["a", "null"], "h": ["N/A", "b"]})
     frame.to_parquet("lake", partition_cols=["g"])

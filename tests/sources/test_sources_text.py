@@ -168,6 +168,7 @@ BROKEN = [
     ("x,y\n21-06-02,1\n", '"%d-%m-%y" or .*"%y-%m-%d"'),
     ("x,y\nTue Jun  2 10:00:00 CET 2020,1\n", "Write dates as"),
     ("x,y\nNew York,1\nNew\u00a0York,2\n", "line 3.*--ignore-case x"),
+    ("x,y\nabc,a\n1,b\n2,c\n", "line 2: column x holds 'abc'"),
     ("\n", "is empty"),
     ("x,y\n1,a\n2,b\n3,é\n".encode("cp1252"), "line 4 is not utf-8.*--encoding gbk"),
     (gzip.compress(b"x,y\n" + b"1,2\n" * 500)[:-12], "cannot be read"),
@@ -313,3 +314,7 @@ def test_wide_letters_can_be_joined(save):
 def test_a_glob_passes_over_empty_parts(save):
     save(CLEAN, "part-0.csv")
     assert read(save("", "part-1.csv").with_name("part-*")) == TABLE
+
+
+def test_a_byte_order_mark_before_a_first_row_of_data(save):
+    assert read(fr.scan(save("\ufeff1,2\n3,4\n"), names="x,y")) == {"x": [1, 3], "y": [2, 4]}

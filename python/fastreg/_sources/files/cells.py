@@ -69,13 +69,12 @@ class Cells:
         That is "whole", a decimal mark, "zone" or "no zone".
         """
         text, stated = self.text, self.options.na or ()
+        missing = ["", *BLANKS, *GAPS, *stated]
         letters = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
         form = "." * (b"." in letters) + "," * (b"," in letters) or "whole"
         if form == ",":
-            points = pa.py_buffer(letters.replace(b",", b"."))
-            text = pa.Array.from_buffers(
-                text.type, len(text), [*text.buffers()[:2], points], offset=text.offset
-            )
+            buffers = [*text.buffers()[:2], pa.py_buffer(letters.replace(b",", b"."))]
+            text = pa.Array.from_buffers(text.type, len(text), buffers, offset=text.offset)
         targets = {"no zone": pa.timestamp("us"), "zone": pa.timestamp("us", "UTC")}
         targets = {form: pa.float64()} if b":" not in letters else targets
         for is_tidy in (False,) if stated or b"N" in letters else (True, False):
@@ -84,9 +83,7 @@ class Cells:
                     for part in text[:32], text:  # a cast that fails throughout is slow
                         if not is_tidy:
                             part = pc.utf8_trim_whitespace(part)
-                            part = without(
-                                part, pc.is_in(part, pa.array(["", *BLANKS, *GAPS, *stated]))
-                            )
+                            part = without(part, pc.is_in(part, pa.array(missing)))
                         values = np.asarray(part.cast(target))
                     is_empty = np.isnan(values[:1]).all() and np.isnan(values).all()
                     return None if is_empty or form == ".," else (values, form)
@@ -98,9 +95,8 @@ class Cells:
         encoded = self.text.dictionary_encode("encode")
         distinct = pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0"))
         stated = pa.array(["", *(spelling.lower() for spelling in self.options.na or ())])
-        return without(distinct, pc.is_in(pc.utf8_lower(distinct), stated)), np.asarray(
-            encoded.indices
-        )
+        is_missing = pc.is_in(pc.utf8_lower(distinct), stated)
+        return without(distinct, is_missing), np.asarray(encoded.indices)
 
     @cached_property
     def typed(self) -> Any:
@@ -114,10 +110,9 @@ class Cells:
     @cached_property
     def kinds(self) -> dict[str, Any]:
         """For each kind that occurs, the positions of its distinct cells."""
-        form, found = self.options.date_format, {}
-        stated = (
-            {"stated": times.stated_spelling(form)} if form and not times.stated_order(form) else {}
-        )
+        form, found = self.options.date_format or "", {}
+        is_stated = form and not times.stated_order(form)
+        stated = {"stated": times.stated_spelling(form)} if is_stated else {}
         left = np.flatnonzero(self.typed.is_valid())
         text = self.typed.drop_null()
         has_digits = matches(text, r"(?s).*\d.*").any()  # long patterns are slow to compile

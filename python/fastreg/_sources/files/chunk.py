@@ -86,11 +86,8 @@ def _joined(chunks: list[Chunk]) -> Chunk:
     def join(parts: list[Any]) -> Any:
         if isinstance(first := parts[0], Cells):
             return Cells(join([part.text for part in parts]), first.style, first.options)
-        return (
-            None
-            if first is None
-            else pa.chunked_array([a for p in parts for a in getattr(p, "chunks", [p])])
-        )
+        arrays = [array for part in parts for array in getattr(part, "chunks", [part])]
+        return None if first is None else pa.chunked_array(arrays)
 
     if len(chunks) == 1:
         return chunks[0]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
@@ -19,13 +20,12 @@ from fastreg._errors import DataError
 from fastreg._sources.files import layout, records
 from fastreg._sources.files.cells import Cells, Style, matches
 from fastreg._sources.files.chunk import Chunk, File, Places
-from fastreg._sources.files.head import Head, full_header
+from fastreg._sources.files.head import best_head, full_header, split_lines
 from fastreg._sources.files.paths import Entry, open_text
 from fastreg._sources.flow import work_ahead
 from fastreg._sources.scan import option
 
 BLOCK_BYTES = 1 << 23
-_SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pyarrow does not take
 _MOST_PARSERS, _MOST_NOTES = 4, 200  # each parser holds about 50 MB
 
@@ -33,29 +33,17 @@ _MOST_PARSERS, _MOST_NOTES = 4, 200  # each parser holds about 50 MB
 class DelimitedFile(File):
     def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
         self._entry, options = entry, entry.options
+        above = options.skip or 0
         with open_text(entry) as file:
-            lines = list(
-                islice(file, above := options.skip or 0, above + layout.HEADER_SEARCH_ROWS)
-            )
-            is_utf8 = file.encoding == "utf-8" and (options.sep or "").isascii()
+            lines = list(islice(file, above, above + layout.HEADER_SEARCH_ROWS))
+            is_utf8 = file.encoding == "utf-8-sig" and (options.sep or "").isascii()
             self._is_plain = is_utf8 and file.newlines in ("\n", "\r\n")
         if "\0" in "".join(lines[:1]):
             raise DataError(
                 f"{entry.label} is not a kind of file that can be read. If it is text, state its "
                 f"encoding, as in {option('encoding', 'utf-16-le')}."
             )
-        for count in 16, len(lines):  # a header on the first line is soon found
-            seps = (
-                options.sep
-                or [sep for sep in _SEPARATORS if any(sep in line for line in lines[:count])]
-                or ","
-            )
-            best = max(
-                (Head.of(lines[:count], sep, mentioned, options) for sep in seps), key=Head.rank
-            )
-            if best.header and best.header[:2] == (max(len(set(mentioned)), 2), 0):
-                break
-        self._shown_sep, rows, ends, header = best
+        self._shown_sep, rows, ends, header = best_head(lines, mentioned, options)
         self._sep = self._shown_sep if self._shown_sep.isascii() else _STAND_IN
         first = layout.first_data_row(header, rows, entry.label, options, bool(mentioned))
         assert header is not None
@@ -92,6 +80,8 @@ class DelimitedFile(File):
     def _pieces(self, file: Any) -> Iterator[bytes]:
         """Whole lines below the header, as UTF-8. What is that already is only checked."""
         file = file.buffer if self._is_plain else file
+        if self._is_plain and self._entry.start.startswith(codecs.BOM_UTF8):
+            file.read(len(codecs.BOM_UTF8))
         next(islice(file, self._above, self._above), None)
         can_seek = self._is_plain and not self._entry.is_packed
         while piece := records.whole_lines(file, self._scale * BLOCK_BYTES, can_seek):
@@ -137,7 +127,7 @@ class DelimitedFile(File):
 
     def _is_note(self, text: str) -> bool:
         is_footer = self._sep == " " and text.startswith("# ")  # as from np.savetxt
-        rows = Head.of([text], self._sep).rows
+        rows, _ = split_lines([text], self._sep)
         return is_footer or any(layout.is_note(row, self._example) for row in rows)
 
     def _parse(
@@ -145,26 +135,20 @@ class DelimitedFile(File):
     ) -> Chunk:
         caption = layout.caption_position(self.header, list(positions.values()))
         spare = len(self.header) - 1 if self._has_spare else None
-        wanted = [
-            *dict.fromkeys(
-                str(at) for at in (*positions.values(), caption, spare) if at is not None
-            )
-        ]
+        wanted = [str(at) for at in {*positions.values(), caption, spare} - {None}]
         prefix, lines, is_long = f"{self._entry.label}, line", None, len(data) > BLOCK_BYTES // 4
         floats = {str(at) for name, at in positions.items() if is_long and name in self.fractions}
         try:
-            table = self._table(data, wanted, floats)
+            table = self._table(data, wanted, floats, [])
             has_breaks = b'"' in data and records.line_count(data) > len(table)
             lines = None if has_breaks or _has_empty_row(table) else range(line, line + len(table))
         except pa.ArrowInvalid:
             self.fractions = ()
         if lines is None:
             data, lines = self._without_empty_rows(data, line, keep_gaps)
-            ragged: dict[int, Any] = {}
+            ragged: list[Any] = []
             try:
-                table = self._table(
-                    data, wanted, (), lambda row: ragged.setdefault(0, row) and "error"
-                )
+                table = self._table(data, wanted, (), ragged)
             except pa.ArrowInvalid:
                 width, found, number, _ = ragged[0]
                 raise self._ragged(f"{prefix} {lines[number - 1]}", found, width) from None
@@ -173,9 +157,8 @@ class DelimitedFile(File):
         mark = "." if self._sep == "," else "," if _has_decimal_comma(data, self._sep) else None
         style = Style(mark, self._quotes)
         columns = {n: self._column(table[str(at)], style, is_long) for n, at in positions.items()}
-        return Chunk(
-            columns, Places((prefix, lines)), None if caption is None else table[str(caption)]
-        )
+        captions = None if caption is None else table[str(caption)]
+        return Chunk(columns, Places((prefix, lines)), captions)
 
     def _column(self, text: Any, style: Style, is_long: bool) -> Any:
         if text.type == pa.float64():
@@ -190,33 +173,27 @@ class DelimitedFile(File):
         """With each record's line. Gaps are rows of empty cells, and not mere empty lines."""
         texts, lines = records.split(data)
         is_empty, width = self._are_empty(texts), len(self.header)
-        kept = ~is_empty | (
-            keep_gaps & (width == 1 or np.asarray(pc.match_substring(texts, self._sep)))
-        )
+        has_cells = width == 1 or np.asarray(pc.match_substring(texts, self._sep))
+        kept = ~is_empty | (keep_gaps & has_cells)
         texts = pc.filter(pc.if_else(is_empty, self._sep * (width - 1) + "\n", texts), kept)
-        return texts.buffers()[2][
-            : pc.sum(pc.binary_length(texts), min_count=0).as_py()
-        ] or b"\n", line + lines[kept]
+        size = pc.sum(pc.binary_length(texts), min_count=0).as_py()
+        return texts.buffers()[2][:size] or b"\n", line + lines[kept]
 
-    def _table(
-        self, data: bytes, names: list[str], floats: Collection[str], on_ragged: Any = None
-    ) -> Any:
+    def _table(self, data: bytes, names: list[str], floats: Container[str], ragged: Any) -> Any:
+        """A row of the wrong width is added to the list `ragged`, and raises."""
         drops_na = self._quotes != "nothing" and self._entry.options.na is None
+        keys = list(map(str, range(len(self.header))))
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=len(data) + 1,
-                column_names=list(map(str, range(len(self.header)))),
-            ),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
             pyarrow.csv.ParseOptions(
-                delimiter=self._sep, ignore_empty_lines=False, invalid_row_handler=on_ragged
+                delimiter=self._sep,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: ragged.append(row) or "error",
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
-                column_types={
-                    name: pa.float64() if name in floats else pa.string() for name in names
-                },
+                column_types={n: pa.float64() if n in floats else pa.string() for n in names},
                 include_columns=names,
                 null_values=["", "NA"] if drops_na else [""],
                 strings_can_be_null=True,
@@ -248,11 +225,8 @@ def _has_empty_row(table: Any) -> bool:
         return False
     is_empty = True
     for text in table.columns:
-        is_blank = (
-            pc.equal(pc.ascii_trim_whitespace(text), "")
-            if text.type == pa.string()
-            else pc.is_null(text)
-        )
+        is_text = text.type == pa.string()
+        is_blank = pc.equal(pc.ascii_trim_whitespace(text), "") if is_text else pc.is_null(text)
         is_empty &= np.asarray(is_blank.fill_null(True))
         if not np.any(is_empty):
             return False

@@ -12,6 +12,8 @@ from fastreg._sources.files import layout
 from fastreg._sources.files.cells import is_number
 from fastreg._sources.scan import Scan
 
+_SEPARATORS = "\t;|, "  # a comma also occurs inside numbers, so it loses a tie
+
 
 class Head(NamedTuple):
     """The first lines of a file, split at one candidate separator."""
@@ -22,35 +24,41 @@ class Head(NamedTuple):
     """Each row's line from 0, and the line after the last."""
     header: layout.Header | None
 
-    @classmethod
-    def of(
-        cls, lines: list[str], sep: str, mentioned: Sequence[str] = (), options: Scan | None = None
-    ) -> Head:
-        if sep == " ":
-            lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
-        reader, rows, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], [0]
-        with suppress(csv.Error):  # at a very long cell
-            for row in reader:
-                rows.append(row)
-                starts.append(reader.line_num)
-        return cls(
-            sep, rows, starts, layout.find_header(rows, mentioned, options) if options else None
-        )
-
     def rank(self) -> tuple[int, bool, bool, int]:
         if self.header is None:
             return -2, False, False, 0
         found, at, names = self.header
         width = len(names)
         extra = [len(row) - width for row in self.rows[at + 1 :] if row]
-        is_even = 2 * max(extra.count(0), extra.count(1) * (found > 1 or set(extra) == {1})) >= len(
-            extra
-        )
-        if self.sep == " " and not (
-            is_even if found else set(extra) in (set(), {0}, {1})
-        ):  # a title has spaces too
-            found = -1
+        one_more = extra.count(1) if found > 1 or set(extra) == {1} else 0
+        is_even = 2 * max(extra.count(0), one_more) >= len(extra)
+        if self.sep == " " and not (is_even if found else set(extra) in (set(), {0}, {1})):
+            found = -1  # a title has spaces too
         return found, is_even and width > 1, width > 1 or (is_even and found > 0), -at
+
+
+def best_head(lines: list[str], mentioned: Sequence[str], options: Scan) -> Head:
+    """With the separator that reveals most of the mentioned names."""
+    for part in lines[:16], lines:  # a header on the first line is soon found
+        heads = []
+        for sep in options.sep or [sep for sep in _SEPARATORS if sep in "".join(part)] or ",":
+            rows, starts = split_lines(part, sep)
+            heads.append(Head(sep, rows, starts, layout.find_header(rows, mentioned, options)))
+        best = max(heads, key=Head.rank)
+        if best.header and best.header[:2] == (max(len(set(mentioned)), 2), 0):
+            break
+    return best
+
+
+def split_lines(lines: list[str], sep: str) -> tuple[list[list[str]], list[int]]:
+    if sep == " ":
+        lines = [line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines]
+    reader, rows, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], [0]
+    with suppress(csv.Error):  # at a very long cell
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+    return rows, starts
 
 
 def full_header(

@@ -16,6 +16,8 @@ from fastreg._sources.scan import Scan, option
 Row = Sequence[str]
 
 HEADER_SEARCH_ROWS = 200
+_RULE = r"[-=_+:|─ ]*[-=_─]{3}[-=_+:|─ ]*"
+_VALUE = r"(?i)\s*(?!1/[a-z]|10\^)([<>~$€£¥+−-]? ?([.,]?\d|inf(inity)?$)|#\w|n\.\w\.)"
 
 
 class Header(NamedTuple):
@@ -29,9 +31,8 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Row], mentioned: Sequence[str], options: Scan) -> Header | None:
     """The first row with most of the mentioned names, else the first as wide as the table."""
     wanted = set(map(_fold, mentioned))
-    widths = {
-        at: count for at, row in enumerate(rows) if (count := sum(map(bool, map(str.strip, row))))
-    }
+    filled = (sum(map(bool, map(str.strip, row))) for row in rows)
+    widths = {at: count for at, count in enumerate(filled) if count}
     if not widths:
         return None
     if options.names:
@@ -59,11 +60,8 @@ def first_data_row(
     if header is None:
         raise DataError(f"{label} is empty: it has no header and no rows.")
     numeric = [is_number(cell) for cell in header.names if cell.strip()]
-    is_doubtful = (
-        is_sought
-        or header.row > 0
-        or any(re.search(r"\d\.\d", name) and is_number(name) for name in header.names)
-    )
+    has_fractions = any(re.search(r"\d\.\d", name) and is_number(name) for name in header.names)
+    is_doubtful = is_sought or header.row > 0 or has_fractions
     if not (header.matches or options.names) and (any(numeric) if is_doubtful else all(numeric)):
         line = (options.skip or 0) + header.row + 1
         raise DataError(
@@ -73,9 +71,7 @@ def first_data_row(
         )
     start = header.row + 1
     for at, row in enumerate(rows[start : start + 3], start):
-        if re.fullmatch(r"[-=_+:|─ ]*[-=_─]{3}[-=_+:|─ ]*", " ".join(row)[:999]) or _is_units(
-            row, rows[at + 1 :], options
-        ):
+        if re.fullmatch(_RULE, " ".join(row)[:999]) or _is_units(row, rows[at + 1 :], options):
             start = at + 1
         elif "".join(row).strip():
             break
@@ -84,24 +80,17 @@ def first_data_row(
 
 def _is_units(row: Row, below: Sequence[Row], options: Scan) -> bool:
     """Whether it has words above columns of numbers, and nothing that a row of data would have."""
-    if any(
-        re.match(
-            r"(?i)\s*(?!1/[a-z]|10\^)([<>~$€£¥+−-]? ?([.,]?\d|inf(inity)?$)|#\w|n\.\w\.)", cell
-        )
-        or cell.strip() in (options.na or ())
-        for cell in row
-        if cell
-    ):
-        return False
-    columns = [
-        (cell, [each[at] for each in below if at < len(each)])
-        for at, cell in enumerate(row)
-        if not is_blank(cell)
-    ]
-    is_above_numbers = any(
-        2 * sum(map(is_number, cells)) > sum(not is_blank(c) for c in cells) for _, cells in columns
-    )
-    return len(row) > 1 and is_above_numbers and not any(cell in cells for cell, cells in columns)
+    above_numbers = []
+    for at, cell in enumerate(row):
+        if re.match(_VALUE, cell) or (cell and cell.strip() in (options.na or ())):
+            return False
+        if not is_blank(cell):
+            cells = [each[at] for each in below if at < len(each) and not is_blank(each[at])]
+            if cell in cells:
+                return False
+            above_numbers.append(2 * sum(map(is_number, cells)) > len(cells))
+    # One word among numbers, beside a label, is as likely a faulty row of data.
+    return len(row) > 1 and (above_numbers == [True] or sum(above_numbers) > 1)
 
 
 def is_note(row: Row, example: Row) -> bool:
@@ -132,9 +121,8 @@ def respelled(header: Row, mentioned: Sequence[str]) -> list[str]:
 def _uncommented(row: Row, wanted: set[str]) -> list[str]:
     """Without the # that np.savetxt writes, unless it is part of a name such as "# of rooms"."""
     bare = row[0].removeprefix("#")
-    is_comment = _fold(bare) in wanted or (
-        re.fullmatch(r" \S+", bare) and _fold(row[0]) not in wanted
-    )
+    is_one_word = re.fullmatch(r" \S+", bare) and _fold(row[0]) not in wanted
+    is_comment = is_one_word or _fold(bare) in wanted
     return [bare if is_comment else row[0], *row[1:]]
 
 

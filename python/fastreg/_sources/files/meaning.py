@@ -23,6 +23,7 @@ _DATES = {"date", "day first", "month first", "day or month", "odd date", "state
 _DURATIONS = {"elapsed", "hours or minutes"}
 _WORDS = {"word", "code", "boolean", "month", "hours or minutes"}
 _FAMILIES = {"a number": _NUMBERS, "a date": _DATES, "an elapsed time": _DURATIONS}
+_FAMILIES["TRUE or FALSE"] = {"boolean"}
 _MEASURE = r"([a-z]{1,4} |[<>~≈] ?|)[-+−]?\d[\d.,]*( ?[^\d\s+:.,-][^\s:-]{0,7}|)"
 _MOST_LEVELS_WITH_UNITS = 12
 
@@ -48,18 +49,15 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
     name, stated, counts = column.name, column.options.date_format, column.counts
     kinds, known = counts.keys() - _MISSING, (request.levels or {}).get(name, frozenset())
     is_numeric = name in request.numeric
-    is_glance = request.is_new_data and not (
-        column.is_factor or is_numeric
-    )  # only its kind matters
+    is_glance = request.is_new_data and not (column.is_factor or is_numeric)  # only a kind matters
     stated_as_numbers = "stated" in kinds and is_number(column.first["stated"].text)
     if stated_as_numbers and column.count(_NUMBERS) > counts["stated"]:
         kinds.remove("stated")  # they fit a format such as %Y%m%d by chance
     if "error" in kinds and not column.is_text:
         advice = _na(column.first["error"].text, others, _MISSING)
         raise column.refusal("error", f"an error. Correct it; if it means missing, use {advice}.")
-    if column.is_text or (
-        not stated and any(isinstance(x, str) and not is_padded(x) for x in known)
-    ):
+    was_text = not stated and any(isinstance(x, str) and not is_padded(x) for x in known)
+    if column.is_text or was_text:
         return _text(column, known, others, is_glance)
     if not kinds:
         is_clear = counts.keys() <= ({"blank", _BARE_NA} if column.options.na is None else set())
@@ -202,9 +200,7 @@ def _has_units(column: Evidence) -> bool:
 def _misfit(column: Evidence, kinds: set[str], is_numeric: bool, others: Columns) -> DataError:
     """The refusal of the first cell that is not of the kind that most are."""
     may_be_text = not (is_numeric or "amount" in kinds or _has_units(column))
-    families = (
-        _FAMILIES | {"TRUE or FALSE": {"boolean"}} | ({"a word": _WORDS} if may_be_text else {})
-    )
+    families = _FAMILIES | ({"a word": _WORDS} if may_be_text else {})
     usual = max(families, key=lambda family: column.count(families[family]))
     kind = column.earliest(kinds - families[usual])
     text, places, row, beside, _ = column.first[kind]
@@ -232,14 +228,8 @@ def _misfit(column: Evidence, kinds: set[str], is_numeric: bool, others: Columns
 
 def _na(text: str, columns: Columns, kinds: Collection[str]) -> str:
     """Advice to use `na`. Among labels that replaces the usual spellings, so it names them too."""
-    labels = [
-        each for each in columns if each.is_factor or each.count(_WORDS) > each.count(_NUMBERS)
-    ]
-    usual = [
-        each.first[kind].text
-        for each in labels
-        for kind in sorted({*kinds} - {"gap", _QUOTED_NA})
-        if kind in each.first
-    ]
+    labels = [c for c in columns if c.is_factor or c.count(_WORDS) > c.count(_NUMBERS)]
+    kinds = sorted({*kinds} - {"gap", _QUOTED_NA})
+    usual = [each.first[kind].text for each in labels for kind in kinds if kind in each.first]
     stated = next(iter(columns)).options.na
     return option("na", *dict.fromkeys([text, *(usual if stated is None else stated)]))

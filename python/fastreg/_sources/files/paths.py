@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import glob
 import gzip
 import io
@@ -93,25 +94,17 @@ class Entry:
 @contextmanager
 def open_text(entry: Entry) -> Iterator[TextIO]:
     """With every line end as \\n."""
-    encoding = entry.options.encoding or (
-        "utf-16" if entry.start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-    )
-    codec = (
-        "utf-8-sig"
-        if re.fullmatch("(?i)utf.?8", encoding) and entry.start[:3] == b"\xef\xbb\xbf"
-        else encoding
-    )
+    has_utf16_mark = entry.start[:2] in (b"\xff\xfe", b"\xfe\xff")
+    encoding = entry.options.encoding or ("utf-16" if has_utf16_mark else "utf-8")
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
         with entry.open() as file, io.TextIOWrapper(file, codec) as text:
             yield text
     except UnicodeError as error:
         line = 1
-        with (
-            suppress(UnicodeError),
-            entry.open() as file,
-            io.TextIOWrapper(file, codec, "replace") as text,
-        ):
-            line = next((at for at, each in enumerate(text, 1) if "\ufffd" in each), 1)
+        with suppress(UnicodeError), entry.open() as file:
+            lines = io.TextIOWrapper(file, codec, "replace")
+            line = next((at for at, each in enumerate(lines, 1) if "\ufffd" in each), 1)
         raise DataError(
             f"{entry.label}, line {line} is not {encoding} text. State the encoding, as "
             f"in {option('encoding', 'gbk')} for Chinese, or cp1252 for Western European."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -37,10 +37,7 @@ _OTHER_FORMATS = {
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00": ("a Stata file", "pandas.read_stata(path)"),
     rb"\$FL[23]": ("an SPSS file", "pandas.read_spss(path)"),
     rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*": ("a SAS file", "pandas.read_sas(path)"),
-    rb"ORC[^ -~\t]|ORC.{0,20}[\x00-\x08]": (
-        "an ORC file",
-        'pyarrow.dataset.dataset(path, format="orc")',
-    ),
+    rb"ORC([^ -~\t]|.{0,20}[\x00-\x08])": ("an ORC file", "pyarrow.orc.read_table(path)"),
     rb"SQLite format 3": ("an SQLite database", "sqlite3.connect(path).execute(query)"),
     rb"\s*\[\s*\{": ("a JSON array", "pandas.read_json(path)"),
 }
@@ -65,12 +62,11 @@ class FileSource(Source):
             if key in self._mentioned
             or any(e.partition.get(key, value) != value for e in self._entries)
         ]
-        return [*filter(None, header), *(key for key in partitions if key not in header)]
+        return _joined_names(header, partitions)
 
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
-        return with_progress(
-            read_ahead(self._checked(request)), progress, lambda: self._expected_rows(request)
-        )
+        batches = read_ahead(self._checked(request))
+        return with_progress(batches, progress, lambda: self._expected_rows(request))
 
     def _checked(self, request: Request) -> Generator[Batch]:
         """The batches, and then a refusal if some rows are the totals of others."""
@@ -92,15 +88,15 @@ class FileSource(Source):
         columns, self._fractions = self._columns(request), set()
         unsure: dict[str, Meaning] = {}
         for chunk in self._chunks(request):
-            self._learn(chunk, columns)
+            _learn(chunk, columns)
             try:
-                meanings = self._meanings(chunk, columns, request)
+                meanings = _meanings(chunk, columns, request)
                 is_settled = request.restartable or all(each.is_sure for each in meanings.values())
             except DataError:
                 is_settled = False
             if not is_settled or _differ(unsure, meanings):
                 columns = self._surveyed(request)
-                meanings = self._meanings(chunk, columns, request)
+                meanings = _meanings(chunk, columns, request)
                 if _differ(unsure, meanings):
                     raise ReadAgain
             unsure |= {name: each for name, each in meanings.items() if not each.is_sure}
@@ -129,7 +125,7 @@ class FileSource(Source):
         if not all(column.is_complete for column in columns.values()):
             self._fractions = set()  # this evidence starts from nothing
             for chunk in self._chunks(request):
-                self._learn(chunk, columns)
+                _learn(chunk, columns)
             self._keep(columns)
         return columns
 
@@ -137,33 +133,14 @@ class FileSource(Source):
         for name, column in columns.items():
             column.is_complete, self._evidence[name, column.is_factor] = True, column
 
-    @staticmethod
-    def _learn(chunk: Chunk, columns: dict[str, Evidence]) -> None:
-        for name, cells in chunk.columns.items():
-            if isinstance(cells, Cells) and not columns[name].is_complete:
-                columns[name].add(chunk)
-
-    @staticmethod
-    def _meanings(
-        chunk: Chunk, columns: dict[str, Evidence], request: Request
-    ) -> dict[str, Meaning]:
-        texts = (name for name, cells in chunk.columns.items() if isinstance(cells, Cells))
-        return {name: meaning_of(columns[name], request, columns.values()) for name in texts}
-
     def _chunks(self, request: Request) -> Iterator[Chunk]:
-        first = self._first_file(request.columns)
-        files = (
-            _open(entry, self._mentioned) if at else first for at, entry in enumerate(self._entries)
-        )
-        return gathered(
-            chunk
-            for pair in zip(self._entries, files, strict=True)
-            for chunk in self._chunks_of(*pair, request)
-        )
+        return gathered(c for entry in self._entries for c in self._chunks_of(entry, request))
 
-    def _chunks_of(self, entry: Entry, file: File, request: Request) -> Iterator[Chunk]:
+    def _chunks_of(self, entry: Entry, request: Request) -> Iterator[Chunk]:
+        is_first = entry is self._entries[0]
+        file = self._first_file(request.columns) if is_first else _open(entry, self._mentioned)
         header = respelled(file.header, self._mentioned)
-        names = [*filter(None, header), *(key for key in entry.partition if key not in header)]
+        names = _joined_names(header, entry.partition)
         options, path_style = self._options, Style(".", "text")
         find_columns((*request.columns, *options.text, *options.ignore_case), names, entry.label)
         index = {name: at for at, name in enumerate(header)}
@@ -191,6 +168,21 @@ class FileSource(Source):
         rows = self._first_file(request.columns).expected_rows
         sizes = list(map(os.path.getsize, self.paths))
         return rows * sum(sizes) // sizes[0] if rows and sizes else None
+
+
+def _learn(chunk: Chunk, columns: dict[str, Evidence]) -> None:
+    for name, cells in chunk.columns.items():
+        if isinstance(cells, Cells) and not columns[name].is_complete:
+            columns[name].add(chunk)
+
+
+def _meanings(chunk: Chunk, columns: dict[str, Evidence], request: Request) -> dict[str, Meaning]:
+    texts = (name for name, cells in chunk.columns.items() if isinstance(cells, Cells))
+    return {name: meaning_of(columns[name], request, columns.values()) for name in texts}
+
+
+def _joined_names(header: list[str], partitions: Iterable[str]) -> list[str]:
+    return [*filter(None, header), *(key for key in partitions if key not in header)]
 
 
 def _differ(earlier: dict[str, Meaning], now: dict[str, Meaning]) -> bool:

@@ -98,13 +98,17 @@ def _field_of(part: str) -> str:
     return {2: "p", 3: "b"}.get(len(part), "B")
 
 
+def has_date(form: str) -> bool:
+    return bool(re.search("%[YyGdmbBjcx]", form))
+
+
 def as_iso(text: str, form: str) -> str:
     """A time in a stated format, as `read_times` takes it; "?" if there is no such time."""
     try:
         moment = datetime.datetime.strptime(text, form)
     except ValueError:
         return "?"
-    return (moment if re.search("%[YyGdmbBjcx]", form) else moment.time()).isoformat()
+    return (moment if has_date(form) else moment.time()).isoformat()
 
 
 def read_times(text: Any, order: str, are_dates: bool) -> tuple[Any, Any, Any]:
@@ -126,16 +130,12 @@ def _ticks(fields: Any) -> tuple[Any, Any, Any, Any]:
     parts = dict(zip((field.name for field in fields.type), fields.flatten(), strict=True))
 
     def number(name: str) -> Any:
-        return (
-            np.asarray(pc.utf8_lpad(pc.utf8_ltrim(parts[name], "+"), 1, "0").cast(pa.int64()))
-            if name in parts
-            else 0
-        )
+        if name not in parts:
+            return 0
+        return np.asarray(pc.utf8_lpad(pc.utf8_ltrim(parts[name], "+"), 1, "0").cast(pa.int64()))
 
     def has(name: str, pattern: str = ".") -> Any:
-        return (
-            np.asarray(pc.match_substring_regex(parts[name], pattern)) if name in parts else False
-        )
+        return name in parts and np.asarray(pc.match_substring_regex(parts[name], pattern))
 
     if "f" in parts:
         parts["f"] = pc.utf8_slice_codeunits(pc.utf8_rpad(parts["f"], 9, "0"), 0, 9)

@@ -141,10 +141,8 @@ class TotalsCheck:
         for kind in LABELS:  # where a label marks totals, nearly every row that has it is one
             own = chances[labels == kind]
             is_usual = (own < 1).sum(axis=0) >= 0.8 * max(len(own) - (len(own) > 2), 1)
-            if (
-                own[:, is_usual].prod()
-                < _CHANCE_WITH_LABELS * is_usual.sum() / runs.counts.any(axis=0).sum()
-            ):
+            share = is_usual.sum() / runs.counts.any(axis=0).sum()
+            if own[:, is_usual].prod() < _CHANCE_WITH_LABELS * share:
                 is_total |= (labels == kind) & (chances[:, is_usual] < 1).any(axis=1)
         if self._is_sampled:
             usual = runs.peaks[~runs.is_alone].max(axis=0, initial=0)
@@ -199,9 +197,8 @@ def _labels(batch: Batch, captions: Any, rows: Any) -> Any:
     for column in batch.columns.values():
         if isinstance(column, Labels):
             used, codes = np.unique(column.codes[rows], return_inverse=True)
-            texts.append(
-                (pa.array([str(column.levels[c]) if c >= 0 else "" for c in used.tolist()]), codes)
-            )
+            levels = [str(column.levels[code]) if code >= 0 else "" for code in used.tolist()]
+            texts.append((pa.array(levels, pa.string()), codes))
     for text, codes in texts:
         for kind, words in LABELS.items():
             found[matches(text, rf"[\s*(\[_=-]*({words})[\s*)\]）:：._=-]*")[codes]] = kind

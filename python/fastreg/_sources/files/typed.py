@@ -39,25 +39,22 @@ class ArrowFile(File):
         self.label_columns = self._saved.labels
 
     def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
-        names, options, rows = self._schema.names, self._entry.options, 0
+        names, rows = self._schema.names, 0
         stored = {name: names[at] for name, at in positions.items()}
+        size = max(1024, BATCH_CELLS // max(len(stored), 4))
         with self._open() as file:
-            for part in self._parts(
-                file, list(stored.values()), max(1024, BATCH_CELLS // max(len(stored), 4))
-            ):
-                columns = {
-                    name: self._saved.restored(key, part[key]) for name, key in stored.items()
-                }
-                for name in columns if options.na else ():
-                    columns[name] = _without_stated(columns[name], options)
-                for name in columns.keys() & options.ignore_case:
-                    columns[name] = Cells(
-                        columns[name].cast(pa.string()), Style(".", "text", True), options
-                    )
-                yield Chunk(
-                    columns,
-                    Places((f"{self._entry.label}, row", range(rows, rows := rows + len(part)))),
-                )
+            for part in self._parts(file, list(stored.values()), size):
+                columns = {name: self._column(name, key, part) for name, key in stored.items()}
+                lines = range(rows, rows := rows + len(part))
+                yield Chunk(columns, Places((f"{self._entry.label}, row", lines)))
+
+    def _column(self, name: str, key: str, part: Any) -> Any:
+        options, column = self._entry.options, self._saved.restored(key, part[key])
+        if options.na or name in options.ignore_case:
+            column = _without_stated(_without_views(column), options)
+        if name in options.ignore_case:
+            return Cells(column.cast(pa.string()), Style(".", "text", True), options)
+        return column
 
     def _schema_of(self, file: Any) -> Any:
         return self._reader(file).schema
@@ -68,9 +65,8 @@ class ArrowFile(File):
         return reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
 
     def _reader(self, file: Any) -> Any:
-        return (pa.ipc.open_file if self._entry.start[:6] == b"ARROW1" else pa.ipc.open_stream)(
-            file
-        )
+        is_file = self._entry.start.startswith(b"ARROW1")
+        return pa.ipc.open_file(file) if is_file else pa.ipc.open_stream(file)
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -78,17 +74,22 @@ class ArrowFile(File):
             with self._opener() as file:
                 yield file
         except (pa.ArrowException, OSError) as error:
-            kind = type(self).__name__.removesuffix("File")
-            raise DataError(
-                f"{self._entry.label} is not a readable {kind} file: {error}"
-            ) from error
+            kind, label = type(self).__name__.removesuffix("File"), self._entry.label
+            raise DataError(f"{label} is not a readable {kind} file: {error}") from error
+
+
+def _without_views(column: Any) -> Any:
+    """Polars saves text as views, which few of Arrow's functions take."""
+    if getattr(kind := column.type, "value_type", None) == pa.string_view():
+        return column.cast(pa.dictionary(kind.index_type, pa.string(), kind.ordered))
+    return column.cast(pa.string()) if kind == pa.string_view() else column
 
 
 def _without_stated(column: Any, options: Scan) -> Any:
     """With null for the numbers and labels that `na` names."""
     kind = getattr(column.type, "value_type", column.type)
     if kind in _TEXT_TYPES:
-        return without(column, pc.is_in(column, pa.array(options.na)))
+        return without(column, pc.is_in(column, pa.array(options.na or (), pa.string())))
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         values = np.asarray(column.cast(kind))
         codes = np.array(missing_codes(options), values.dtype if kind == pa.float32() else float)
@@ -131,23 +132,15 @@ class JsonLinesFile(File):
 
     def __init__(self, entry: Entry, mentioned: Sequence[str]) -> None:
         self._entry = entry
-        self.header = list(
-            {key: None for records, _ in self._blocks() for each in records for key in each}
-        )
+        keys = (key for records, _ in self._blocks() for each in records for key in each)
+        self.header = list(dict.fromkeys(keys))
 
     def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
         for records, lines in self._blocks():
-            columns = {}
+            columns, style = {}, Style(".", "text")
             for name, at in positions.items():
-                values = (each.get(self.header[at]) for each in records)
-                text = pa.array(
-                    [
-                        None if v is None else str(v).encode(errors="backslashreplace")
-                        for v in values
-                    ],
-                    pa.string(),
-                )
-                columns[name] = Cells(text, Style(".", "text"), self._entry.options)
+                text = [_utf8(each.get(self.header[at])) for each in records]
+                columns[name] = Cells(pa.array(text, pa.string()), style, self._entry.options)
             yield Chunk(columns, Places((f"{self._entry.label}, line", lines)))
 
     def _blocks(self) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
@@ -166,3 +159,8 @@ class JsonLinesFile(File):
                         "read other kinds of JSON with pandas.read_json."
                     ) from error
                 yield records, lines
+
+
+def _utf8(value: Any) -> bytes | None:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return None if value is None else str(value).encode("utf-8", "backslashreplace")

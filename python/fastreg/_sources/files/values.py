@@ -17,7 +17,7 @@ from fastreg._sources.files.cells import Cells, folded, missing_codes, without
 from fastreg._sources.files.chunk import Chunk
 from fastreg._sources.files.evidence import Evidence
 from fastreg._sources.files.meaning import Meaning
-from fastreg._sources.files.times import as_iso, read_times
+from fastreg._sources.files.times import as_iso, has_date, read_times
 from fastreg._sources.labels import as_level, as_levels, spelled_level
 
 
@@ -33,9 +33,8 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
     distinct, rows = cells.encoded
     is_missing = np.array(distinct.is_null())
     for kind in () if cells.style.is_text else meaning.missing.intersection(cells.kinds):
-        is_missing[cells.kinds[kind]] = [
-            text not in known for text in distinct.take(cells.kinds[kind]).to_pylist()
-        ]
+        at = cells.kinds[kind]
+        is_missing[at] = [text not in known for text in distinct.take(at).to_pylist()]
     text = without(distinct if meaning.kind == "text" else cells.typed, is_missing)
     if meaning.kind in ("dates", "durations"):
         return _times(chunk, column, meaning, text)
@@ -79,10 +78,9 @@ def _times(chunk: Chunk, column: Evidence, meaning: Meaning, text: Any) -> Numbe
         spelled, stated = text.to_pylist(), str(cells.options.date_format)
         for at in cells.kinds["stated"]:
             spelled[at] = as_iso(spelled[at], stated)
-        text, are_dates = pa.array(spelled, pa.string()), bool(re.search("%[YyGdmbBjcx]", stated))
-    times, has_zone, is_wrong = read_times(
-        text, form if are_dates else form.replace("%d", "%H"), are_dates
-    )
+        text, are_dates = pa.array(spelled, pa.string()), has_date(stated)
+    order = form if are_dates else form.replace("%d", "%H")
+    times, has_zone, is_wrong = read_times(text, order, are_dates)
     rows = cells.encoded[1]
     if is_wrong.any():
         column.witness("no such time", chunk, int(is_wrong[rows].argmax()))
@@ -95,9 +93,7 @@ def _timed(chunk: Chunk, column: Evidence, times: Any, has_zone: Any) -> Numbers
         if kind not in column.first and (found := ~np.isnat(times) & (has_zone == wanted)).any():
             column.witness(kind, chunk, int(found.argmax()))
     if column.first.keys() >= {"zone", "no zone"}:
-        zoned = column.first["zone"].text
-        raise column.refusal(
-            "no zone", f"with no time zone, unlike {zoned!r}. Give all of them one, or none."
-        )
+        cause = f"with no time zone, unlike {column.first['zone'].text!r}."
+        raise column.refusal("no zone", f"{cause} Give all of them one, or none.")
     numbers = array_numbers(times, column.name)
     return numbers._replace(time=Time.ZONED) if "zone" in column.first else numbers

@@ -23,6 +23,7 @@ from fastreg._sources.files.chunk import Chunk, File, Places
 from fastreg._sources.files.paths import Entry
 from fastreg._sources.scan import option
 
+_ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}
 _MERGED = rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'
 _NEVER_COMPUTED = (
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
@@ -48,63 +49,46 @@ class Workbook(File):
                     self._left = loaded.available_columns()[0].absolute_index
                 if best and best.matches == len(set(mentioned)):
                     break
-        self._first_row = skip + layout.first_data_row(
-            best, head, entry.label, options, bool(mentioned)
-        )
+        first = layout.first_data_row(best, head, entry.label, options, bool(mentioned))
         assert best is not None
-        self.header, self._place = best.names, f"{entry.label}, sheet {self._sheet!r}, line"
-        if len(self.header) != self._text.num_columns:
-            raise DataError(
-                f"{entry.label} has {self._text.num_columns} columns; give as many names."
-            )
+        self._first_row, self.header = skip + first, best.names
+        self._place = f"{entry.label}, sheet {self._sheet!r}, line"
+        if len(self.header) != (width := self._text.num_columns):
+            raise DataError(f"{entry.label} has {width} columns; give as many names.")
 
     def read(self, positions: Mapping[str, int], keep_gaps: bool) -> Iterator[Chunk]:
-        used = reduce(
-            np.logical_or, (matches(cells, r"(?s).*\S.*") for cells in self._text.columns)
-        )
-        rows = (self._first_row + np.flatnonzero(used[self._first_row :]))[
-            : self._entry.options.rows
-        ]
-        while len(rows) > 1 and layout.is_note(*_rows(self._text.take(rows[[-1, 0]]))):
+        text, first = self._text, self._first_row
+        used = reduce(np.logical_or, (matches(cells, r"(?s).*\S.*") for cells in text.columns))
+        rows = first + np.flatnonzero(used[first:])[: self._entry.options.rows]
+        while len(rows) > 1 and layout.is_note(*_rows(text.take(rows[[-1, 0]]))):
             rows = rows[:-1]
         if not len(rows):
             return
-        rows = np.arange(self._first_row, rows[-1] + 1) if keep_gaps else rows
-        markup = self._markup()
+        rows = np.arange(first, rows[-1] + 1) if keep_gaps else rows
+        origins, markup = {at: np.arange(len(text)) for at in positions.values()}, self._markup()
         for letters, line in re.findall(_NEVER_COMPUTED, markup):
-            if (
-                self._column(letters) in positions.values()
-                and self._first_row < int(line) <= rows[-1] + 1
-            ):
+            if (at := self._column(letters)) in origins and first < int(line) <= rows[-1] + 1:
                 raise DataError(
-                    f"{self._place} {int(line)}: column {self.header[self._column(letters)]} "
-                    "holds a formula with no stored value. Open the workbook in a spreadsheet "
-                    "program, and save it."
+                    f"{self._place} {int(line)}: column {self.header[at]} holds a formula with no "
+                    "stored value. Open the workbook in a spreadsheet program, and save it."
                 )
-        origins = {at: np.arange(len(self._text)) for at in positions.values()}
         for letters, top, end in re.findall(_MERGED, markup):  # each of its rows has its value
-            if self._column(letters) in origins and int(top) > self._first_row:
-                origins[self._column(letters)][int(top) : int(end)] = int(top) - 1
+            if (at := self._column(letters)) in origins and int(top) > first:
+                origins[at][int(top) : int(end)] = int(top) - 1
         with self._open() as book:
-            as_type = cache(lambda kind: _load(book, self._sheet, kind).to_arrow())
-            columns = {
-                name: self._cells(at, origins[at][rows], as_type) for name, at in positions.items()
-            }
-        caption = layout.caption_position(self.header, list(positions.values()))
-        yield Chunk(
-            columns,
-            Places((self._place, rows + 1)),
-            None if caption is None else self._text[caption].take(rows),
-        )
+            typed = cache(lambda kind: _load(book, self._sheet, kind).to_arrow())
+            columns = {n: self._cells(at, origins[at][rows], typed) for n, at in positions.items()}
+        caption = layout.caption_position(self.header, list(origins))
+        captions = None if caption is None else text[caption].take(rows)
+        yield Chunk(columns, Places((self._place, rows + 1)), captions)
 
     def _cells(self, at: int, rows: Any, as_type: Any) -> Cells:
         """As text, fastexcel rounds fractions and makes dates of durations."""
         text, floats = self._text[at].take(rows), as_type("float")[at].take(rows)
         is_stored = as_type("boolean")[at].take(rows).is_valid()  # as floats, it parses text too
         typed = without(text, is_stored)
-        exact = without(
-            floats, pc.or_(pc.invert(is_stored), pc.equal(floats, pc.floor(floats)))
-        ).cast(pa.string())
+        is_whole = pc.equal(floats, pc.floor(floats))
+        exact = without(floats, pc.or_(pc.invert(is_stored), is_whole)).cast(pa.string())
         if has_marks := matches(typed, r".*\d[.,]\d+").any():  # write stored fractions to suit them
             exact = pc.replace_substring_regex(exact, r"\.\d{3}$", r"\00")
         has_commas = (matches(typed, SPELLINGS[","]) & ~matches(typed, SPELLINGS["1,234"])).any()
@@ -114,36 +98,27 @@ class Workbook(File):
             spans = as_type("duration")[at].take(rows)
             days = np.asarray(spans.drop_null()) / np.timedelta64(1, "D")
             if len(days) and days.max() < (10_000 if days.min() < 1 else 366):  # no dates of 1900
-                text = pc.coalesce(
-                    pa.array([None if s is None else str(s) for s in spans.to_pylist()]), text
-                )
+                elapsed = [None if span is None else str(span) for span in spans.to_pylist()]
+                text = pc.coalesce(pa.array(elapsed), text)
         text = pc.replace_substring_regex(pc.coalesce(exact, text), r"(-\d\d) 00:00:00$", r"\1")
-        return Cells(
-            pc.replace_substring(text, "\r\n", "\n"),
-            Style(None if has_marks else "."),
-            self._entry.options,
-        )
+        text = pc.replace_substring(text, "\r\n", "\n")
+        return Cells(text, Style(None if has_marks else "."), self._entry.options)
 
     def _markup(self) -> bytes:
         """The sheet's XML, for what fastexcel gives as empty: merged cells, and bare formulas."""
         if b"xl/workbook.xml" not in self._bytes:
             return b""
         with zipfile.ZipFile(io.BytesIO(self._bytes)) as archive:
-            book, links = (
-                ElementTree.fromstring(archive.read(f"xl/{name}"))
-                for name in ("workbook.xml", "_rels/workbook.xml.rels")
-            )
-            sheet = next(
-                each for each in book.iterfind("{*}sheets/*") if each.get("name") == self._sheet
-            )
+            book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            sheet = next(s for s in book.iterfind("{*}sheets/*") if s.get("name") == self._sheet)
             link = next(value for key, value in sheet.items() if key.endswith("}id"))
             target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
             return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
     def _column(self, letters: bytes) -> int:
-        return int(
-            reduce(lambda number, letter: 26 * number + letter - 64, letters, 0) - 1 - self._left
-        )
+        number = reduce(lambda number, letter: 26 * number + letter - 64, letters, 0)
+        return int(number - 1 - self._left)
 
     def _sheets(self, names: list[str]) -> list[str]:
         wanted = self._entry.options.sheet
@@ -177,9 +152,7 @@ def _text_of(sheet: Any) -> Any:
     found = errors.errors if errors else []
     for error in found:
         (row, column), code = error.position, re.sub(r"\W", "", error.detail.rpartition("Error")[2])
-        cells(column)[row] = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}.get(
-            code, f"#{code.upper()}!"
-        )
+        cells(column)[row] = _ERRORS.get(code, f"#{code.upper()}!")
     for column in {error.position[1] for error in found}:
         text = text.set_column(column, str(column), pa.array(cells(column), pa.string()))
     return text
