@@ -224,7 +224,6 @@ def test_the_right_answer_on_every_entry_point(case):
         check(case, way)
 
 
-@pytest.mark.xfail(strict=True, reason="the first file's categories decide the baseline")
 def test_parquet_files_with_different_categories():
     assert fr.ols("y ~ g", stored("parquet", *CATEGORIES[::-1])).coef == approx(EFFECTS)
 

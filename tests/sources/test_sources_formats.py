@@ -150,6 +150,12 @@ def test_stated_codes_for_missing_in_typed_files(save):
     assert read(fr.scan("t", na=[-999, -9.9, "?"])) == expected
 
 
+def test_a_stated_code_leaves_the_categories_in_order():
+    labels = pd.Categorical(list("abc?abc"), list("c?ba"))
+    pd.DataFrame({"y": [1, 2, 4, 3, 5, 7, 9], "g": labels}).to_parquet("t")
+    assert fr.ols("y ~ g", fr.scan("t", na="?")).names == ["Intercept", "g[T.b]", "g[T.a]"]
+
+
 def test_options_on_text_as_polars_saves_it():
     text = pa.array(["?", "A"], pa.string_view())
     table = pa.table({"g": text, "c": pa.DictionaryArray.from_arrays([1, 0], text)})

@@ -43,8 +43,8 @@ class Chunk(NamedTuple):
     file_starts: tuple[int, ...] = ()
 
     def types(self) -> list[Any]:
-        each = (*self.columns.values(), self.captions)
-        return [c.style if isinstance(c, Cells) else getattr(c, "type", None) for c in each]
+        """Chunks can be joined if these are equal."""
+        return list(map(_type_of, (*self.columns.values(), self.captions)))
 
 
 class File(ABC):
@@ -80,6 +80,14 @@ def gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             cells, types = cells + size, own_types
     if held:
         yield _joined(held)
+
+
+def _type_of(column: Any) -> Any:
+    if isinstance(column, Cells):
+        return column.style
+    if getattr(kind := getattr(column, "type", None), "ordered", False):  # each declares an order
+        return kind, [part.dictionary for part in getattr(column, "chunks", [column])]
+    return kind
 
 
 def _joined(chunks: list[Chunk]) -> Chunk:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from fastreg._config import thread_count
 from fastreg._errors import DataError
-from fastreg._sources.files.cells import Cells, Style, missing_codes, without
+from fastreg._sources.files.cells import Cells, Style, missing_codes
 from fastreg._sources.files.chunk import Chunk, File, Places
 from fastreg._sources.files.paths import Entry, open_text
 from fastreg._sources.saved import SavedFrame
@@ -89,12 +89,13 @@ def _without_stated(column: Any, options: Scan) -> Any:
     """With null for the numbers and labels that `na` names."""
     kind = getattr(column.type, "value_type", column.type)
     if kind in _TEXT_TYPES:
-        return without(column, pc.is_in(column, pa.array(options.na or (), pa.string())))
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        values = np.asarray(column.cast(kind))
-        codes = np.array(missing_codes(options), values.dtype if kind == pa.float32() else float)
-        return without(column, np.isin(values, codes))
-    return column
+        is_missing = np.asarray(pc.is_in(column, pa.array(options.na or (), pa.string())))
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        codes = np.array(missing_codes(options), np.float32 if kind == pa.float32() else float)
+        is_missing = np.isin(np.asarray(column.cast(kind)), codes)
+    else:
+        return column
+    return column.take(pa.array(np.arange(len(column)), mask=is_missing))  # keeps categories' order
 
 
 class ParquetFile(ArrowFile):
