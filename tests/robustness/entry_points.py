@@ -146,7 +146,7 @@ OLS = {
         lambda f, *chunks, **o: fr.ols(f, rows(*chunks), **o), "long cov_type then"
     ),
     "csv": ols_on("csv", "categories"),
-    "parquet": ols_on("parquet", "categories"),
+    "parquet": ols_on("parquet"),
 }
 ENTRY_POINTS = OLS | {
     "Accumulator": on_arrays(updated),

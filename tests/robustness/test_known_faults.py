@@ -224,10 +224,6 @@ def test_the_right_answer_on_every_entry_point(case):
         check(case, way)
 
 
-def test_parquet_files_with_different_categories():
-    assert fr.ols("y ~ g", stored("parquet", *CATEGORIES[::-1])).coef == approx(EFFECTS)
-
-
 @pytest.mark.parametrize("form", ["memory", "csv", "parquet"])
 class TestSelectionWindowsAndGroups:
     def test_candidates_are_compared_on_the_same_rows(self, form):

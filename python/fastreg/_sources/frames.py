@@ -69,7 +69,7 @@ class TableSource(Source):
             locate, columns = shifted(origin, start), {}
             for name, vector in vectors.items():
                 part = vector if stop - start == rows else slice_rows(vector, start, stop)
-                columns[name] = _convert(part, name, request, locate)
+                columns[name] = requested_column(part, name, request, locate)
             return Batch(columns, stop - start, locate)
 
         # The core encodes text on all threads and across chunks.
@@ -92,7 +92,7 @@ class TableSource(Source):
         return {n: each if library_of(each) else as_vector(each, n) for n, each in found.items()}
 
 
-def _convert(vector: Any, name: str, request: Request, locate: Locate) -> Column:
+def requested_column(vector: Any, name: str, request: Request, locate: Locate) -> Column:
     categorical = name in request.categorical
     column = as_column(vector, name, categorical=categorical, locate=locate)
     if name in request.numeric:

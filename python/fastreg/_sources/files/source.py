@@ -23,7 +23,7 @@ from fastreg._sources.files.typed import ArrowFile, JsonLinesFile, ParquetFile
 from fastreg._sources.files.values import column_of
 from fastreg._sources.files.workbook import Workbook
 from fastreg._sources.flow import read_ahead, with_progress
-from fastreg._sources.frames import _convert
+from fastreg._sources.frames import requested_column
 from fastreg._sources.origin import Origin
 from fastreg._sources.scan import Scan
 
@@ -107,7 +107,7 @@ class FileSource(Source):
             found = {
                 name: column_of(chunk, columns[name], meanings[name], known.get(name, ()))
                 if name in meanings
-                else _convert(cells, name, request, chunk.places)
+                else requested_column(cells, name, request, chunk.places)
                 for name, cells in chunk.columns.items()
             }
             typed = {name: each for name, each in chunk.columns.items() if name not in meanings}
