@@ -3,6 +3,7 @@
 import datetime as dt
 import pickle
 import uuid
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -37,11 +38,12 @@ KEYS = PLAIN | {
     "categories of dates": pd.Categorical(MONTHS),
     "categories of zoned times": pd.Categorical(MONTHS.tz_localize("America/Lima")),
     "categories of durations": pd.Categorical(pd.to_timedelta([1, 2, 3], "h")),
-    "dateutil": MONTHS.tz_localize("dateutil/Europe/Paris"),
     "arrow": pd.array(MONTHS.date, pd.ArrowDtype(pa.date32())),
     "identifiers": [uuid.UUID(int=n) for n in range(3)],
     "tuples": [(1, "a"), (1, "b"), (2, "a")],
 }
+with suppress(AttributeError):  # old pandas cannot read the zones of new dateutil
+    KEYS["dateutil"] = MONTHS.tz_localize("dateutil/Europe/Paris")
 
 
 def frame(kind):
