@@ -7,7 +7,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
@@ -131,5 +130,7 @@ def aliases_of(level: Level) -> set[Level]:
         return {twin_of(level)}
     if not (parts := DURATION.fullmatch(level)):
         return {spelled_level(str(as_level(level)))}
+    from fractions import Fraction
+
     days, hours, minutes, seconds = (Fraction(each or 0) for each in parts.groups())
     return {as_level(days + ((seconds / 60 + minutes) / 60 + hours) / 24)}

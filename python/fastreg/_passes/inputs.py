@@ -22,7 +22,6 @@ from fastreg._sources.batch import Numbers, Source, Time
 from fastreg._sources.columns import as_numbers, is_frame
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
-from fastreg._sources.open import open_source
 from fastreg._sources.origin import Locate, Origin, index_of, row_place
 from fastreg._sources.series import library_of, only_column
 
@@ -67,6 +66,8 @@ def _is_formula(argument: Any) -> bool:
 
 
 def opened(data: Any, roles: Roles) -> Source:
+    from fastreg._sources.open import open_source  # a fit of arrays starts faster without
+
     check_in_step({"the data": data, **roles.given()})
     return open_source(data)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -184,6 +183,8 @@ def has_rows(values: Any) -> bool:
 
 def unknown_column(name: str, available: Iterable[str], where: str = "The data") -> DataError:
     """The error for a column that is not there, with the nearest names."""
+    import difflib
+
     names = {other.strip().casefold(): other for other in available}
     if nearest := difflib.get_close_matches(name.strip().casefold(), names, n=3):
         hint = f"Did you mean {' or '.join(repr(names[key]) for key in nearest)}?"

@@ -7,7 +7,6 @@ Values that `as_level` spells alike are one label. Two that may or may not be on
 from __future__ import annotations
 
 import datetime
-import decimal
 import math
 import numbers
 import re
@@ -116,6 +115,8 @@ def _days(duration: Any) -> Level:
         steps_per_day *= 1000
     if math.ulp(days) * steps_per_day < 1:
         return as_level(days)
+    import decimal
+
     return f"{decimal.Context(prec=30).divide(ticks, per_day):f}"
 
 
