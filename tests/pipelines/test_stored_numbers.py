@@ -122,3 +122,15 @@ def test_two_spellings_that_format_1_kept_apart_become_one_level():
     towns = [unicodedata.normalize("NFC", each.replace("-0308", "\u0308")) for each in towns]
     assert fit.coef == pytest.approx(fr.ols("y ~ x * town", DATA.assign(town=towns)).coef, 1e-13)
     assert len(fit.names) == 4
+
+
+def test_a_format_1_fit_knows_long_durations_by_their_rounded_days():
+    ticks = np.tile(np.random.default_rng(0).integers(10**16, 10**17, 40), 2)
+    y = np.arange(80.0) ** 2
+    sections = unpack(dumps(fr.ols("y ~ C(k)", {"k": ticks / 86_400e9, "y": y})), "")
+    old = unpack((FOLDER / "v1" / "fit-HC0.fastreg").read_bytes(), "")
+    description = json.loads(sections.description)
+    fields = json.loads(old.description)["details"]
+    description["details"] = {name: description["details"][name] for name in fields}
+    fit = loads(pack(sections._replace(description=json.dumps(description).encode(), version=1)))
+    assert_allclose(fit.predict({"k": ticks[:40].view("m8[ns]")}), (y[:40] + y[40:]) / 2)

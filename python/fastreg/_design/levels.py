@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -18,6 +19,7 @@ from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_l
 
 Order = frozenset[tuple[Level, ...]]
 """Runs of levels that the user put in order. A union, so the order of batches cannot matter."""
+_MANY_DAYS = re.compile(r"-?\d{3,}\.\d{9,}")
 DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
@@ -91,8 +93,9 @@ def _by_factor(keys: Iterable[Key]) -> dict[tuple[Any, int], set[Level]]:
 class Spellings:
     """Finds a fit's cells in data that types the levels otherwise, as a CSV file does "10"."""
 
-    def __init__(self, keys: Iterable[Key]) -> None:
-        self._levels = _by_factor(keys)
+    def __init__(self, keys: Iterable[Key], rounds: bool = False) -> None:
+        """With `rounds`, as in format 1, the days of a long duration may be off in the last bit."""
+        self._levels, self._rounds = _by_factor(keys), rounds
         self._aliases: dict[tuple[Any, int], dict[Level, set[Level]]] = defaultdict(dict)
         for factor, levels in self._levels.items():
             for level in levels:
@@ -119,6 +122,11 @@ class Spellings:
             value = int(level) if is_code else spelled_level(level)
         if value in levels:
             return value
+        if self._rounds and _MANY_DAYS.fullmatch(str(level)):
+            days = float(level)
+            for near in days, math.nextafter(days, math.inf), math.nextafter(days, -math.inf):
+                if near in levels:
+                    return near
         # Text such as 1.10 is not the fit's text 1.1.
         found = aliases.get(value if isinstance(value, str) else level, set())
         return next(iter(found)) if len(found) == 1 else level

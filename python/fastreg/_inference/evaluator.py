@@ -70,7 +70,7 @@ class ModelEvaluator:
 
     @cached_property
     def _spellings(self) -> Spellings:
-        return Spellings(self._known)
+        return Spellings(self._known, self.estimate.totals.design.rounds)
 
 
 @dataclass
