@@ -84,7 +84,7 @@ std::vector<ColumnView> HeldMatrix::views_of(const py::object& array, const py::
   ColumnView like{nullptr, values.strides(0), type_of(dtype), static_cast<int>(dtype.itemsize()),
                   is_swapped(dtype)};
   like.ticks_per_day = ticks_per_day;
-  if (!(like.ticks_per_day >= 0 && like.ticks_per_day < 1e30)) throw py::value_error("bad unit");
+  require(ticks_per_day == 0 || (ticks_per_day > 1e-15 && ticks_per_day < 1e30), "bad unit");
   std::vector<ColumnView> columns(width_of(values), like);
   for (py::ssize_t j = 0; j < std::ssize(columns); ++j) columns[j].data = column_of(values, j);
 

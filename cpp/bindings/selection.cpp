@@ -74,7 +74,10 @@ void bind_selection(py::module_ module) {
                              [](const Sweep& self) { return self.share(self.ss_residual()); })
       .def(
           "goodness",
-          [](const Sweep& self, int rank, double left) { return self.goodness(rank, left); },
+          [](const Sweep& self, int rank, double left) {
+            require(rank >= 0, "bad rank");
+            return self.goodness(rank, left);
+          },
           "rank"_a, "left"_a)
       .def("lengths", [](const Sweep& self) { return to_array(self.lengths()); })
       .def(

@@ -38,8 +38,9 @@ def interrupt(owner, name, work, *, leaves_threads=False):
     function, ticks = getattr(owner, name), itertools.count(1)
 
     # Signals that wait for a call to end count as one, so a deaf call never gets this far.
+    # Python drops an exception in a finalizer, and then a user would press again.
     def on_signal(*_):
-        if next(ticks) == 2:
+        if next(ticks) % 50 == 2:
             raise KeyboardInterrupt
 
     def start_timer(*arguments):
