@@ -53,7 +53,12 @@ class Native(NamedTuple):
             return self.values.reset_index(drop=True)
         if library is None:
             return pandas.Series(self.values.tolist())
-        return None if (array := self.to_arrow()) is None else array.to_pandas()
+        if (array := self.to_arrow()) is None:
+            return None
+        pa, kind = sys.modules["pyarrow"], array.type
+        if pa.types.is_dictionary(kind):  # Polars' codes are unsigned, which older pyarrow refuses
+            array = array.cast(pa.dictionary(pa.int64(), kind.value_type, kind.ordered))
+        return array.to_pandas()
 
     def to_polars(self) -> Any:
         polars, library = sys.modules["polars"], library_of(self.values)
