@@ -20,7 +20,6 @@ from fastreg._errors import DataError
 from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.responses import Responses, ResponseSums
 from fastreg._estimators.minimum_norm import exact_centre, minimum_norm_slopes
-from fastreg._format.table import unused_name
 from fastreg._optional import require
 from fastreg._passes.inputs import numbered
 from fastreg._passes.rows import MatrixRows
@@ -28,7 +27,7 @@ from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Totals, require_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import is_frame
+from fastreg._sources.columns import is_frame, unused_name
 
 if TYPE_CHECKING:
     from sklearn import base

@@ -15,10 +15,11 @@ from fastreg._errors import counted
 from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.coefficients import STATUSES, ManyFits
 from fastreg._estimators.many.key_index import KeyIndex, Keys, key_items
-from fastreg._format.table import Table, unused_name
+from fastreg._format.table import Table
 from fastreg._inference import distributions
 from fastreg._passes.runner import DEFAULTS
 from fastreg._passes.totals import require_rows
+from fastreg._sources.columns import unused_name
 
 
 class Fits:

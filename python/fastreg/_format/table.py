@@ -1,7 +1,7 @@
 """The type of every tabular result."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import Any, NoReturn
@@ -164,10 +164,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: plain(each) for name, each in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def unused_name(name: str, *taken: Container[str]) -> str:
-    """`name`, with underscores added until it is not taken."""
-    while any(name in names for names in taken):
-        name += "_"
-    return name

@@ -19,7 +19,7 @@ from fastreg._passes.rows import MatrixRows, Rows, TableRows, check_lengths
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source, Time
-from fastreg._sources.columns import as_numbers, is_frame
+from fastreg._sources.columns import as_numbers, is_frame, unused_name
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, row_place
@@ -102,8 +102,8 @@ def array_rows(X: Any, y: Any, roles: Roles = NO_ROLES, intercept: bool = True) 
     if responses and len(responses[0].values) != rows:
         check_lengths("X", rows, {"y": responses[0]})
     design, keys = _array_design(
-        predictors.values.shape[1] if predictors.values.ndim == 2 else _name_of(X) or 1,
-        _name_of(y) or "y",
+        predictors.values.shape[1] if predictors.values.ndim == 2 else name_of(X) or 1,
+        name_of(y) or "y",
         bool(intercept),
         (predictors.time, responses[0].time if responses else None),
     )
@@ -132,7 +132,7 @@ def columns_by_name(table: Any) -> dict[str, Any]:
     return TableSource(table, "X").vectors()
 
 
-def _name_of(vector: Any) -> str | None:
+def name_of(vector: Any) -> str | None:
     name = getattr(vector, "name", None)
     return name if isinstance(name, str) else None
 
@@ -150,17 +150,13 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(count))
 
 
-def _apart_from(names: tuple[str, ...], response: str) -> str:
-    return _apart_from(names, f"{response}_") if response in names else response
-
-
 @lru_cache(maxsize=64)
 def _array_design(
     columns: int | str, response: str, intercept: bool, times: tuple[Time | None, Time | None]
 ) -> tuple[Design, tuple[Key, ...]]:
     """Cached, since a small fit takes far less time than building its design."""
     names = (columns,) if isinstance(columns, str) else numbered(columns)
-    response = _apart_from(names, response)
+    response = unused_name(response, names)
     by_name = dict.fromkeys(names, times[0]) | {response: times[1]}
     keys = (CONSTANT, *(Key((name,)) for name in (*names, response)))
     return Design.from_columns(names, response, intercept, by_name), keys
@@ -169,7 +165,7 @@ def _array_design(
 def _frame_rows(X: Any, y: Any, roles: Roles, intercept: bool) -> Rows:
     columns, set_aside = columns_by_name(X), roles.columns()
     names = tuple(name for name in columns if name not in set_aside)
-    response = _apart_from(tuple(columns), _name_of(y) or "y")
+    response = unused_name(name_of(y) or "y", columns)
     design = Design.from_columns(names, response, intercept, None)
     source = TableSource(columns if y is None else columns | {response: y}, "X")
     return TableRows(design, source, roles, response=y is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -276,3 +276,10 @@ def _stray_value(name: str, word: object, place: str, usual: str = "numbers") ->
         f"{name} holds {usual}, but also {word!r} in {place}. Correct that value or make it "
         f"missing; if the column is a factor, write C({name})."
     )
+
+
+def unused_name(name: str, *taken: Container[str]) -> str:
+    """`name`, with underscores added until it is not taken."""
+    while any(name in names for names in taken):
+        name += "_"
+    return name

@@ -17,15 +17,14 @@ from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError, some_of
 from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
 from fastreg._estimators.many.memory import require_memory, state_bytes
-from fastreg._format.table import unused_name
 from fastreg._formula.terms import Variable
-from fastreg._passes.inputs import is_table
+from fastreg._passes.inputs import is_table, name_of
 from fastreg._passes.rows import MatrixRows, Rows, check_lengths
 from fastreg._passes.runner import PassOptions, each
 from fastreg._passes.totals import Totals, require_rows, sum_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import as_numbers, missing_rows, slice_column
+from fastreg._sources.columns import as_numbers, missing_rows, slice_column, unused_name
 from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, shifted
 from fastreg._sources.series import library_of
@@ -46,7 +45,7 @@ class Responses(NamedTuple):
     def of(cls, Y: Any) -> Responses:
         """The columns of an array, or of a frame by name."""
         if library_of(Y) and not is_table(Y):
-            Y = {name if isinstance(name := getattr(Y, "name", None), str) else "y1": Y}
+            Y = {"y1" if (name := name_of(Y)) is None else name: Y}
         if is_table(Y):
             vectors = TableSource(Y, "Y").vectors()
             locate = Origin(index := index_of(vectors.values()), {})
