@@ -34,9 +34,21 @@ double rounded(Operation operation, DD a, double b) {
       return std::log(a.hi);
     case Operation::kLog10:
       return std::log10(a.hi) + (a.lo ? a.lo / a.hi * std::numbers::log10e : 0);
+    case Operation::kAsinh:
+      return std::asinh(a.hi);
+    case Operation::kSin:
+      return a.lo ? std::sin(a.hi) * std::cos(a.lo) + std::cos(a.hi) * std::sin(a.lo)
+                  : std::sin(a.hi);
+    case Operation::kCos:
+      return a.lo ? std::cos(a.hi) * std::cos(a.lo) - std::sin(a.hi) * std::sin(a.lo)
+                  : std::cos(a.hi);
     default:
       return std::log1p(a.hi) + (a.lo ? a.lo / (1 + a.hi) : 0);
   }
+}
+
+bool is_comparison(Operation operation) {
+  return operation >= Operation::kLess && operation <= Operation::kNotEqual;
 }
 
 // BadValue's problem, for finite operands that gave no finite result.
@@ -92,8 +104,9 @@ Calculator::Result Calculator::run(const Program& program, RowSpan rows, int col
 }
 
 void Calculator::push(const Step& step) {
-  auto& [values, is_constant] = stack_[depth_++];
-  if ((is_constant = step.operation == Operation::kConstant)) return fill(values, step.constant);
+  auto& [values, is_constant, is_input] = stack_[depth_++];
+  is_input = step.operation == Operation::kInput, is_constant = !is_input;
+  if (is_constant) return fill(values, step.constant);
   const ColumnView& input = program_->inputs[step.input];
   const Range range = kernel_.load.load(input, rows_, 0, values.hi);
   std::fill(values.hi + count_, values.hi + padded_, 1.0);
@@ -123,11 +136,12 @@ void Calculator::apply(Operation operation) {
     }
   }
   std::swap(a.values, result_);
-  a.is_constant = a.is_constant && b.is_constant;
+  a.is_constant = a.is_constant && b.is_constant, a.is_input = false;
 }
 
 // For one operand, `b` is `a`.
 void Calculator::compute(Operation operation, const Operand& a, const Operand& b, DDSpan out) {
+  if (is_comparison(operation)) return compare(operation, a, b, out);
   const ConstDDSpan x = a.values, y = b.values;
   switch (operation) {
     case Operation::kAdd:
@@ -166,6 +180,25 @@ void Calculator::compute(Operation operation, const Operand& a, const Operand& b
       }
       fill(out, 1);
       for (int r = 0; r < count_; ++r) out.hi[r] = rounded(operation, x[r], y.hi[r]);
+  }
+}
+
+// Two columns compare exactly, to the nanosecond. Anything else compares as doubles, so that
+// x / 10 == 0.3 holds for x = 3, as it does in R and NumPy.
+void Calculator::compare(Operation operation, const Operand& a, const Operand& b,
+                         DDSpan out) const {
+  using enum Operation;
+  const double below = operation == kLess || operation == kLessOrEqual || operation == kNotEqual;
+  const double above =
+      operation == kGreater || operation == kGreaterOrEqual || operation == kNotEqual;
+  const double equal =
+      operation == kLessOrEqual || operation == kGreaterOrEqual || operation == kEqual;
+  const ConstDDSpan x = a.values, y = b.values;
+  const bool exactly = a.is_input && b.is_input;
+  for (int r = 0; r < padded_; ++r) {
+    const double gap = (x.hi[r] - y.hi[r]) + (exactly ? x.lo[r] - y.lo[r] : 0);
+    const double rounding = 0x1p-100 * std::abs(x.hi[r]);  // of times in days
+    out.set(r, {gap > rounding ? above : gap < -rounding ? below : equal});
   }
 }
 

@@ -28,12 +28,13 @@ class Calculator {
  private:
   struct Operand {
     DDSpan values;
-    bool is_constant = false;
+    bool is_constant = false, is_input = false;
   };
 
   void push(const Step& step);
   void apply(Operation operation);
   void compute(Operation operation, const Operand& a, const Operand& b, DDSpan out);
+  void compare(Operation operation, const Operand& a, const Operand& b, DDSpan out) const;
   void raise(ConstDDSpan base, double exponent, DDSpan out);
   void fill(DDSpan out, double value) const;
   bool is_finite(ConstDDSpan values) const;

@@ -39,7 +39,11 @@ GRAMMAR = {
     ],
     "factor": ["g", "C(<column>)", "C(<column>, ref=<level>)"],
     "level": ['"q"', "''", "TRUE", "<number>", "-<number>", '"2024-01-02"'],
-    "call": [f"{name}(<sum>)" for name in ("I", "log", "log10", "log1p", "exp", "sqrt", "abs")],
+    "call": [
+        *(f"{name}(<sum>)" for name in ("I", "log", "log10", "log1p", "exp", "sqrt", "abs")),
+        *("asinh(<sum>)", "sin(<sum>)", "cos（<sum>）", "I(<sum> <comparison> <sum>)"),
+    ],
+    "comparison": ["<", "<=", ">", ">=", "==", "!="],
     "sum": [
         *("<column>", "<column>", "<column>", "<column>", "<number>", "<call>", "-<sum>"),
         *("(<sum>)", "<sum> <operator> <sum>", "<sum> <operator> <number>"),

@@ -16,8 +16,13 @@ _HIGHEST_DEGREE = 1024
 class Operator(Enum):
     """The core's operation codes, which follow `_INPUT` and `_CONSTANT`."""
 
-    NEGATE, ABS, SQRT, EXP, LOG, LOG10, LOG1P = range(2, 9)
-    ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER = range(9, 14)
+    NEGATE, ABS, SQRT, EXP, LOG, LOG10, LOG1P, ASINH, SIN, COS = range(2, 12)
+    ADD, SUBTRACT, MULTIPLY, DIVIDE = range(12, 16)
+    LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL, EQUAL, NOT_EQUAL, POWER = range(16, 23)
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(self.value >= Operator.ADD.value)
 
 
 FUNCTIONS: dict[str, Operator | None] = {
@@ -27,6 +32,9 @@ FUNCTIONS: dict[str, Operator | None] = {
     "exp": Operator.EXP,
     "sqrt": Operator.SQRT,
     "abs": Operator.ABS,
+    "asinh": Operator.ASINH,
+    "sin": Operator.SIN,
+    "cos": Operator.COS,
     "I": None,
 }
 OPERATORS = {
@@ -35,6 +43,14 @@ OPERATORS = {
     "*": Operator.MULTIPLY,
     "/": Operator.DIVIDE,
     "^": Operator.POWER,
+}
+COMPARISONS = {
+    "<": Operator.LESS,
+    "<=": Operator.LESS_OR_EQUAL,
+    ">": Operator.GREATER,
+    ">=": Operator.GREATER_OR_EQUAL,
+    "==": Operator.EQUAL,
+    "!=": Operator.NOT_EQUAL,
 }
 
 Step = str | float | Operator | None
@@ -98,7 +114,7 @@ class Expression(NamedTuple):
             if not isinstance(step, Operator):
                 stack.append((at, Counter([range(at, at + 1)] * isinstance(step, str))))
                 continue
-            second, right = stack.pop() if step in OPERATORS.values() else (at, Counter())
+            second, right = stack.pop() if step.is_binary else (at, Counter())
             start, left = stack.pop()
             exponent = steps[second] if at == second + 1 else None
             if step is Operator.MULTIPLY:

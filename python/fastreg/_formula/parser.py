@@ -7,7 +7,15 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from fastreg._errors import DataError
-from fastreg._formula.expressions import FUNCTIONS, OPERATORS, Expression, Operator, Step
+from fastreg._formula.expressions import (
+    COMPARISONS,
+    FUNCTIONS,
+    OPERATORS,
+    Expression,
+    Operator,
+    Step,
+)
+from fastreg._formula.fullwidth import with_ascii_signs
 from fastreg._formula.terms import MAX_INTERACTION, Formula, Operation, Variable
 from fastreg._formula.tokens import Token, arithmetic_text, error_at, quoted, tokenize
 from fastreg._sources.labels import level_text
@@ -16,9 +24,10 @@ MAX_LENGTH = 300_000
 """Characters in a formula: room for 4,096 names of 70 characters."""
 MAX_NESTING = 32
 MAX_DEGREE = 32
+CALLS = frozenset([*FUNCTIONS, "C", "poly"])
 
 _BACKTICKS = "Put a column name with spaces, symbols or a leading digit in `backticks`."
-_NEW_COLUMN = "Comparisons and logic are not supported; compute the column in the data."
+_LOGIC = "Multiply comparisons for both, as in I((a > 0) * (a < 1)), and add them for either."
 _SYMBOL_REMEDIES = {
     "/": "Write I(a / b) for a ratio, or a + a:b for nesting.",
     "%in%": "Write a:b for nesting.",
@@ -28,12 +37,15 @@ _SYMBOL_REMEDIES = {
     "string": "Column names go in `backticks`, not in quotes.",
     "name": _BACKTICKS,
     "number": _BACKTICKS,
-    **dict.fromkeys(["<", ">", "<=", ">=", "==", "!=", "&", "!"], _NEW_COLUMN),
+    "&": _LOGIC,
+    "!": "Write I(a == 0) for the opposite of a.",
+    **dict.fromkeys([*COMPARISONS, "="], "A comparison goes inside I(), as in I(x == 1)."),
 }
 _FUNCTION_REMEDIES = {
     "offset": "Subtract the offset from the response, as in I(y - z) ~ x.",
     "log2": "Write I(log(x) / log(2)).",
     "ln": "Write log(x).",
+    **dict.fromkeys(["arcsinh", "np.arcsinh"], "Write asinh(x)."),
     "Q": _BACKTICKS,
     "cbind": "Fit several responses with ols_multi.",
     **dict.fromkeys(["factor", "as.factor", "relevel", "c"], 'Write C(g) or C(g, ref="b").'),
@@ -54,7 +66,7 @@ def parse_formula(text: str) -> Formula:
             f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. "
             'Write "." for all the other columns.'
         )
-    formula = _Parser(text).formula()
+    formula = _Parser(with_ascii_signs(text, CALLS)).formula()
     formula.expand()  # refuses a blow-up before any data is opened
     return formula
 
@@ -70,9 +82,9 @@ def parse_variable(text: str) -> Variable:
 class _Cursor:
     """A position in the tokens, with the means to advance and to report an error there."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tokens: list[Token] | None = None) -> None:
         self._text = text
-        self._tokens = tokenize(text)
+        self._tokens = tokens or tokenize(text)
         self._index = 0
         self._depth = 0
 
@@ -124,7 +136,7 @@ class _Cursor:
         return found
 
 
-class _VariableParser(_Cursor):
+class VariableParser(_Cursor):
     """Columns and calls, inside which the operators mean arithmetic."""
 
     def variable(self) -> Variable:
@@ -201,6 +213,21 @@ class _VariableParser(_Cursor):
             )
         return Variable(identity, text, base.expression, degree)
 
+    def _comparison(self) -> list[Step]:
+        """Arithmetic, or two sides that give 1 where they compare so, and otherwise 0."""
+        steps = self._arithmetic()
+        if token := self._accept(*COMPARISONS):
+            if self._next.kind == "string":
+                self._fail(
+                    self._next,
+                    "Comparisons take numbers, and dates as days since 1970-01-01. For a level "
+                    'write C(g, ref="b"), or compute the column in the data.',
+                )
+            steps += [*self._arithmetic(), COMPARISONS[token.kind]]
+            if self._next.kind in (*COMPARISONS, "|"):
+                self._unexpected("')'", _LOGIC)
+        return steps
+
     def _arithmetic(self) -> list[Step]:
         return self._chain(lambda: self._chain(self._signed, "*", "/"), "+", "-")
 
@@ -225,7 +252,7 @@ class _VariableParser(_Cursor):
         call: list[Step] = [self._function()] if self._at_call() else []
         if self._accept("("):
             with self._nested():
-                steps = self._arithmetic()
+                steps = self._comparison()
             one_argument = "Functions take one argument; for a base write I(log(x) / log(2))."
             self.expect(")", "')'", one_argument if call and self._next.kind == "," else "")
             return steps + call
@@ -244,7 +271,7 @@ class _VariableParser(_Cursor):
         return FUNCTIONS[token.value]
 
 
-class _Parser(_VariableParser):
+class _Parser(VariableParser):
     """The whole formula, in which the operators combine terms."""
 
     def __init__(self, text: str) -> None:

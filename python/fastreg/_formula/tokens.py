@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from fastreg._errors import DataError
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CONTEXT = 40
+_SPACED = ("+", "-", "*", "<", "<=", ">", ">=", "==", "!=")
 
 
 class Token(NamedTuple):
@@ -31,11 +33,15 @@ class Token(NamedTuple):
     position: int
 
 
-def tokenize(text: str) -> list[Token]:
-    """The tokens of `text`, closed by one of kind "end"."""
-    tokens = []
-    for match in _TOKEN.finditer(text):
-        value, position = match.group(), match.start()
+def tokenize(text: str, ready: Mapping[int, Token] = MappingProxyType({})) -> list[Token]:
+    """The tokens of `text`, closed by one of kind "end". Those in `ready` are taken as they are."""
+    tokens, end = [], 0
+    while match := _TOKEN.search(text, end):
+        value, position, end = match.group(), match.start(), match.end()
+        if position in ready:
+            tokens.append(ready[position])
+            end = position + len(ready[position].value)
+            continue
         kind = match.lastgroup or ("^" if value == "**" else value)
         if kind in ("`", '"', "'"):
             raise error_at(text, position, f"This {kind} is never closed.")
@@ -79,7 +85,7 @@ def arithmetic_text(tokens: Sequence[Token], power: str | None = None) -> str:
             value = repr(float(value)).removesuffix(".0")
         elif kind == "^":
             value = power or value
-        elif kind in ("+", "-", "*") and previous in ("name", "number", ")"):
+        elif kind in _SPACED and previous in ("name", "number", ")"):
             value = f" {kind} "
         pieces.append(value)
         previous = kind
