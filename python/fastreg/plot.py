@@ -109,7 +109,7 @@ def qq(
 def influence(
     fit: Fit | Diagnostics, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
-    """Studentised residuals against leverage, with Cook's contours and the leading rows' numbers.
+    """`rstandard` against leverage, with Cook's contours and the leading rows' numbers.
 
     >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
     >>> fr.plot.influence(fr.ols(x, y), x, y).get_xlabel()

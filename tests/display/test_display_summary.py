@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import fastreg as fr
-from fastreg._display.summary import equation
+from fastreg._diagnostics.fit_view import fit_view
+from fastreg._display.summary import equation, fit_summary
 
 X = np.array([1.0, 2, 3, 4, 5])
 Y = np.array([2.0, 4, 5, 4, 5])
@@ -40,7 +43,7 @@ Total        4             6.0"""
 def evaluate(fit, columns):
     """The fitted values that someone gets by copying the printed equation."""
     names = {f"x{i}": column for i, column in enumerate(columns, 1)}
-    return eval(equation(fit, fit._estimate.about()).partition(" = ")[2], names)
+    return eval(equation(fit_view(fit._estimate)).partition(" = ")[2], names)
 
 
 def test_the_textbook_summary():
@@ -132,3 +135,51 @@ def test_a_large_correlation_matrix_prints_its_strongest_pairs():
     lines = str(fr.corr_matrix(data)).splitlines()
     assert lines[3] == "The 20 strongest of 435 pairs"
     assert lines[6].split() == ["x5", "x30", f"{np.corrcoef(data.T)[4, 29]:.4f}***"]
+
+
+def shown_terms(summary):
+    lines = str(summary).partition("---\n")[2].partition("* p <")[0].splitlines()
+    return [line.split("  ")[0] for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("choice", "terms"),
+    [
+        ({"keep": ["g", "x"]}, ["g[T.b]", "g[T.c]", "x"]),
+        ({"keep": "I(x ** 2)"}, ["I(x^2)"]),
+        ({"keep": "g[T.c]:x"}, ["x:g[T.c]"]),
+        ({"keep": "z"}, ["log(z)"]),
+        ({"keep": "*[T.b]", "drop": "g:x"}, ["g[T.b]"]),
+        ({"drop": ["Intercept", "*g*"]}, ["x", "I(x^2)"]),
+    ],
+)
+def test_keep_and_drop_choose_the_rows(choice, terms):
+    y, x, z = np.random.default_rng(0).uniform(1, 2, (3, 30))
+    fit = fr.ols("y ~ x * g + I(x^2) + log(z)", {"y": y, "x": x, "z": z, "g": list("abc") * 10})
+    assert shown_terms(fit.summary(**choice)) == terms
+    assert f"Not shown: {8 - len(terms)} coefficients" in fit.summary(**choice)
+
+
+def test_digits_are_decimals_and_bad_choices_are_refused():
+    fit = fr.ols(X, Y)
+    assert "x1 0.60 0.28 2.121 0.1240 -0.30 1.50" in fit.summary(digits=2)
+    for choice, words in [
+        ({"keep": "x2"}, "It has Intercept, x1"),
+        ({"drop": 1}, "names"),
+        ({"digits": -1}, "0"),
+    ]:
+        with pytest.raises(fr.DataError, match=words):
+            fit.summary(**choice)
+
+
+def test_effects_and_further_tables_are_shown():
+    view = replace(
+        fit_view(fr.ols(X, Y, intercept=False)._estimate),
+        absorbed={"firm": 1200},
+        rsquared_within=0.25,
+        nobs_singletons=3,
+        tables=[fr.Table({"term": ["price"], "fvalue": [12.5]}, title="First stage")],
+    )
+    for words in ("firm 1,200 levels", "level: 3 rows", "Within R-squared 0.2500", "price 12.5"):
+        assert words in fit_summary(view)
+    assert "(uncentred)" not in fit_summary(view)

@@ -160,7 +160,7 @@ def test_residuals_are_listed_only_if_all_fit(room, last, as_sheet, monkeypatch)
 
 
 def test_a_failure_leaves_the_earlier_report(tmp_path, monkeypatch):
-    def fail(d):
+    def fail(*_):
         raise KeyboardInterrupt
 
     path = tmp_path / "report.html"

@@ -8,6 +8,7 @@ from typing import Any
 from fastreg._cached import cached_property
 from fastreg._diagnostics.analysis import ResidualAnalysis
 from fastreg._diagnostics.checks import Finding, model_findings, residual_findings
+from fastreg._diagnostics.fit_view import fit_view
 from fastreg._diagnostics.view import ResidualView
 from fastreg._display.verdict import verdict_summary
 from fastreg._format.document import Summary
@@ -42,7 +43,7 @@ class Diagnostics(ResidualAnalysis):
     @cached_property
     def findings(self) -> Table:
         """The verdict as data: `check`, `status` ("ok", "warning" or "n/a") and `sentence`."""
-        found = model_findings(self._estimate, None) + residual_findings(self, self._view)
+        found = [each for part in self._checks(None) for each in part]
         return Table(dict(zip(Finding._fields, zip(*found, strict=True), strict=True)))
 
     def summary(self, expected_signs: Mapping[str, int | str] | None = None) -> Summary:
@@ -52,9 +53,12 @@ class Diagnostics(ResidualAnalysis):
         >>> "signs [warning]" in fr.ols(x, y).diagnose(x, y).summary({"x1": "-"})
         True
         """
-        found = model_findings(self._estimate, expected_signs), residual_findings(self, self._view)
         figures = self.durbin_watson, self.share_within_2, self.skew, self.kurtosis
-        return verdict_summary(*found, self._estimate.cautions(), *figures)
+        return verdict_summary(*self._checks(expected_signs), self._estimate.cautions(), *figures)
+
+    def _checks(self, signs: Mapping[str, int | str] | None) -> tuple[list[Finding], list[Finding]]:
+        view = self._view
+        return model_findings(self._estimate, view.fit, signs), residual_findings(self, view)
 
     def __repr__(self) -> str:
         return self.summary().text()
@@ -62,11 +66,10 @@ class Diagnostics(ResidualAnalysis):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    @property
+    @cached_property
     def _view(self) -> ResidualView:
         return ResidualView(
-            self.fit,
-            self._estimate.about(),
+            fit_view(self._estimate),
             self.chunks,
             self.influential,
             self.fit.predict_interval,

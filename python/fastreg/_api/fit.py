@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from fastreg._api.diagnostics import Diagnostics
     from fastreg._format.document import Summary
     from fastreg._inference.hypotheses import FTest, TTest
+    from fastreg._inference.names import Choice
+    from fastreg._report.contents import Search
 
 _MEMBERS = (
     *("formula", "response", "names", "coef", "params", "bse", "tvalues", "pvalues"),
@@ -40,15 +42,28 @@ class Fit(Statistics, Stored, holds="Estimate"):
 
     # Methods import what they call: most programs need few of them, and start faster without.
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        keep: Choice = None,
+        drop: Choice = None,
+        digits: int | None = None,
+    ) -> Summary:
         """The equation, coefficients, statistics and ANOVA, to print or to show in a notebook.
+
+        `keep` and `drop` choose coefficients by name, term, column or a pattern with *. `digits`
+        is their number of decimals.
 
         >>> "y = 2.2 + 0.6 * x1" in fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).summary()
         True
         """
+        from fastreg._diagnostics.fit_view import fit_view
         from fastreg._display.summary import fit_summary
+        from fastreg._inference.names import chosen
 
-        return fit_summary(self, self._estimate.about(), alpha)
+        shown = chosen([self._estimate], keep, drop)
+        return fit_summary(fit_view(self._estimate, alpha), shown, digits)
 
     def anova_terms(self) -> Table:
         """A type II F test of each term. A factor is one term.
@@ -149,6 +164,7 @@ class Fit(Statistics, Stored, holds="Estimate"):
         y: Any = None,
         *,
         data: Any = None,
+        alpha: float = 0.05,
         weights: Any = None,
         freq_weights: Any = None,
         threads: int | None = None,
@@ -158,15 +174,29 @@ class Fit(Statistics, Stored, holds="Estimate"):
         >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
         >>> fr.ols(x, y).report("analysis.html", x, y)
         """
+        self._report(path, either(X, data), y, alpha, weights, freq_weights, threads)
+
+    def _report(
+        self,
+        path: str | PathLike[str],
+        X: Any,
+        y: Any,
+        alpha: float,
+        weights: Any,
+        freq_weights: Any,
+        threads: int | None,
+        search: Search | None = None,
+    ) -> None:
         from fastreg._api.report import check_report_path, write_report
 
         check_report_path(path)
-        d, X = None, either(X, data)
+        self.t_critical(alpha)  # refuses a bad alpha before the rows are read
+        d = None
         if X is not None:
             d = self.diagnose(X, y, weights=weights, freq_weights=freq_weights, threads=threads)
         elif any(each is not None for each in (y, weights, freq_weights)):
             raise DataError("Pass X, or the data, along with y and the weights.")
-        write_report(path, self, self._estimate, d)
+        write_report(path, self._estimate, alpha, d, search)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file, atomically, for `fastreg.load`.
@@ -201,10 +231,11 @@ class Fit(Statistics, Stored, holds="Estimate"):
         return cls(state)
 
     def __repr__(self) -> str:
+        from fastreg._diagnostics.fit_view import equation_view
         from fastreg._display.summary import equation
         from fastreg._format.numbers import format_share
 
-        line = equation(self, self._estimate.about())
+        line = equation(equation_view(self._estimate))
         return f"<Fit {line}; n = {self.nobs:,}, R-squared {format_share(self.rsquared)}>"
 
     def _repr_html_(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Literal
 
 from fastreg._api.accumulator import Accumulator
@@ -12,7 +13,7 @@ from fastreg._api.fit import Fit, warn_and_wrap
 from fastreg._design.coding import term_names
 from fastreg._design.design import Design
 from fastreg._design.roles import Roles
-from fastreg._display.steps import outcome, stepwise_summary
+from fastreg._display.steps import outcome, search_blocks, stepwise_summary
 from fastreg._errors import DataError
 from fastreg._estimators.selection.candidates import Candidates
 from fastreg._estimators.selection.stepwise import (
@@ -23,9 +24,9 @@ from fastreg._estimators.selection.stepwise import (
 )
 from fastreg._estimators.selection.subsets import checked_size, subsets_table
 from fastreg._estimators.selection.walk import Rule, Walk
-from fastreg._format.document import Summary
+from fastreg._format.document import Block, Summary
 from fastreg._format.table import Table, plain
-from fastreg._passes.inputs import model_rows, two_arguments
+from fastreg._passes.inputs import either, model_rows, two_arguments
 from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import require_rows, sum_rows
 
@@ -65,10 +66,38 @@ class Stepwise:
         >>> "optimistic" in fr.stepwise("y ~ a + b", data).summary()
         True
         """
-        rule = Rule(self.direction, self.criterion, self.p_enter, self.p_remove)
-        return stepwise_summary(
-            rule, self.selected, self.steps, self.excluded, self.fit.summary(alpha)
-        )
+        return stepwise_summary(self._rule, self._search, self.fit.summary(alpha))
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        X: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        alpha: float = 0.05,
+        weights: Any = None,
+        freq_weights: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        """The final model's report, as from `Fit.report`, with the steps and the excluded terms.
+
+        >>> data = {"y": [2, 4, 5, 4, 5, 7, 8, 9], "a": range(8), "b": [1, 0, 0, 0, 1, 1, 0, 1]}
+        >>> fr.stepwise("y ~ a + b", data).report("search.xlsx", data)
+        """
+        from fastreg._report.contents import Search
+
+        tables = {"Steps": self.steps, "Excluded terms": self.excluded}
+        search = Search(self._search, [Table(t.to_dict(), title=n) for n, t in tables.items()])
+        self.fit._report(path, either(X, data), y, alpha, weights, freq_weights, threads, search)
+
+    @property
+    def _rule(self) -> Rule:
+        return Rule(self.direction, self.criterion, self.p_enter, self.p_remove)
+
+    @property
+    def _search(self) -> list[Block]:
+        return search_blocks(self._rule, self.selected, self.steps, self.excluded)
 
     def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
         """The members as plain values for strict JSON. A table is a list for each column.

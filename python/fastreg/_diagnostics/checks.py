@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._diagnostics.analysis import ResidualAnalysis, ResidualTest
+from fastreg._diagnostics.collinearity import inflated, vif_text
+from fastreg._diagnostics.fit_view import FitView
 from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError, some_of
 from fastreg._format.numbers import format_fixed, format_number, format_pvalue, format_share
 from fastreg._inference.estimate import Estimate
-from fastreg._inference.hypotheses import t_test
-from fastreg._inference.statistics import Statistics
+from fastreg._inference.hypotheses import anova_terms, t_test
 
 OK, WARNING, UNDEFINED = "ok", "warning", "n/a"
 _SIGNIFICANT, _FIRM = 0.05, 0.005
@@ -29,6 +30,8 @@ _SHAPE = 0.5
 _OUTLIER_SHARE, _GROSS_OUTLIER = 0.01, 10
 _COOKS_DISTANCE = 1
 _LOW_RSQUARED = 0.1
+_VIF = 10
+_FEW_CLUSTERS = 20
 _SIGNS: dict[Any, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
 
 _Verdict = tuple[str, str]
@@ -42,14 +45,15 @@ class Finding(NamedTuple):
 
 
 def model_findings(
-    estimate: Estimate, expected_signs: Mapping[str, int | str] | None
+    estimate: Estimate, fit: FitView, expected_signs: Mapping[str, int | str] | None
 ) -> list[Finding]:
-    fit = Statistics(estimate)
     return [
         Finding("signs", *_signs(estimate, expected_signs)),
-        Finding("t tests", *_t_tests(fit)),
+        Finding("t tests", *_t_tests(estimate, fit)),
         Finding("F test", *_f_test(fit)),
         Finding("R-squared", *_rsquared(fit)),
+        Finding("collinearity", *_collinearity(fit)),
+        *([Finding("clusters", *_clusters(fit))] if fit.cov_type == "cluster" else []),
     ]
 
 
@@ -87,17 +91,26 @@ def _signs(model: Estimate, expected: Mapping[str, int | str] | None) -> _Verdic
     return OK, "Each coefficient has the sign that was expected."
 
 
-def _t_tests(fit: Statistics) -> _Verdict:
-    pairs = list(zip(fit.names, fit.pvalues, strict=True))[fit.intercept :]
+def _t_tests(estimate: Estimate, fit: FitView) -> _Verdict:
+    """A term of several coefficients gets one F test, since a level's t depends on the base."""
+    pvalues = fit.coefficients["pvalue"]
+    joint = anova_terms(estimate)["pvalue"] if fit.about.has_wide_terms else pvalues
+    pairs = (
+        (term.name, joint[i] if len(term.positions) > 1 else pvalues[term.positions[0]])
+        for i, term in enumerate(estimate.layout.terms)
+    )
     tested = {name: p for name, p in pairs if not math.isnan(p)}
     if not tested:
         return UNDEFINED, "No slope can be tested."
     if weak := [name for name, p in tested.items() if p >= _SIGNIFICANT]:
         return WARNING, f"Not significant at the 5% level: {some_of(weak)}."
-    return OK, "Every slope is significant at the 5% level."
+    return (
+        OK,
+        f"Every {'term' if fit.about.has_wide_terms else 'slope'} is significant at the 5% level.",
+    )
 
 
-def _f_test(fit: Statistics) -> _Verdict:
+def _f_test(fit: FitView) -> _Verdict:
     if math.isnan(fit.f_pvalue):
         return UNDEFINED, "F is undefined for this fit."
     p = f"p = {format_pvalue(fit.f_pvalue, fit.log10_f_pvalue)}"
@@ -106,14 +119,36 @@ def _f_test(fit: Statistics) -> _Verdict:
     return WARNING, f"The relation as a whole is not significant ({p})."
 
 
-def _rsquared(fit: Statistics) -> _Verdict:
+def _rsquared(fit: FitView) -> _Verdict:
     if math.isnan(fit.rsquared) or fit.df_model == 0:
         return UNDEFINED, "There is no variation to explain, or no predictor to explain it."
-    about = "" if fit.intercept else " about 0 (uncentred)"
+    about = "" if fit.is_centred else " about 0 (uncentred)"
     words = f"The model explains {format_share(fit.rsquared)} of the variation{about}"
     if fit.rsquared < _LOW_RSQUARED:
         return WARNING, f"{words}, so it says little about a single row."
     return OK, f"{words}."
+
+
+def _collinearity(fit: FitView) -> _Verdict:
+    if doubtful := inflated(fit.vifs, _VIF):
+        return WARNING, (
+            f"The other terms nearly explain {doubtful}, so their separate coefficients are poorly "
+            "determined. Drop or combine some, or test them jointly."
+        )
+    if not fit.vifs:
+        return OK, "There is no second predictor to be collinear with."
+    largest = vif_text(max(fit.vifs.values()))
+    return OK, f"No term follows closely from the others (the largest VIF is {largest})."
+
+
+def _clusters(fit: FitView) -> _Verdict:
+    clusters = fit.df_inference + 1
+    if clusters < _FEW_CLUSTERS:
+        return WARNING, (
+            f"There are only {clusters} clusters. With fewer than {_FEW_CLUSTERS}, clustered "
+            "errors tend to be too small, and tests reject too often."
+        )
+    return OK, f"The errors rest on {clusters:,} clusters."
 
 
 def _judge_test(test: ResidualTest, name: str, least: float, sound: str, fault: str) -> _Verdict:
@@ -144,11 +179,12 @@ def _linearity(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
 
 def _variance(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     remedy = 'Use cov_type="HC3", weights or a transformed response'
-    if view.about.is_robust:
+    if view.fit.about.is_robust:
         remedy = "The robust errors allow for that, but prediction intervals do not"
     fault = f"The variance of the residuals changes with the predictors. {remedy}"
     sound = "The residuals have an even spread"
-    return _judge_test(d.breusch_pagan, "Breusch-Pagan", _VARIANCE_SPREAD, sound, fault)
+    status, words = _judge_test(d.breusch_pagan, "Breusch-Pagan", _VARIANCE_SPREAD, sound, fault)
+    return OK if status == WARNING and view.fit.about.is_robust else status, words
 
 
 def _independence(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
@@ -158,15 +194,16 @@ def _independence(d: ResidualAnalysis, view: ResidualView) -> _Verdict:
     if math.isnan(test.pvalue):
         return UNDEFINED, "Rows with frequency weights have no sequence to test."
     remedy = 'If the order is time, use cov_type="HAC"; if rows come in groups, "cluster"'
-    if view.about.allows_correlation:
-        remedy = f"The {fit.cov_type} errors are meant to allow for that"
-    return _judge(
+    if view.fit.about.allows_correlation:
+        remedy = f"The {fit.cov_type} errors allow for that"
+    status, words = _judge(
         test.pvalue,
         test.effect > _CORRELATION,
         f"Durbin-Watson {format_fixed(d.durbin_watson, 2)}",
         "Neighbouring residuals look unrelated",
         f"Neighbouring residuals are correlated, by about {test.statistic:.2f}. {remedy}",
     )
+    return OK if fit.about.allows_correlation else status, words
 
 
 def _normality(d: ResidualAnalysis, view: ResidualView) -> _Verdict:

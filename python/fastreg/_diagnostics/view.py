@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from fastreg._diagnostics.chunk import Chunk
+from fastreg._diagnostics.fit_view import FitView
 from fastreg._format.table import Table
-from fastreg._inference.estimate import About
-from fastreg._inference.statistics import Statistics
 from fastreg._sources.origin import is_positions, row_name
 
 
 class ResidualView(NamedTuple):
-    fit: Statistics
-    about: About
+    fit: FitView
     chunks: Callable[[], Iterator[Chunk]]
     influential: Callable[[int], Table]
     predict_interval: Callable[[Any, float, float], Table]

@@ -35,10 +35,13 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 }
 
 
-def stepwise_summary(
-    rule: Rule, selected: list[str], steps: Table, excluded: Table, final: Summary
-) -> Summary:
-    """The rule, the steps, the excluded terms, then the summary of the final fit."""
+def stepwise_summary(rule: Rule, search: list[Block], final: Summary) -> Summary:
+    heading = Heading(f"Final model: {final.title.lower()}")
+    return Summary(_TITLES[rule.direction], *search, heading, *final.blocks)
+
+
+def search_blocks(rule: Rule, selected: list[str], steps: Table, excluded: Table) -> list[Block]:
+    """The rule, the steps and the excluded terms."""
     criterion = rule.criterion
     test = {"fvalue": "F", "pvalue": "p-value"}
     headers = _STEPS | (test if criterion == "pvalue" else {criterion: criterion.upper()}) | _MODEL
@@ -54,8 +57,7 @@ def stepwise_summary(
                     "nor has an interaction whose main effects are out."
                 )
             )
-    heading = Heading(f"Final model: {final.title.lower()}")
-    return Summary(_TITLES[rule.direction], *blocks, heading, *final.blocks)
+    return blocks
 
 
 def outcome(selected: list[str], excluded: Table) -> str:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from fastreg._diagnostics.fit_view import EquationView, FitView
 from fastreg._errors import counted
 from fastreg._estimators.correlation import Correlations, CorrelationTest
 from fastreg._format.document import Block, Caption, Equation, Facts, Heading, Notes, Summary
@@ -14,6 +15,7 @@ from fastreg._format.grid import Column, Grid
 from fastreg._format.numbers import (
     DIGITS,
     UNDEFINED,
+    checked_digits,
     format_column,
     format_fixed,
     format_number,
@@ -21,43 +23,53 @@ from fastreg._format.numbers import (
     format_pvalue,
     format_share,
     format_statistic,
+    star_legend,
+    stars_of,
 )
-from fastreg._format.tabulate import format_cells
+from fastreg._format.tabulate import format_cells, tabulate
 from fastreg._format.text import printable
-from fastreg._inference.estimate import About
-from fastreg._inference.statistics import Statistics
 
 _MOST_EQUATION_TERMS = 24
 _SHORTENED_EQUATION_TERMS = 8
 _MOST_MATRIX_COLUMNS = 20
 _STRONGEST_PAIRS = 20
-_STAR_LEVELS = (0.05, 0.01, 0.001)
-_STAR_LEGEND = ", ".join(f"{'*' * n} p < {level}" for n, level in enumerate(_STAR_LEVELS, 1))
 
 
-def fit_summary(fit: Statistics, about: About, alpha: float) -> Summary:
-    """The equation, the coefficients, the fit statistics, the ANOVA and the notes."""
+def fit_summary(
+    fit: FitView, shown: Sequence[str] | None = None, digits: int | None = None
+) -> Summary:
+    """The equation, the `shown` coefficients, the fit statistics, the ANOVA and the notes."""
+    shown = fit.names if shown is None else shown
+    hidden = (
+        f". Not shown: {counted(n, 'coefficient')}" if (n := len(fit.names) - len(shown)) else ""
+    )
     return Summary(
-        about.method,
-        Equation(_equation_pieces(fit, about)),
+        fit.about.method,
+        *([] if hidden else [Equation(_equation_pieces(fit))]),
         Heading("Coefficients"),
-        _coefficients(fit, alpha),
-        Caption(_STAR_LEGEND),
-        Caption(f"Standard errors: {fit.cov_label}"),
+        _coefficients(fit, shown, checked_digits(digits)),
+        Caption(star_legend()),
+        Caption(f"Standard errors: {fit.cov_label}{hidden}"),
+        *_effects(fit),
         Heading("Fit"),
-        _statistics(fit, "Robust F" if about.is_robust else "F"),
+        _statistics(fit, "Robust F" if fit.about.is_robust else "F"),
         Heading("Analysis of variance"),
-        _anova(fit, "Classical F" if about.is_robust else "F"),
+        _anova(fit, "Classical F" if fit.about.is_robust else "F"),
+        *(
+            block
+            for each in fit.tables
+            for block in (Heading(each.title), tabulate(each.to_dict()))
+        ),
         *_notes(fit.notes),
     )
 
 
-def equation(fit: Statistics, about: About) -> str:
+def equation(fit: EquationView) -> str:
     """The fitted equation on one line."""
-    return printable(" ".join(_equation_pieces(fit, about)))
+    return printable(" ".join(_equation_pieces(fit)))
 
 
-def _equation_pieces(fit: Statistics, about: About) -> list[str]:
+def _equation_pieces(fit: EquationView) -> list[str]:
     factors = [f" * {name}" for name in fit.names]
     if fit.intercept:
         factors[0] = ""
@@ -65,7 +77,7 @@ def _equation_pieces(fit: Statistics, about: About) -> list[str]:
     if not terms:
         return [f"{fit.response} = 0"]
     shown = terms if len(terms) <= _MOST_EQUATION_TERMS else terms[:_SHORTENED_EQUATION_TERMS]
-    digits = _equation_digits(fit, about)
+    digits = _equation_digits(fit)
     (lead, factor), *others = shown
     pieces = [f"{fit.response} = {format_number(lead, digits)}{factor}"]
     pieces += [f"{'-' if b < 0 else '+'} {format_number(abs(b), digits)}{x}" for b, x in others]
@@ -74,15 +86,15 @@ def _equation_pieces(fit: Statistics, about: About) -> list[str]:
     return pieces
 
 
-def _equation_digits(fit: Statistics, about: About) -> int:
+def _equation_digits(fit: EquationView) -> int:
     """Enough digits that rounding moves a fitted value by far less than the residuals do.
 
     Terms far larger than the response's spread cancel in their leading digits, so they need more.
     """
-    terms = zip(fit.params.tolist(), about.magnitudes, strict=True)
+    terms = zip(fit.params.tolist(), fit.about.magnitudes, strict=True)
     sizes = [abs(b) * size for b, size in terms if not math.isnan(b)]
     unexplained = math.sqrt(1 - fit.rsquared) if fit.rsquared < 1 else 1
-    step = about.response_range * min(1e-4, 1e-3 * unexplained)
+    step = fit.about.response_range * min(1e-4, 1e-3 * unexplained)
     return min(max(_digits_to_resolve(max(sizes), step), DIGITS), 17)
 
 
@@ -93,35 +105,50 @@ def _digits_to_resolve(value: float, step: float) -> int:
     return math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + 1
 
 
-def _coefficients(fit: Statistics, alpha: float) -> Grid:
-    table = fit.coef_table(alpha).to_dict()
+def _coefficients(fit: FitView, shown: Sequence[str], decimals: int | None) -> Grid:
+    places = {name: j for j, name in enumerate(fit.names)}
+    rows = [places[name] for name in shown]
+    table = {name: column[rows] for name, column in fit.coefficients.to_dict().items()}
     # A precise estimate needs more digits, or both ends of its interval would print alike.
-    digits = [
+    precise = [
         min(_digits_to_resolve(estimate, error / 10), 12)
         for estimate, error in zip(table["estimate"], table["std_error"], strict=True)
     ]
-    level = format_percent(1 - alpha)
+
+    def cells(name: str, digits: Sequence[int] = precise) -> list[str]:
+        if decimals is None:
+            return format_column(table[name].tolist(), digits)
+        return [format_fixed(value, decimals) for value in table[name]]
+
+    level = format_percent(1 - fit.alpha)
     return Grid(
         [
-            Column("Term", fit.names, numeric=False),
-            Column("Estimate", format_column(table["estimate"].tolist(), digits)),
-            Column("Std. error", format_cells(table, "std_error")),
+            Column("Term", shown, numeric=False),
+            Column("Estimate", cells("estimate")),
+            Column("Std. error", cells("std_error", ())),
             Column("t", [format_statistic(t) for t in table["tvalue"]]),
-            Column("p-value", format_cells(table, "pvalue"), stars=_stars(table["pvalue"])),
-            Column(f"Lower {level}", format_column(table["ci_lower"].tolist(), digits)),
-            Column(f"Upper {level}", format_column(table["ci_upper"].tolist(), digits)),
+            Column("p-value", format_cells(table, "pvalue"), stars=stars_of(table["pvalue"])),
+            Column(f"Lower {level}", cells("ci_lower")),
+            Column(f"Upper {level}", cells("ci_upper")),
         ]
     )
 
 
-def _statistics(fit: Statistics, f_name: str) -> Facts:
-    uncentred = "" if fit.intercept else " (uncentred)"
+def _effects(fit: FitView) -> list[Block]:
+    lines = {name: counted(levels, "level") for name, levels in fit.absorbed.items()}
+    alone = [Caption(f"Left out, as alone in a level: {counted(fit.nobs_singletons, 'row')}")]
+    return [Heading("Fixed effects"), Facts(lines), *alone[: fit.nobs_singletons]] if lines else []
+
+
+def _statistics(fit: FitView, f_name: str) -> Facts:
+    uncentred = "" if fit.is_centred else " (uncentred)"
     f_label = f"{f_name}({fit.df_model}, {fit.df_inference}){uncentred}"
     return Facts(
         {
             f"Observations{_dropped(fit.nobs_dropped)}": fit.nobs,
             f"R-squared{uncentred}": format_share(fit.rsquared),
             f"Adjusted R-squared{uncentred}": format_share(fit.rsquared_adj),
+            **({"Within R-squared": format_share(fit.rsquared_within)} if fit.absorbed else {}),
             "Residual SD": fit.resid_sd,
             "Residual df": fit.df_resid,
         },
@@ -135,8 +162,8 @@ def _statistics(fit: Statistics, f_name: str) -> Facts:
     )
 
 
-def _anova(fit: Statistics, f_name: str) -> Grid:
-    table = fit.anova().to_dict()
+def _anova(fit: FitView, f_name: str) -> Grid:
+    table = fit.anova.to_dict()
     # As in textbooks, the cells that have no meaning are blank.
     return Grid(
         [
@@ -183,7 +210,7 @@ def corr_matrix_summary(matrix: Correlations) -> Summary:
     whole = len(matrix.names) <= _MOST_MATRIX_COLUMNS
     blocks = [_matrix(matrix)] if whole else _strongest_pairs(matrix)
     return Summary(
-        "Correlations", *blocks, Caption(f"{rows}. {_STAR_LEGEND}"), *_notes(matrix.notes)
+        "Correlations", *blocks, Caption(f"{rows}. {star_legend()}"), *_notes(matrix.notes)
     )
 
 
@@ -191,7 +218,7 @@ def _matrix(matrix: Correlations) -> Block:
     """Variables are numbered, so that long names do not widen every column."""
     columns = [Column("", [f"({i}) {name}" for i, name in enumerate(matrix.names, 1)], False)]
     for j, r in enumerate(matrix.r):
-        stars = _stars(matrix.pvalues[j])
+        stars = stars_of(matrix.pvalues[j])
         stars[j] = ""
         columns.append(Column(f"({j + 1})", list(map(format_share, r)), stars=stars))
     return Grid(columns)
@@ -206,13 +233,11 @@ def _strongest_pairs(matrix: Correlations) -> list[Block]:
     columns = [
         Column("Variable", [matrix.names[i] for i in pairs[0]], numeric=False),
         Column("With", [matrix.names[j] for j in pairs[1]], numeric=False),
-        Column("r", list(map(format_share, matrix.r[pairs])), stars=_stars(matrix.pvalues[pairs])),
+        Column(
+            "r", list(map(format_share, matrix.r[pairs])), stars=stars_of(matrix.pvalues[pairs])
+        ),
     ]
     return [Heading(f"The {len(top)} strongest of {len(first):,} pairs"), Grid(columns)]
-
-
-def _stars(pvalues: Iterable[float]) -> list[str]:
-    return ["".join("*" for level in _STAR_LEVELS if p < level) for p in pvalues]
 
 
 def _dropped(count: int) -> str:

@@ -1,11 +1,14 @@
 """Numbers as people read them, at any magnitude."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
+
+from fastreg._errors import DataError
 
 DIGITS = 6
 UNDEFINED = "n/a"
+STAR_LEVELS = (0.05, 0.01, 0.001)
 _SMALLEST_FIXED, _LARGEST_FIXED = 1e-4, 1e12
 _FEWEST_DIGITS = 4
 _USUAL_WIDTH, _MOST_WIDTH = 9, 12
@@ -83,3 +86,17 @@ def format_pvalue(pvalue: float, log10: float = math.nan) -> str:
 
 def format_percent(share: float) -> str:
     return f"{100 * share:.12g}%"
+
+
+def checked_digits(digits: int | None) -> int | None:
+    if digits is not None and not (isinstance(digits, Integral) and 0 <= digits <= 17):
+        raise DataError(f"digits is a number of decimals from 0 to 17, not {digits!r}.")
+    return None if digits is None else int(digits)
+
+
+def stars_of(pvalues: Iterable[float], levels: Sequence[float] = STAR_LEVELS) -> list[str]:
+    return ["".join("*" for level in levels if p < level) for p in pvalues]
+
+
+def star_legend(levels: Sequence[float] = STAR_LEVELS) -> str:
+    return ", ".join(f"{'*' * n} p < {level:g}" for n, level in enumerate(levels, 1))

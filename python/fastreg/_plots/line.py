@@ -18,6 +18,7 @@ from fastreg._display.summary import equation
 from fastreg._errors import DataError, some_of
 from fastreg._format.numbers import format_number, format_percent
 from fastreg._format.table import Table
+from fastreg._inference.distributions import checked_alpha
 from fastreg._plots.look import ORANGE, legend
 from fastreg._plots.picture import Picture, drawable
 from fastreg._plots.ruler import Quantity
@@ -37,11 +38,11 @@ class Line(Picture[Chunk]):
         alpha: float = 0.05,
     ) -> None:
         super().__init__()
-        d.fit.t_critical(alpha)  # refuses a bad alpha before the rows are read
+        checked_alpha(alpha)  # before the rows are read
         self._d, self._fit, self._alpha = d, d.fit, alpha
-        self._numeric = [name for name in d.about.predictors if name not in d.about.factors]
+        self._numeric = [name for name in d.fit.about.predictors if name not in d.fit.about.factors]
         self._x = _choose_x(x, self._numeric)
-        others = [name for name in d.about.predictors if name != self._x]
+        others = [name for name in d.fit.about.predictors if name != self._x]
         for name in at or ():
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
@@ -49,7 +50,7 @@ class Line(Picture[Chunk]):
         self._given = set(at or ())
         self._times: dict[str, Time] = {}
         self._x_sample = self.sample
-        self.title = text if len(text := equation(d.fit, d.about)) <= 100 else d.fit.formula
+        self.title = text if len(text := equation(d.fit)) <= 100 else d.fit.formula
         if others:
             self._x_sample = Sample()
             self._held = self._typical(others) | dict(at or {})
@@ -91,7 +92,7 @@ class Line(Picture[Chunk]):
         rows = {self._x: x, **self._held}
         for name in self._times.keys() & rows.keys():
             rows[name] = self._time_value(name, rows[name])
-        return x, self._d.predict_interval(rows, self._alpha, self._d.about.typical_weight)
+        return x, self._d.predict_interval(rows, self._alpha, self._d.fit.about.typical_weight)
 
     def _time_value(self, name: str, value: Any) -> Any:
         """Days, or a level's text, as the column's kind of time. A time from `at` is kept."""
@@ -116,8 +117,8 @@ class Line(Picture[Chunk]):
         (across, up), (grid, table) = self.rulers, self._curve
         x, mean, level = across.place(grid), table["mean"], format_percent(1 - self._alpha)
         ax.plot(x, up.place(mean), color=ORANGE, linewidth=1.8, label="Fit", zorder=3)
-        robust = f" ({self._fit.cov_type})" * self._d.about.is_robust
-        weight = f" at weight {self._d.about.typical_weight:.3g}" if self._fit.weighted else ""
+        robust = f" ({self._fit.cov_type})" * self._d.fit.about.is_robust
+        weight = f" at weight {self._d.fit.about.typical_weight:.3g}" if self._fit.weighted else ""
         bands = (
             ("mean", 0.3, f"{level} confidence band{robust}"),
             ("obs", 0.1, f"{level} prediction band{weight}"),

@@ -30,8 +30,8 @@ from fastreg._plots.ruler import Quantity, Ruler
 _KINDS = {
     "resid": "Residual",
     "standardized": "Standardised residual, {e} / s",
-    "rstandard": "Studentised residual, {e} / (s √(1 − h))",
-    "rstudent": "Studentised deleted residual, {e} / (s₍ᵢ₎ √(1 − h))",
+    "rstandard": "Leverage-adjusted residual, {e} / (s √(1 − h))",
+    "rstudent": "Studentised residual, {e} / (s₍ᵢ₎ √(1 − h))",
 }
 _NAMED_ROWS = 3
 _MOST_QUANTILES = 2000
@@ -129,7 +129,7 @@ class Influence(ResidualPicture):
                 style.update(ha=side, va="center", size="small")
                 ax.annotate(name, (h, r), (shift, 0), textcoords="offset points", **style)
         self._draw_contours(ax)
-        if not self.is_dense and not self._d.about.has_counts:
+        if not self.is_dense and not self._d.fit.about.has_counts:
             footnote(ax, f"Numbered: the {counted(len(top), 'row')} of largest Cook's distance")
 
     def _draw_contours(self, ax: Axes) -> None:

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from fastreg._diagnostics.fit_view import FitView
 from fastreg._diagnostics.view import ResidualView
+from fastreg._format.document import Block
 from fastreg._format.table import Table
-from fastreg._inference.estimate import About
-from fastreg._inference.statistics import Statistics
+
+
+class Search(NamedTuple):
+    """How the terms were chosen."""
+
+    blocks: Sequence[Block]
+    tables: Sequence[Table]
+    """The same, as figures."""
 
 
 class Report(NamedTuple):
-    fit: Statistics
-    about: About
-    term_tests: Callable[[], Table]
-    importance: Callable[[], Table]
+    fit: FitView
     residuals: ResidualView | None
     findings: Sequence[Sequence[str]]
     """The check, status and sentence of each, if there are residuals."""
+    search: Search | None
+    term_tests: Table | None = None
+    importance: Table | None = None

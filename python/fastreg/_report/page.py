@@ -40,7 +40,7 @@ _INFLUENCE = {
     "row": "Row",
     "fitted": "Fitted",
     "resid": "Residual",
-    "rstudent": "Studentised (deleted)",
+    "rstudent": "Studentised",
     "leverage": "Leverage",
     "cooks_distance": "Cook's distance",
 }
@@ -50,7 +50,7 @@ def write(report: Report, file: BinaryIO) -> None:
     fit, d = report.fit, report.residuals
     loader = jinja2.PackageLoader("fastreg", "_report")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    summary = fit_summary(fit, report.about, 0.05)
+    summary = fit_summary(fit)
     equations = [block for block in summary.blocks if isinstance(block, Equation)]
     tables = [block for block in summary.blocks if not isinstance(block, Equation)]
     engine = d and d.engine
@@ -62,27 +62,27 @@ def write(report: Report, file: BinaryIO) -> None:
         equation=Summary("", *equations),
         figures={
             "Observations": format_number(fit.nobs),
-            "R-squared" if fit.intercept else "R-squared (uncentred)": format_share(fit.rsquared),
+            "R-squared" if fit.is_centred else "R-squared (uncentred)": format_share(fit.rsquared),
             "Residual SD": format_number(fit.resid_sd, 4),
             "p-value of F": format_pvalue(fit.f_pvalue, fit.log10_f_pvalue),
         },
         findings=report.findings,
         printable=printable,
+        search=report.search and Summary("", *report.search.blocks),
         tables=Summary("", *tables, *_term_tables(report)),
         influential=_influential(d) if d and fit.resid_sd > 0 else None,
         engine=engine,
-        plots=_plots(d) if d and not engine else [],
+        plots=_plots(d, fit.alpha) if d and not engine else [],
     )
     file.write(page.encode())
 
 
 def _term_tables(report: Report) -> list[Block]:
     blocks: list[Block] = []
-    if report.about.has_wide_terms:
-        tests = report.term_tests()
+    if tests := report.term_tests:
         blocks += [Heading(tests.title), tabulate(tests.to_dict(), _TERM_TESTS)]
-    if report.fit.df_model > 1:
-        importance = report.importance().to_dict()
+    if report.importance:
+        importance = report.importance.to_dict()
         blocks += [Heading("Importance and collinearity"), tabulate(importance, _IMPORTANCE)]
     return blocks
 
@@ -97,14 +97,14 @@ def _influential(d: ResidualView) -> Summary:
     return Summary("", tabulate(top, _INFLUENCE), Caption(words))
 
 
-def _plots(d: ResidualView) -> list[tuple[str, str]]:
+def _plots(d: ResidualView, alpha: float) -> list[tuple[str, str]]:
     """Each one's title and its PNG in base 64."""
     from fastreg._plots.line import Line
     from fastreg._plots.picture import gather
     from fastreg._plots.residuals import panel
 
     pictures = panel(d) if d.fit.resid_sd > 0 else []
-    if len(d.about.predictors) == 1 and not d.about.factors:
-        pictures.insert(0, Line(d))
+    if len(d.fit.about.predictors) == 1 and not (d.fit.about.factors or d.fit.absorbed):
+        pictures.insert(0, Line(d, alpha=alpha))
     gather(d.chunks, pictures)
     return [(printable(each.title), base64.b64encode(each.png()).decode()) for each in pictures]

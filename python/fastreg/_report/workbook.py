@@ -10,11 +10,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import xlsxwriter
 
+from fastreg._diagnostics.fit_view import FitView
 from fastreg._diagnostics.view import ResidualView
 from fastreg._format.numbers import format_number
+from fastreg._format.table import Table
 from fastreg._format.text import printable, width
-from fastreg._inference.estimate import About
-from fastreg._inference.statistics import Statistics
+from fastreg._inference.distributions import t_critical
 from fastreg._report.contents import Report
 
 SHEET_ROWS = 1_048_576
@@ -66,9 +67,15 @@ class _Sheet:
         for number, cells in enumerate(rows, 1):
             self.line(cells, "last" if number == len(rows) else "plain")
 
+    def titled(self, tables: Iterable[Table]) -> None:
+        for table in tables:
+            self.line([table.title], skip=self.row > 0)
+            self.line(table.columns, "header")
+            self.table(list(zip(*(table[name].tolist() for name in table), strict=True)))
+
 
 def write(report: Report, file: BinaryIO) -> None:
-    fit, about, d = report.fit, report.about, report.residuals
+    fit, d = report.fit, report.residuals
     with (
         tempfile.TemporaryDirectory() as scratch,
         xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
@@ -78,9 +85,13 @@ def write(report: Report, file: BinaryIO) -> None:
         _statistics(sheet, fit)
         _anova(sheet, fit)
         _coefficients(sheet, fit)
-        departures = _departures(fit, about)
+        departures = _departures(fit)
         sheet.line([" ".join([*departures, "See the Notes sheet."])] if departures else [], skip=1)
         _residuals(sheet, fit, d)
+        if tables := [*_effects(fit), *fit.tables]:
+            _Sheet(book, "Estimator", [30, *[18] * 11]).titled(tables)
+        if report.search:
+            _Sheet(book, "Selection", [18] * 14).titled(report.search.tables)
         notes = _Sheet(book, "Notes", [120])
         for note in (f"Model: {fit.formula}", *departures, *fit.notes, *_conventions(fit)):
             notes.prose(note)
@@ -95,11 +106,11 @@ def _width_for(texts: Iterable[str]) -> int:
     return min(max([16, *map(width, texts)]) + 3, 50)
 
 
-def _predicted(fit: Statistics) -> str:
+def _predicted(fit: FitView) -> str:
     return f"Predicted {fit.response}"
 
 
-def _statistics(sheet: _Sheet, fit: Statistics) -> None:
+def _statistics(sheet: _Sheet, fit: FitView) -> None:
     sheet.line(["SUMMARY OUTPUT"])
     sheet.line(["Regression Statistics", None], "banner", skip=1)
     sheet.table(
@@ -113,24 +124,38 @@ def _statistics(sheet: _Sheet, fit: Statistics) -> None:
     )
 
 
-def _anova(sheet: _Sheet, fit: Statistics) -> None:
+def _effects(fit: FitView) -> list[Table]:
+    levels: dict[str, Any] = {"effect": list(fit.absorbed), "levels": list(fit.absorbed.values())}
+    within: dict[str, Any] = {
+        "rsquared_within": [fit.rsquared_within],
+        "nobs_singletons": [fit.nobs_singletons],
+    }
+    tables = [Table(levels, title="Fixed effects"), Table(within, title="Within the effects")]
+    return tables if fit.absorbed else []
+
+
+def _anova(sheet: _Sheet, fit: FitView) -> None:
     sheet.line(["ANOVA"], skip=1)
     sheet.line([None, "df", "SS", "MS", "F", "Significance F"], "header")
-    table = fit.anova()
+    table = fit.anova
     rows = zip(*(table[n] for n in ("source", "df", "ss", "ms", "fvalue", "pvalue")), strict=True)
     sheet.table([(*row[:n], *[None] * (6 - n)) for row, n in zip(rows, (6, 4, 3), strict=True)])
 
 
-def _coefficients(sheet: _Sheet, fit: Statistics) -> None:
-    limits = ["Lower 95%", "Upper 95%", "Lower 95.0%", "Upper 95.0%"]
+def _coefficients(sheet: _Sheet, fit: FitView) -> None:
+    level = f"{round(100 * (1 - fit.alpha), 10)}%"
+    limits = ["Lower 95%", "Upper 95%", f"Lower {level}", f"Upper {level}"]
     headers = [None, "Coefficients", "Standard Error", "t Stat", "P-value", *limits]
     sheet.line(headers, "header", skip=1)
-    columns = (fit.params, fit.bse, fit.tvalues, fit.pvalues, *np.tile(fit.conf_int(), 2).T)
-    forced = [] if fit.intercept else [("Intercept", 0, *[math.nan] * 7)]
+    table = fit.coefficients
+    margin = t_critical(0.05, fit.df_inference) * table["std_error"]
+    columns = [table[name] for name in ("estimate", "std_error", "tvalue", "pvalue")]
+    columns += [fit.params - margin, fit.params + margin, table["ci_lower"], table["ci_upper"]]
+    forced = [] if fit.is_centred else [("Intercept", 0, *[math.nan] * 7)]
     sheet.table([*forced, *zip(fit.names, *columns, strict=True)])
 
 
-def _residuals(sheet: _Sheet, fit: Statistics, d: ResidualView | None) -> None:
+def _residuals(sheet: _Sheet, fit: FitView, d: ResidualView | None) -> None:
     sheet.line(["RESIDUAL OUTPUT"], skip=1)
     sheet.row += 1
     if d is None:
@@ -143,8 +168,8 @@ def _residuals(sheet: _Sheet, fit: Statistics, d: ResidualView | None) -> None:
         _list_residuals(sheet, fit, d)
 
 
-def _list_residuals(sheet: _Sheet, fit: Statistics, d: ResidualView) -> None:
-    weighting = zip(("Weight", "Frequency"), (fit.weighted, d.about.has_counts), strict=True)
+def _list_residuals(sheet: _Sheet, fit: FitView, d: ResidualView) -> None:
+    weighting = zip(("Weight", "Frequency"), (fit.weighted, fit.about.has_counts), strict=True)
     headers = ["Observation", _predicted(fit), "Residuals", "Standard Residuals"]
     sheet.line([*headers, *(label for label, has in weighting if has)], "header")
     to_toolpak = math.sqrt((fit.nobs - 1) / fit.df_resid) if fit.df_resid else math.nan
@@ -156,22 +181,23 @@ def _list_residuals(sheet: _Sheet, fit: Statistics, d: ResidualView) -> None:
             sheet.line(cells.tolist())
 
 
-def _departures(fit: Statistics, about: About) -> list[str]:
+def _departures(fit: FitView) -> list[str]:
     """How these figures differ from what the ToolPak would give."""
     robust = f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one."
     cases = (
-        (about.is_robust, robust),
-        (not fit.intercept, "There is no intercept, so R Square and F are uncentred."),
+        (fit.about.is_robust, robust),
+        (not fit.is_centred, "There is no intercept, so R Square and F are uncentred."),
+        (fit.absorbed, f"Fixed effects are absorbed: {', '.join(fit.absorbed)}."),
         (fit.weighted, "Weighted least squares: the sums of squares are weighted."),
-        (about.has_counts, "With frequency weights, a row counts as that many observations."),
+        (fit.about.has_counts, "With frequency weights, a row counts as that many observations."),
         (fit.nobs_dropped, f"Left out for a missing value: {fit.nobs_dropped:,}."),
-        (about.cautions, "Some statistics are undefined."),
-        (about.remarks, " ".join(about.remarks)),
+        (fit.about.cautions, "Some statistics are undefined."),
+        (fit.about.remarks, " ".join(fit.about.remarks)),
     )
     return [words for applies, words in cases if applies]
 
 
-def _conventions(fit: Statistics) -> list[str]:
+def _conventions(fit: FitView) -> list[str]:
     return [
         f"Standard Residuals are the ToolPak's: {'e √w' if fit.weighted else 'e'} / "
         "√(SSE / (n − 1)). The textbook's divide by the Standard Error instead.",
