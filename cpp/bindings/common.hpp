@@ -73,6 +73,7 @@ inline py::array_t<double> to_square(const std::vector<double>& values, py::ssiz
 }
 
 void bind_sums(py::module_& module);
+void bind_merging(py::module_& module);
 void bind_labels(py::module_ module);
 void bind_storage(py::module_ module);
 void bind_rows(py::module_ module);

@@ -44,6 +44,7 @@ PYBIND11_MODULE(_core, module) {
   bind_errors(module);
   bind_kernels(module);
   bind_sums(module);
+  bind_merging(module);
   bind_labels(module.def_submodule("labels"));
   bind_storage(module.def_submodule("storage"));
   bind_rows(module.def_submodule("rows"));

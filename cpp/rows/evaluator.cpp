@@ -1,6 +1,7 @@
 #include "rows/evaluator.hpp"
 
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/linear_algebra.hpp"
 
@@ -93,7 +94,13 @@ Evaluator::Evaluator(const ModelRows& rows)
       high_(dense_ + rows.terms() + kScratchColumns),
       low_(dense_ + rows.terms() + kScratchColumns),
       cell_columns_(rows.terms() * kBlockRows),
-      coefficients_(dense_) {
+      coefficients_(dense_),
+      params_(rows.predictors()),
+      is_contiguous_(std::ranges::all_of(rows.matrix.dense, [](const ColumnView& view) {
+        return view.is_contiguous_double() && view.ticks_per_day == 0;
+      })) {
+  const ConstDDSpan negated = rows.solution.factors.inverse.row(rows.predictors());
+  for (int j = 0; j < rows.predictors(); ++j) params_.data().set(j, -negated[j]);
   const std::vector<ColumnState>& frame = rows.solution.frame;
   for (const ColumnState& column : frame) scales_.emplace_back(frame[0].exponent - column.exponent);
 }
@@ -102,17 +109,33 @@ void Evaluator::load(RowSpan rows) {
   Ahead next{prefetches_, rows.first + kBlockRows};
   block_.load(rows, next.take(0.3));
   padded_ = (block_.rows() + kRowGroup - 1) / kRowGroup * kRowGroup;
-  std::fill_n(high_[0], block_.rows(), 1.0), std::fill_n(low_[0], padded_, 0.0);
-  std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
-  block_.fill_unused(high_[0], kNaN);
+  const bool is_whole = block_.rows() == kBlockRows && block_.unused_rows().empty();
+  if (!(std::exchange(constant_is_whole_, is_whole) && is_whole)) {
+    std::fill_n(high_[0], block_.rows(), 1.0), std::fill_n(low_[0], padded_, 0.0);
+    std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
+    block_.fill_unused(high_[0], kNaN);
+  }
   for (int i = 1; i < dense_; ++i) place_dense(model_.dense[i], panel(i));
   for (int term = 0; term < model_.terms(); ++term) place_cells(term, rows);
 
-  const int last = model_.predictors();
-  const ConstDDSpan negated = combine(model_.solution.factors.inverse.row(last), last, next);
-  const DDSpan fitted = scratch(kFitted);
-  for (int r = 0; r < padded_; ++r) fitted.set(r, -negated[r]);
+  combine(params_.data(), model_.predictors(), scratch(kFitted), next);
   if (model_.has_response()) place_response();
+}
+
+bool Evaluator::fit_in_place(RowSpan rows) {
+  if (!reads_in_place_ || !constant_is_whole_ || rows.count < kBlockRows || rows.index)
+    return false;
+  for (int i = 1; i < dense_; ++i) {
+    const int column = model_.dense[i];
+    const ColumnView& view = model_.matrix.dense[model_.sources[column] - 1];
+    kernels_.place(reinterpret_cast<const double*>(view.data) + rows.first,
+                   -model_.solution.frame[column].shift, scales_[column].first,
+                   DD{scales_[column].second}, kBlockRows, panel(i));
+  }
+  combine(params_.data(), model_.predictors(), scratch(kFitted),
+          {prefetches_, rows.first + kBlockRows});
+  // After one gap, more are likely.
+  return reads_in_place_ = kernel().load.scan(fitted().hi, kBlockRows).finite;
 }
 
 // Dates lose their shift as ticks, and only then become days.
@@ -175,6 +198,7 @@ Fingerprint Evaluator::fingerprint() const {
 
 void Evaluator::make_scores(bool repeated) {
   double* const factors = scratch(kGathered).hi;
+  constant_is_whole_ = false;
   std::fill_n(factors, padded_, 0.0);
   for (int r = 0; r < rows(); ++r) {
     factors[r] = (repeated ? counts()[r] : 1) * weights()[r] * residuals()[r];
@@ -189,9 +213,8 @@ void Evaluator::add_gathered(Entry entry_of_row, ConstDDSpan values, DDSpan sum)
   kernels_.add_products(gathered, values, padded_, sum);
 }
 
-ConstDDSpan Evaluator::combine(ConstDDSpan coefficients, int count, Ahead ahead) {
+ConstDDSpan Evaluator::combine(ConstDDSpan coefficients, int count, DDSpan sum, Ahead ahead) {
   const auto coefficient = [&](int column) { return column < count ? coefficients[column] : DD{}; };
-  const DDSpan sum = scratch(kSum);
   for (int i = 0; i < dense_; ++i) coefficients_.data().set(i, coefficient(model_.dense[i]));
   kernels_.combine(panel(0), coefficients_.data(), dense_, padded_, sum, ahead);
   for (int term = 0; term < model_.terms(); ++term) {

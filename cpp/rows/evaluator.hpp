@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 
 #include "solve/cholesky.hpp"
@@ -16,11 +17,15 @@ namespace fastreg {
 // In two factors, since one could overflow where the product does not.
 struct PowerOfTwo {
   explicit PowerOfTwo(int exponent)
-      : first(std::ldexp(1.0, std::clamp(exponent / 2, -990, 990))),
-        second(std::ldexp(1.0, std::clamp(exponent - exponent / 2, -990, 990))) {}
+      : first(clamped(exponent / 2)), second(clamped(exponent - exponent / 2)) {}
   double operator()(double value) const { return value * first * second; }
 
   double first, second;
+
+ private:
+  static double clamped(int exponent) {
+    return std::bit_cast<double>(std::uint64_t(1023 + std::clamp(exponent, -990, 990)) << 52);
+  }
 };
 
 // A matrix whose columns are matched with a solution's. Both must outlive it.
@@ -69,9 +74,13 @@ class Evaluator {
  public:
   explicit Evaluator(const ModelRows& rows);
 
-  void restart() { block_.restart(); }
+  void restart() { block_.restart(), reads_in_place_ = is_contiguous_; }
   // Throws BadValue, with the problem "unseen" for a cell that the fit never saw.
   void load(RowSpan rows);
+
+  // For a model of dense columns alone: forms just `fitted`, straight from a full block of
+  // contiguous, finite doubles. Says whether it did.
+  bool fit_in_place(RowSpan rows);
 
   const Block& block() const { return block_; }
   int rows() const { return block_.rows(); }
@@ -81,7 +90,9 @@ class Evaluator {
   const int* cell_columns(int term) const { return cell_columns_.data() + term * kBlockRows; }
 
   // The sum of coefficient_j * v_j over the first `count` columns, until the next call.
-  ConstDDSpan combine(ConstDDSpan coefficients, int count, Ahead ahead = {});
+  ConstDDSpan combine(ConstDDSpan coefficients, int count) {
+    return combine(coefficients, count, scratch(kSum), {});
+  }
   ConstDDSpan fitted() const { return scratch(kFitted); }
   ConstDDSpan quadratic(const Form& form, bool exactly = false);
 
@@ -104,6 +115,7 @@ class Evaluator {
 
   DDSpan panel(int column) const { return {high_[column], low_[column]}; }
   DDSpan scratch(Scratch which) const { return panel(dense_ + model_.terms() + which); }
+  ConstDDSpan combine(ConstDDSpan coefficients, int count, DDSpan sum, Ahead ahead);
   void place_dense(int column, DDSpan out);
   void place_cells(int term, RowSpan rows);
   void place_response();
@@ -118,7 +130,9 @@ class Evaluator {
   Panel high_, low_;
   std::vector<int> cell_columns_;
   std::vector<PowerOfTwo> scales_;
-  DDArray coefficients_;
+  DDArray coefficients_, params_;
+  bool constant_is_whole_ = false;  // whether its panel still holds a full block of ones
+  bool is_contiguous_, reads_in_place_ = false;
   int padded_ = 0;
 };
 
@@ -131,19 +145,28 @@ inline std::int64_t task_count(RowSpan rows) { return (rows.count + kTaskRows - 
 std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state);
 
 // Calls visit(evaluator, first_row, task) on each loaded block; without `threaded`, in row order.
-template <class Visit>
-void for_each_block(const ModelRows& model, RowSpan rows, Team& team, bool threaded, Visit visit) {
+// A block is skipped if shortcut(evaluator, rows) has dealt with it.
+template <class Visit, class Shortcut = bool (*)(Evaluator&, RowSpan)>
+void for_each_block(
+    const ModelRows& model, RowSpan rows, Team& team, bool threaded, Visit visit,
+    Shortcut shortcut = [](Evaluator&, RowSpan) { return false; }) {
   const int workers = threaded ? team.workers(task_count(rows)) : 1;
   std::vector<std::unique_ptr<Evaluator>> evaluators(std::max(workers, 1));
-  team.run(task_count(rows), workers, [&](std::int64_t task, int worker) {
+  // Threads that write to one new huge page would wait for each other while it is cleared.
+  const std::int64_t tasks = task_count(rows);
+  const std::int64_t together = std::clamp<std::int64_t>(tasks / (4 * evaluators.size()), 1, 128);
+  team.run((tasks + together - 1) / together, workers, [&](std::int64_t run, int worker) {
     if (!evaluators[worker]) evaluators[worker] = std::make_unique<Evaluator>(model);
     Evaluator& evaluator = *evaluators[worker];
-    evaluator.restart();
-    const RowSpan part = rows.part(task * kTaskRows, kTaskRows);
-    for (std::int64_t done = 0; done < part.count; done += kBlockRows) {
-      if (done == 0 || model.predictors() > 64) team.checkpoint();
-      evaluator.load(part.part(done, kBlockRows));
-      visit(evaluator, part.first + done, task);
+    for (std::int64_t task = run * together; task < std::min(tasks, (run + 1) * together); ++task) {
+      evaluator.restart();
+      const RowSpan part = rows.part(task * kTaskRows, kTaskRows);
+      for (std::int64_t done = 0; done < part.count; done += kBlockRows) {
+        if (done == 0 || model.predictors() > 64) team.checkpoint();
+        if (shortcut(evaluator, part.part(done, kBlockRows))) continue;
+        evaluator.load(part.part(done, kBlockRows));
+        visit(evaluator, part.first + done, task);
+      }
     }
   });
 }

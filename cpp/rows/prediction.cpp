@@ -6,6 +6,8 @@
 namespace fastreg {
 namespace {
 
+constexpr int kFewRows = 4;
+
 struct Relation {
   int column;
   double slack;
@@ -77,12 +79,44 @@ void find_extrapolated(const ModelRows& model, const Evaluator& evaluator,
   }
 }
 
+// A block costs as much for one row as for dozens. This takes the same steps a value at a time,
+// and gives up on anything but finite, plain numbers.
+bool predict_few(const ModelRows& model, double* means) {
+  const Solution& solution = model.solution;
+  const ConstDDSpan negated = solution.factors.inverse.row(model.predictors());
+  const auto convert = kernel().load.convert;
+  for (std::int64_t row = 0; row < model.matrix.rows; ++row) {
+    DD sum = negated[0];
+    for (const int column : std::span(model.dense).subspan(1)) {
+      const ColumnView& view = model.matrix.dense[model.sources[column] - 1];
+      if (view.program || view.ticks_per_day != 0) return false;
+      double x;
+      convert(view, {row, 1}, &x);
+      if (!(std::abs(x) < 0x1p53)) return false;
+      const ColumnState& state = solution.frame[column];
+      const PowerOfTwo scale(solution.frame[0].exponent - state.exponent);
+      const DD moved = DD{x} - state.shift, factor = negated[column];
+      const DD value{scale(moved.hi), scale(moved.lo)};
+      const DD product = scalar::two_product(factor.hi, value.hi);
+      const DD total = scalar::two_sum(sum.hi, product.hi);
+      const double low = std::fma(factor.hi, value.lo, std::fma(factor.lo, value.hi, product.lo));
+      sum = {total.hi, sum.lo + (total.lo + low)};
+    }
+    means[row] = ResponseUnits(solution).level(-scalar::two_sum(sum.hi, sum.lo));
+    if (!std::isfinite(means[row])) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals,
                      Team& team) {
   const ResponseUnits units(model.solution);
   const std::vector<Relation> relations = relations_of(model.solution);
+  const bool is_plain = !intervals && relations.empty() && model.terms() == 0 &&
+                        model.dense.size() == std::size_t(model.matrix.dense_width());
+  if (is_plain && model.matrix.rows <= kFewRows && predict_few(model, means)) return 0;
   const bool has_df = model.solution.df_residual > 0;
   std::optional<Form> form;
   if (intervals) form.emplace(model, intervals->covariance);
@@ -95,8 +129,9 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
       total += std::count(undetermined, undetermined + rows, true);
     }
     const ConstDDSpan fitted = block.fitted();
-    for (int r = 0; r < rows; ++r) {
-      means[first + r] = undetermined[r] ? kNaN : units.level(fitted[r]);
+    units.levels(fitted, rows, means + first);
+    for (int r = 0; !relations.empty() && r < rows; ++r) {
+      if (undetermined[r]) means[first + r] = kNaN;
     }
     if (!intervals) return;
     const double* const variances = block.quadratic(*form).hi;
@@ -107,7 +142,12 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
     std::copy_n(undetermined, rows, intervals->extrapolated + first);
     find_extrapolated(model, block, intervals->ranged, intervals->extrapolated + first);
   };
-  for_each_block(model, {0, model.matrix.rows}, team, true, visit);
+  const auto in_place = [&](Evaluator& block, RowSpan rows) {
+    if (!is_plain || !block.fit_in_place(rows)) return false;
+    units.levels(block.fitted(), kBlockRows, means + rows.first);
+    return true;
+  };
+  for_each_block(model, {0, model.matrix.rows}, team, true, visit, in_place);
   return total;
 }
 

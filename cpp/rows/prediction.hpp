@@ -27,6 +27,11 @@ class ResponseUnits {
     return (shift_.hi + difference(value.hi)) + (shift_.lo + difference(value.lo));
   }
 
+  void levels(ConstDDSpan values, int count, double* __restrict out) const {
+    const ResponseUnits own = *this;  // which `out` cannot alias, so the loop vectorises
+    for (int r = 0; r < count; ++r) out[r] = own.level(values[r]);
+  }
+
   const PowerOfTwo difference;
 
  private:

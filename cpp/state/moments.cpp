@@ -29,6 +29,20 @@ bool shift_suits(DD shift, const ColumnState& column) {
   return std::min(low, high) >= 0.5 && std::max(low, high) <= 2;
 }
 
+// Widens the range of column j by that of `other`'s column k. Returns the exponent for their sum,
+// and sets its shift.
+int join_column(Moments& moments, int j, const Moments& other, int k, DD& shift) {
+  ColumnState& column = moments.columns[j];
+  column.min = std::min(column.min, other.columns[k].min);
+  column.max = std::max(column.max, other.columns[k].max);
+  column.epsilon = std::max(column.epsilon, other.columns[k].epsilon);
+  shift = column.shift.hi != 0 && shift_suits(column.shift, column) ? column.shift : DD{};
+  const int natural =
+      std::max(natural_exponent(moments, j, shift), natural_exponent(other, k, shift));
+  // Ordinary data keeps its exponents, which spares both sides a pass over their sums.
+  return std::abs(natural - column.exponent) <= 64 ? column.exponent : natural;
+}
+
 template <class ShiftOf>
 void move_shifts(Moments& moments, ShiftOf shift_of) {
   std::vector<DD> shifts(moments.width());
@@ -59,11 +73,17 @@ Moments Moments::select(std::span<const int> chosen) const {
   result.dropped = dropped;
   result.log_weight_sum = log_weight_sum;
   if (!monomials.empty()) result.monomials.resize(chosen.size());
+  int unmoved = 0;
+  while (unmoved < result.width() && chosen[unmoved] == unmoved) ++unmoved;
   for (int i = 0; i < result.width(); ++i) {
     if (chosen[i] < 0) continue;
     if (!monomials.empty()) result.monomials[i] = monomials[chosen[i]];
     result.columns[i] = columns[chosen[i]];
     const DDSpan row = result.sums.row(i);
+    if (i < unmoved) {
+      std::copy_n(sums.row(i).hi, i + 1, row.hi), std::copy_n(sums.row(i).lo, i + 1, row.lo);
+      continue;
+    }
     for (int j = 0; j <= i; ++j) {
       if (chosen[j] >= 0) row.set(j, sums.symmetric(chosen[i], chosen[j]));
     }
@@ -128,17 +148,7 @@ void Moments::merge(Moments other) {
 
   std::vector<DD> shifts(width());
   std::vector<int> exponents(width());
-  for (int j = 0; j < width(); ++j) {
-    ColumnState& column = columns[j];
-    column.min = std::min(column.min, other.columns[j].min);
-    column.max = std::max(column.max, other.columns[j].max);
-    column.epsilon = std::max(column.epsilon, other.columns[j].epsilon);
-    if (column.shift.hi != 0 && shift_suits(column.shift, column)) shifts[j] = column.shift;
-    const int natural =
-        std::max(natural_exponent(*this, j, shifts[j]), natural_exponent(other, j, shifts[j]));
-    // Ordinary data keeps its exponents, which spares both sides a pass over their sums.
-    exponents[j] = std::abs(natural - column.exponent) <= 64 ? column.exponent : natural;
-  }
+  for (int j = 0; j < width(); ++j) exponents[j] = join_column(*this, j, other, j, shifts[j]);
   rebase(shifts, exponents);
   other.rebase(shifts, exponents);
 
@@ -147,6 +157,42 @@ void Moments::merge(Moments other) {
   for (int j = 0; j < width(); ++j) {
     const double square = sums.row(j)[j].hi;
     columns[j].noise += other.columns[j].noise + 0x1p-106 * square;
+  }
+  count = total;
+  log_weight_sum = log_weight_sum + other.log_weight_sum;
+}
+
+void Moments::merge(Moments other, std::span<const int> places) {
+  std::vector<int> sources(width(), -1);
+  for (int k = 0; k < other.width(); ++k) sources[places[k]] = k;
+  bool is_sparse = count > 0 && other.count > 0 && other.width() < width();
+  // About a shift, a column of zeros has sums too.
+  for (int j = 0; j < width(); ++j) is_sparse &= sources[j] >= 0 || columns[j].shift.hi == 0;
+  if (!is_sparse) return merge(other.select(sources));
+
+  const std::int64_t total = add_counts(count, other.count);
+  dropped = add_counts(dropped, other.dropped);
+  std::vector<DD> shifts(width()), their_shifts;
+  std::vector<int> exponents(width()), their_exponents;
+  for (int j = 0; j < width(); ++j) {
+    const int k = sources[j];
+    exponents[j] = k < 0 ? columns[j].exponent : join_column(*this, j, other, k, shifts[j]);
+  }
+  for (const int j : places) {
+    their_shifts.push_back(shifts[j]), their_exponents.push_back(exponents[j]);
+  }
+  rebase(shifts, exponents);
+  other.rebase(their_shifts, their_exponents);
+
+  for (int k = 0; k < other.width(); ++k) {
+    const ConstDDSpan theirs = other.sums.row(k);
+    const int i = places[k];
+    for (int l = 0; l <= k; ++l) {
+      if (theirs.hi[l] == 0) continue;  // as between most levels
+      const DDSpan entry = sums.row(std::max(i, places[l])) + std::min(i, places[l]);
+      entry.set(0, entry[0] + theirs[l]);
+    }
+    columns[i].noise += other.columns[k].noise + 0x1p-106 * sums.row(i)[i].hi;
   }
   count = total;
   log_weight_sum = log_weight_sum + other.log_weight_sum;

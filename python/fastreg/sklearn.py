@@ -267,8 +267,11 @@ def _sum_targets(
 ) -> list[Totals]:
     names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
     responses = Responses(names, list(map(Numbers, Y.T)), [False] * len(names))
-    keys = (CONSTANT, *(Key((name,)) for name in design.required_columns(response=False)))
-    matrix = Matrix(len(Y), X, (), keys, design)
+    keys = (
+        CONSTANT,
+        *(Key((name,)) for name in (*design.required_columns(False), design.response)),
+    )
+    matrix = Matrix(len(Y), X, responses.columns[:1], keys, design)
     if weights is not None:
         matrix = matrix.with_roles(Roles(weights), {"weights": Numbers(weights)})
     try:

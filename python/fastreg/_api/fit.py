@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from fastreg._api.stored import Stored, dumps
 from fastreg._arrays import Vector
+from fastreg._cached import cached_property
 from fastreg._errors import DataError, warn_fit
 from fastreg._format.table import Table, plain
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.statistics import Statistics
 from fastreg._passes.inputs import either
-from fastreg._passes.runner import PassOptions
+from fastreg._passes.runner import DEFAULTS, PassOptions
 
 if TYPE_CHECKING:
     from fastreg._api.diagnostics import Diagnostics
     from fastreg._format.document import Summary
+    from fastreg._inference.evaluator import ModelEvaluator
     from fastreg._inference.hypotheses import FTest, TTest
     from fastreg._inference.names import Choice
     from fastreg._report.contents import Search
@@ -117,7 +119,10 @@ class Fit(Statistics, Stored, holds="Estimate"):
         """
         from fastreg._inference.prediction import predict
 
-        return predict(self._estimate, X, PassOptions.checked("drop", threads, None))
+        model = self._evaluator
+        if threads is not None:
+            model = type(model)(self._estimate, PassOptions.checked("drop", threads, None))
+        return predict(model, X)
 
     def predict_interval(
         self, X: Any, alpha: float = 0.05, weights: Any = None, *, threads: int | None = None
@@ -222,6 +227,13 @@ class Fit(Statistics, Stored, holds="Estimate"):
             name: plain(value)
             for name, value in (members | {"conf_int": self.conf_int(alpha)}).items()
         }
+
+    @cached_property
+    def _evaluator(self) -> ModelEvaluator:
+        """Kept, since matching the columns costs more than predicting a row."""
+        from fastreg._inference.evaluator import ModelEvaluator
+
+        return ModelEvaluator(self._estimate, DEFAULTS)
 
     def _state(self) -> Estimate:
         return self._estimate

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import numpy as np
-
 from fastreg._api.fits import Fits
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
@@ -13,7 +11,7 @@ from fastreg._estimators.many.grouped import fit_groups
 from fastreg._estimators.many.keys import named_keys
 from fastreg._estimators.many.responses import Responses, fit_responses
 from fastreg._estimators.many.rolling import Windows, fit_windows
-from fastreg._passes.inputs import array_rows, columns_by_name, is_table, model_rows, two_arguments
+from fastreg._passes.inputs import is_table, model_rows, two_arguments
 from fastreg._passes.runner import PassOptions
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.distributed import engine_of, rows_needed
@@ -117,6 +115,4 @@ def ols_multi(
         raise rows_needed(engine)
     check_in_step({"X": X, "Y": Y, **roles.given()})
     responses = Responses.of(Y)
-    if is_table(X) and responses.columns and not columns_by_name(X):
-        X = np.empty((len(responses.columns[0].values), 0))
-    return Fits(fit_responses(array_rows(X, None, roles, intercept), responses, options))
+    return Fits(fit_responses(responses.rows(X, roles, intercept), responses, options))

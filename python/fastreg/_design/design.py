@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -16,9 +17,10 @@ from fastreg._design.contrasts import Contrasts
 from fastreg._design.keys import Key, Layout, check_predictors, check_summed
 from fastreg._design.kinds import Kind, first_present, kind_of
 from fastreg._design.levels import Order, in_order, order_of
+from fastreg._design.plain import Plain
 from fastreg._errors import DataError, some_of
 from fastreg._formula.terms import MAX_COLUMNS, Formula, Term, Variable, columns_of, term_text
-from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Source, Time
+from fastreg._sources.batch import Batch, Column, Labels, Level, Numbers, Request, Source, Time
 from fastreg._sources.columns import require_numbers, unknown_column
 
 
@@ -47,11 +49,9 @@ class Design:
     ) -> Design:
         """The dot stands for the source's columns, less the response's and `exclude`."""
         names = source.names(formula.columns) if formula.has_dot else []
-        left_out = {*formula.response.expression.columns, *exclude}
-        dot = [(Variable.of_column(name),) for name in names if name not in left_out]
-        design = cls(formula.response, *formula.expand(dot)).checked()
+        design, unread = _planned(formula, id(formula), tuple(names), tuple(exclude))
         # A column that is only subtracted is never read, so nothing else would catch its typo.
-        if unread := [name for name in formula.columns if name not in design._columns]:
+        if unread:
             available = dict.fromkeys(names or source.names(formula.columns))
             for name in unread:
                 if name not in available:
@@ -92,27 +92,27 @@ class Design:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.outcome, self.terms, self.intercept, self.kinds, self.contrasts)
+        blank = dict.fromkeys(self._columns, Kind.NUMBERS) if self.numeric_only else {}
+        kinds = {**blank, **self.kinds}
+        return Blocks(self.outcome, self.terms, self.intercept, kinds, self.contrasts)
+
+    @cached_property
+    def plain(self) -> Plain | None:
+        return Plain.of(self.blocks, (*self._predictor_columns, self.response), self._numbers)
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
         return tuple(self._columns) if response else self._predictor_columns
 
     def request(self, response: bool = True) -> Request:
-        columns = self.required_columns(response)
-        numeric = frozenset(name for name in columns if self._is_numeric(name))
-        undecided = self._bare.difference(self.kinds)
-        return Request(columns, numeric, frozenset(columns) - numeric - undecided)
+        return self._requests[response]
 
     def observe(self, batch: Batch) -> Design:
         """This design with what `batch` shows of its columns; itself if that is nothing new."""
         kinds, orders = {}, {}
-        for name in self._columns:
-            column = batch.columns.get(name)
+        for name, column in self._in_doubt(batch):
             is_bare = name in self._bare and not self.numeric_only
-            is_known = isinstance(column, Numbers) and kind_of(column, is_bare) is self.kinds.get(
-                name
-            )
-            if column is None or is_known or (row := first_present(column)) is None:
+            kind = kind_of(column, is_bare) if isinstance(column, Numbers) else None
+            if (kind and kind is self.kinds.get(name)) or (row := first_present(column)) is None:
                 continue
             if name in self._computed:
                 require_numbers(column, f"Column {name!r}", batch.locate)
@@ -125,25 +125,26 @@ class Design:
 
     def merged(self, other: Design) -> Design:
         """What two designs of the same model have seen between them."""
-        mine, theirs = ({frozenset(term): term for term in each.terms} for each in (self, other))
-        either = mine | theirs
-        unshared = [
-            term_text(term) for key, term in either.items() if (key in mine) != (key in theirs)
-        ]
+        unshared = [] if self.terms == other.terms else _unshared(self.terms, other.terms)
         if self.intercept != other.intercept:
             unshared.insert(0, "the intercept")
         if self.outcome != other.outcome:
             raise DataError(f"The responses differ: {self.response} and {other.response}.")
         if unshared:
             raise DataError(f"The columns must agree, but only one side has {some_of(unshared)}.")
-        for name, kind in other.kinds.items():
+        if other.kinds and not (self.kinds or self.orders):
+            return replace(self, kinds=other.kinds, orders=other.orders)
+        kinds = {
+            name: kind for name, kind in other.kinds.items() if kind is not self.kinds.get(name)
+        }
+        for name, kind in kinds.items():
             if self._contradicts(name, kind):
                 raise _two_kinds(name, self.kinds[name], kind)
-        return self._with(other.kinds, other.orders)
+        return self._with(kinds, other.orders)
 
     def check(self, batch: Batch) -> None:
         """Refuse new rows that hold another kind of number or time than the fit had."""
-        for name, column in batch.columns.items():
+        for name, column in self._in_doubt(batch):
             if name not in self.kinds or not (isinstance(column, Numbers) or column.time):
                 continue
             fitted, found = self.kinds[name], kind_of(column, False)
@@ -160,6 +161,9 @@ class Design:
 
     def check_width(self, keys: Sequence[Key]) -> None:
         """Refuse a model whose factors have come to make too many columns."""
+        at_most = sum(len(keys) ** len(block.factors) for block in self.blocks.crossed)
+        if len(self.blocks.dense) + at_most <= MAX_COLUMNS:
+            return
         levels = self.blocks.levels_in(keys)
         self._coding.check_width({name: len(found) for name, found in levels.items()})
         cells = sum(key in self.blocks for key in keys if key.levels)
@@ -292,6 +296,30 @@ class Design:
     def _coding(self) -> Coding:
         return Coding(self.terms, self.intercept, self.blocks)
 
+    @cached_property
+    def _numbers(self) -> frozenset[str]:
+        return frozenset(name for name, kind in self.kinds.items() if kind is Kind.NUMBERS)
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        """Without the response, and with it."""
+        numeric = frozenset(filter(self._is_numeric, self._columns))
+        labels = frozenset(self._columns) - numeric - self._bare.difference(self.kinds)
+        both = map(self.required_columns, (False, True))
+        return [
+            Request(each, numeric.intersection(each), labels.intersection(each)) for each in both
+        ]
+
+    def _in_doubt(self, batch: Batch) -> list[tuple[str, Column]]:
+        """The model's columns in `batch`, but for plain numbers that were plain numbers before."""
+        numbers = self._numbers
+        return [
+            (name, column)
+            for name, column in batch.columns.items()
+            if not (name in numbers and type(column) is Numbers and column.time is None)
+            and name in self._columns
+        ]
+
     def _contradicts(self, name: str, kind: Kind) -> bool:
         """Inside C(), a level may be a number in one batch and a word in the next."""
         known = self.kinds.get(name, kind)
@@ -323,6 +351,23 @@ class Design:
         if not (news or changes):
             return self
         return replace(self, kinds={**self.kinds, **changes}, orders={**self.orders, **news})
+
+
+@lru_cache(maxsize=16)
+def _planned(
+    formula: Formula, _identity: int, names: tuple[str, ...], exclude: tuple[str, ...]
+) -> tuple[Design, list[str]]:
+    """With the columns that it never reads. By identity, as equal formulas differ in spelling."""
+    left_out = {*formula.response.expression.columns, *exclude}
+    dot = [(Variable.of_column(name),) for name in names if name not in left_out]
+    design = Design(formula.response, *formula.expand(dot)).checked()
+    return design, [name for name in formula.columns if name not in design._columns]
+
+
+def _unshared(first: Sequence[Term], second: Sequence[Term]) -> list[str]:
+    mine, theirs = ({frozenset(term): term for term in terms} for terms in (first, second))
+    either = mine | theirs
+    return [term_text(term) for key, term in either.items() if (key in mine) != (key in theirs)]
 
 
 def _two_kinds(name: str, before: Kind, now: Kind, place: str = "") -> DataError:

@@ -123,6 +123,7 @@ def _means(sums: _core.Moments) -> tuple[Vector, Vector]:
     # Add the means as one more row, with an indicator. Each centred product with the indicator
     # is then proportional to that row's distance from the exact mean.
     row = Matrix(1, [Numbers(np.r_[means, 1][None])], weights=Numbers(totals[:1]))
-    both = sums.merged(_core.accumulate(row, True, 1), [*range(sums.width), -1])
+    both = sums.select([*range(sums.width), -1])
+    _core.absorb(both, _core.accumulate(row, True, 1), None)
     products = both.cross_products(True)[-1]
     return means, products[1:-1] / products[-1]

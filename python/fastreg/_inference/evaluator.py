@@ -10,7 +10,7 @@ from typing import Any
 from fastreg import _core
 from fastreg._arrays import Vector
 from fastreg._cached import cached_property
-from fastreg._design.keys import positions
+from fastreg._design.keys import Key, positions
 from fastreg._design.levels import Spellings
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
@@ -28,6 +28,7 @@ class ModelEvaluator:
         self.keys = [keys[j] if j >= 0 else None for j in estimate.layout.solved_columns]
         """Of the solution's columns; None for a combination of levels that never occurred."""
         self._known = frozenset(keys)
+        self._last_sources: tuple[tuple[Key, ...], list[int]] = (), []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelEvaluator, (
@@ -47,7 +48,10 @@ class ModelEvaluator:
 
     def sources(self, matrix: Matrix) -> list[int]:
         """The matrix's column for each of the solution's, or -1."""
-        return positions(self.keys, matrix.keys)
+        keys, sources = self._last_sources
+        if keys != matrix.keys:
+            self._last_sources = _, sources = matrix.keys, positions(self.keys, matrix.keys)
+        return sources
 
     @contextmanager
     def over(self, matrix: Matrix) -> Iterator[_core.rows.ModelRows]:

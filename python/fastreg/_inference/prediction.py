@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -22,7 +22,8 @@ from fastreg._format.table import Table
 from fastreg._inference import distributions
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.evaluator import ModelEvaluator
-from fastreg._passes.matching import rows_to_predict
+from fastreg._passes.matching import plain_array, rows_to_predict
+from fastreg._passes.refusals import worded
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.runner import PassOptions, State, each
 from fastreg._passes.totals import Totals
@@ -32,14 +33,15 @@ from fastreg._sources.origin import RowIndex
 _NO_WEIGHT = "The fit is weighted, so obs_ci needs each new row's weight: pass weights="
 
 
-def predict(estimate: Estimate, X: Any, options: PassOptions) -> Vector:
-    model = ModelEvaluator(estimate, options)
-
+def predict(model: ModelEvaluator, X: Any) -> Vector:
     def means(matrix: Matrix) -> tuple[int, Vector]:
         with model.over(matrix) as held:
             return _core.rows.predict(held, model.threads(matrix))
 
-    return _joined(list(_determined(model, rows_to_predict(estimate.totals, X), means)))
+    totals = model.estimate.totals
+    if matrix := plain_array(totals.design, X):
+        return _joined(list(_determined(model, [worded(means, matrix)])))
+    return _joined(list(_determined(model, _in_order(model, rows_to_predict(totals, X), means))))
 
 
 def predict_interval(
@@ -88,19 +90,23 @@ def interval_tables(
             limits = mean - narrow, mean + narrow, mean - wide, mean + wide
         return count, _intervals([mean, error, *limits], outside, title)
 
-    tables = _determined(model, rows, intervals)
+    tables = _determined(model, _in_order(model, rows, intervals))
     first = next(tables, None)
     yield _intervals([np.empty(0)] * 6, np.empty(0, bool), title) if first is None else first
     yield from tables
 
 
-def _determined(
-    model: ModelEvaluator, rows: Rows, step: Callable[[Matrix], tuple[int, State]]
+def _in_order(
+    model: ModelEvaluator, rows: Rows, step: Callable[[Matrix], State]
 ) -> Iterator[State]:
-    """What `step` gives for each batch, with its count of rows that the fit cannot determine."""
     rows.require_order("Prediction")
+    return each(rows, step, model.options)
+
+
+def _determined(model: ModelEvaluator, results: Iterable[tuple[int, State]]) -> Iterator[State]:
+    """Each result comes with its count of rows that the fit cannot determine."""
     total = 0
-    for count, result in each(rows, step, model.options):
+    for count, result in results:
         total += count
         yield result
     if total:

@@ -25,7 +25,9 @@ from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, row_place
 from fastreg._sources.series import library_of, only_column
 
-_parsed = lru_cache(maxsize=16)(parse_formula)  # small fits in a loop share their formula
+# Small fits and updates in a loop share these.
+_parsed = lru_cache(maxsize=16)(parse_formula)
+_frame_design = lru_cache(maxsize=16)(Design.from_columns)
 
 
 def model_rows(
@@ -72,11 +74,10 @@ def opened(data: Any, roles: Roles) -> Source:
     return open_source(data)
 
 
-def array_rows(X: Any, y: Any, roles: Roles = NO_ROLES, intercept: bool = True) -> Rows:
-    """Every column of X is a numeric predictor, but for those that `roles` names.
-
-    With `y` as None the matrices have no response, and the caller adds its own.
-    """
+def array_rows(
+    X: Any, y: Any, roles: Roles = NO_ROLES, intercept: bool = True, response: str | None = None
+) -> Rows:
+    """Every column of X is a numeric predictor, but for those that `roles` names."""
     locate: Locate = row_place
     may_have_index = roles is not NO_ROLES and (
         any(type(each) is not np.ndarray for each in roles.given().values())
@@ -95,21 +96,19 @@ def array_rows(X: Any, y: Any, roles: Roles = NO_ROLES, intercept: bool = True) 
             "responses, use ols_multi."
         )
     y = only_column(y, "y") if type(y) is not np.ndarray and is_frame(y) else y
+    response = response or name_of(y) or "y"
     if is_table(X):
-        return _frame_rows(X, y, roles, intercept)
-    predictors = as_predictors(X, locate)
-    rows, responses = len(predictors.values), () if y is None else (as_numbers(y, "y", locate),)
-    if responses and len(responses[0].values) != rows:
-        check_lengths("X", rows, {"y": responses[0]})
+        return _frame_rows(X, y, roles, intercept, response)
+    predictors, outcome = as_predictors(X, locate), as_numbers(y, "y", locate)
+    if len(outcome.values) != (rows := len(predictors.values)):
+        check_lengths("X", rows, {"y": outcome})
     design, keys = _array_design(
         predictors.values.shape[1] if predictors.values.ndim == 2 else name_of(X) or 1,
-        name_of(y) or "y",
+        response,
         bool(intercept),
-        (predictors.time, responses[0].time if responses else None),
+        (predictors.time, outcome.time),
     )
-    matrix = Matrix(
-        rows, (predictors,), responses, keys if responses else keys[:-1], design, locate
-    )
+    matrix = Matrix(rows, (predictors,), (outcome,), keys, design, locate)
     if roles is not NO_ROLES:
         if named := roles.columns():
             raise DataError(
@@ -162,10 +161,9 @@ def _array_design(
     return Design.from_columns(names, response, intercept, by_name), keys
 
 
-def _frame_rows(X: Any, y: Any, roles: Roles, intercept: bool) -> Rows:
-    columns, set_aside = columns_by_name(X), roles.columns()
+def _frame_rows(X: Any, y: Any, roles: Roles, intercept: bool, response: str) -> Rows:
+    table, set_aside = TableSource(X, "X"), roles.columns()
+    response = unused_name(response, columns := table.names())
+    source = table.beside(response, y)
     names = tuple(name for name in columns if name not in set_aside)
-    response = unused_name(name_of(y) or "y", columns)
-    design = Design.from_columns(names, response, intercept, None)
-    source = TableSource(columns if y is None else columns | {response: y}, "X")
-    return TableRows(design, source, roles, response=y is not None)
+    return TableRows(_frame_design(names, response, bool(intercept), None), source, roles)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._design.design import Design
+from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
 from fastreg._errors import DataError, some_of
 from fastreg._passes.inputs import as_predictors, columns_by_name, is_table, numbered, opened
@@ -16,6 +17,7 @@ from fastreg._passes.partitioned import PartitionedRows
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.totals import Totals
 from fastreg._sources.alignment import check_in_step
+from fastreg._sources.batch import Numbers
 from fastreg._sources.columns import has_rows, is_frame
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
@@ -27,6 +29,18 @@ def rows_to_predict(totals: Totals, X: Any, roles: Roles = NO_ROLES) -> TableRow
     check_in_step({"X": X, **roles.given()})
     source = opened(_named(totals.design, X), roles)
     return TableRows(totals.design, source, roles, response=False, levels=totals.levels())
+
+
+def plain_array(design: Design, X: Any) -> Matrix | None:
+    """An array of floats with a column for each predictor as one matrix, with no source."""
+    if type(X) is not np.ndarray or X.dtype.kind != "f" or not (plain := design.plain):
+        return None
+    width = len(plain.names) - 1
+    if X.ndim == 1 and width > 1:  # one row
+        X = X[None]
+    if not (width and plain.takes_arrays and X.ndim and (X.shape[1:] or (1,)) == (width,)):
+        return None
+    return Matrix(len(X), (Numbers(X),), (), plain.predictor_keys, design)
 
 
 def rows_to_diagnose(totals: Totals, X: Any, y: Any, roles: Roles) -> Rows:
@@ -41,7 +55,7 @@ def rows_to_diagnose(totals: Totals, X: Any, y: Any, roles: Roles) -> Rows:
     if y is not None:
         if not is_table(data) or len(responses) != 1:
             raise DataError("Pass either X and y in memory, or data that holds the response.")
-        data = columns_by_name(data) | {responses[0]: y}
+        data = TableSource(data, "X").beside(responses[0], y)
     return TableRows(design, opened(data, roles), roles, levels=totals.levels())
 
 
@@ -88,7 +102,9 @@ def _is_data(X: Any) -> bool:
 
 def _lacks_numbered_names(X: Any, wanted: tuple[str, ...]) -> bool:
     """A fit on bare arrays has no names to match, so a frame's columns are taken in order."""
-    is_numbered = bool(wanted) and wanted == numbered(len(wanted))
+    is_numbered = (
+        bool(wanted) and wanted[-1] == f"x{len(wanted)}" and wanted == numbered(len(wanted))
+    )
     return is_numbered and is_frame(X) and set(TableSource(X).names()).isdisjoint(wanted)
 
 
@@ -124,6 +140,10 @@ def _by_position(X: Any, wanted: tuple[str, ...], parent: tuple[str, ...] = ()) 
 
 def _as_one_row(X: Any) -> dict[str, Any]:
     """{"a": 5} means a row, and beside columns a single value stands for all their rows."""
-    single = {name for name, each in X.items() if not has_rows(each)}
+    single = {name for name, each in X.items() if isinstance(each, float) or not has_rows(each)}
     rows = next((len(each) for name, each in X.items() if name not in single), 1)
-    return {name: [each] * rows if name in single else each for name, each in X.items()}
+    return {name: _repeated(each, rows) if name in single else each for name, each in X.items()}
+
+
+def _repeated(value: Any, rows: int) -> Any:
+    return np.array([value] * rows) if type(value) in (float, np.float64) else [value] * rows

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from fastreg import _core
@@ -9,6 +12,7 @@ from fastreg._design.cells import infinite
 from fastreg._design.matrix import Computed, Matrix, as_floats
 from fastreg._errors import DataError
 from fastreg._formula.expressions import Expression
+from fastreg._sources.batch import Result
 
 _PROBLEMS = {
     "infinite": "{} has an infinite value in {}. Correct it, or make it NaN to leave the row out.",
@@ -31,7 +35,17 @@ _CAUSES = {
 }
 
 
-def refusal(bad: _core.BadValue, matrix: Matrix) -> DataError:
+def worded(step: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `step`, with the core's errors as `DataError`. Any matrix is the last argument."""
+    try:
+        return step(*arguments)
+    except _core.BadValue as bad:
+        raise _refusal(bad, arguments[-1]) from None
+    except OverflowError as error:
+        raise DataError(str(error)) from None
+
+
+def _refusal(bad: _core.BadValue, matrix: Matrix) -> DataError:
     problem, column, row = bad.args
     place, blocks = matrix.locate(row), matrix.design.blocks
     if problem == "unlabelled":

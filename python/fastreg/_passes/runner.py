@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from fastreg import _core
 from fastreg._config import checked_threads, thread_count
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
-from fastreg._passes.refusals import refusal
+from fastreg._passes.refusals import worded
 from fastreg._passes.rows import MatrixRows, Rows
 from fastreg._sources.batch import ReadAgain
 from fastreg._sources.flow import limited_threads
@@ -66,50 +66,54 @@ class Reducer(ABC, Generic[State]):
         raise NotImplementedError
 
     def merged(self, first: State | None, later: State | None) -> State | None:
-        return later if first is None else first if later is None else self.merge(first, later)
+        if first is None or later is None:
+            return later if first is None else first
+        return worded(self.merge, first, later)
 
 
 def run(rows: Rows, reducer: Reducer[State]) -> State | None:
     """In one process, or on each partition of an engine, whose states are then merged."""
-    try:
-        if type(rows) is MatrixRows and len(rows.held) == 1 and not reducer.most_rows:
-            return _added(reducer, None, rows.held[0])  # a small fit feels a loop
-        return rows.on_partitions(partial(_reduced, reducer), reducer.merged)
-    except OverflowError as error:
-        raise DataError(str(error)) from None
+    if type(rows) is MatrixRows and len(rows.held) == 1 and not reducer.most_rows:
+        return worded(reducer.add, None, rows.held[0])  # a small fit feels a loop
+    return rows.on_partitions(partial(_reduced, reducer), reducer.merged)
 
 
 def _reduced(reducer: Reducer[State], rows: Rows, restartable: bool = True) -> State | None:
-    state, reducer = None, copy(reducer)  # partitions on threads must not share its scratch space
-    try:
-        with limited_threads(reducer.options.threads):
-            for whole in rows.matrices(reducer.keeps_gaps, reducer.options.progress, restartable):
-                for matrix in whole.slices(reducer.most_rows):
-                    state = _added(reducer, state, matrix)
-    except ReadAgain:
-        return _reduced(reducer, rows, restartable=False)
-    return state
+    own = copy(reducer)  # partitions on threads must not share its scratch space
+    state: State | None = None
+
+    def add(matrix: Matrix) -> None:
+        nonlocal state
+        state = own.add(state, matrix)
+
+    with suppress(ReadAgain):
+        for _ in each(rows, add, own.options, own.most_rows, own.keeps_gaps, restartable):
+            pass
+        return state
+    state = None
+    return _reduced(reducer, rows, restartable=False)
 
 
 def each(
-    rows: Rows, step: Callable[[Matrix], State], options: PassOptions, most_rows: int | None = None
+    rows: Rows,
+    step: Callable[[Matrix], State],
+    options: PassOptions,
+    most_rows: int | None = None,
+    keep_gaps: bool = True,
+    restartable: bool = False,
 ) -> Iterator[State]:
     """A result for each matrix, in order and as it is asked for."""
-    wholes = rows.matrices(progress=options.progress)
-    matrices = (part for whole in wholes for part in whole.slices(most_rows))
-    while True:
-        with limited_threads(options.threads):  # which must not reach the caller's own work
-            if (matrix := next(matrices, None)) is None:
-                return
-            try:
-                result = step(matrix)
-            except _core.BadValue as bad:
-                raise refusal(bad, matrix) from None
-        yield result
-
-
-def _added(reducer: Reducer[State], state: State | None, matrix: Matrix) -> State | None:
+    matrices = (
+        part
+        for whole in rows.matrices(keep_gaps, options.progress, restartable)
+        for part in whole.slices(most_rows)
+    )
     try:
-        return reducer.add(state, matrix)
-    except _core.BadValue as bad:
-        raise refusal(bad, matrix) from None
+        while True:
+            with limited_threads(options.threads):  # which must not reach the caller's own work
+                if (matrix := next(matrices, None)) is None:
+                    return
+                result = worded(step, matrix)
+            yield result
+    finally:
+        matrices.close()  # or an error's traceback would keep files open

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import count
 from typing import NamedTuple
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.keys import Key, Layout, check_summed, positions
+from fastreg._design.keys import Key, Layout, check_summed
 from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
@@ -53,7 +54,7 @@ UNWEIGHTED = Weighting()
 
 
 class Totals(NamedTuple):
-    """Immutable, so that a merge that fails leaves both sides as they were."""
+    """Immutable once its pass has ended, so a merge that fails leaves both sides as they were."""
 
     design: Design
     keys: tuple[Key, ...]
@@ -61,25 +62,32 @@ class Totals(NamedTuple):
     moments: _core.Moments
     weighting: Weighting = UNWEIGHTED
 
-    def merged(self, other: Totals) -> Totals:
-        design = self.design if self.design is other.design else self.design.merged(other.design)
+    def merged(self, other: Totals, in_place: bool = False) -> Totals:
+        """`in_place` uses up these sums, at a cost that goes with the width of `other` alone."""
+        design = self.design
+        if other.design is not design:
+            design = design.merged(other.design)
+            self, other = self._within(design), other._within(design)
         if not (self.moments.count and other.moments.count):
             weighting = (self if self.moments.count else other).weighting
         else:
             weighting = self.weighting.merged(other.weighting)
-        keys, mine, theirs = self.keys, None, None
-        if other.keys != keys:
-            # Booleans that meet numbers become numbers, which have no column for False.
-            keys = tuple(filter(design.blocks.__contains__, dict.fromkeys(keys + other.keys)))
-            if keys != self.keys:
-                refuse_split_levels(self.keys, other.keys)
-                design.check_width(keys)
-                mine = positions(keys, self.keys)
-            theirs = positions(keys, other.keys)
-        try:
-            return Totals(design, keys, self.moments.merged(other.moments, mine, theirs), weighting)
-        except OverflowError as error:
-            raise DataError(str(error)) from None
+        keys, places = merged_keys(design, self.keys, other.keys)
+        moments, added = self.moments, len(keys) - len(self.keys)
+        if added or not in_place:
+            moments = moments.select([*range(len(self.keys)), *[-1] * added])
+        _core.absorb(moments, other.moments, places)
+        return Totals(design, keys, moments, weighting)
+
+    def _within(self, design: Design) -> Totals:
+        """Without the columns that `design` lacks, as numbers lack a boolean's one for False."""
+        if design is self.design:
+            return self
+        columns = [j for j, key in enumerate(self.keys) if key in design.blocks]
+        if len(columns) == len(self.keys):
+            return self._replace(design=design)
+        keys = tuple(self.keys[j] for j in columns)
+        return Totals(design, keys, self.moments.select(columns), self.weighting)
 
     def levels(self) -> dict[str, frozenset[Level]]:
         """Of each column that is a factor."""
@@ -98,11 +106,7 @@ class Totals(NamedTuple):
 
     def narrowed(self, design: Design) -> Totals:
         """The totals of a sub-model, on the same rows."""
-        _, keys, moments, _ = self.extended(complements(self.design, self.keys, design), -1)
-        columns = [j for j, key in enumerate(keys) if key in design.blocks]
-        return Totals(
-            design, tuple(keys[j] for j in columns), moments.select(columns), self.weighting
-        )
+        return self.extended(complements(self.design, self.keys, design), -1)._within(design)
 
     def selected(self, columns: list[int]) -> _core.Moments:
         """Some of the sums, for a solver. -1 stands for a column of zeros."""
@@ -112,6 +116,20 @@ class Totals(NamedTuple):
     def arranged(self, layout: Layout) -> _core.Moments:
         """The sums of the constant, the other coefficients as they are named, and the response."""
         return self.selected([0, *layout.columns[layout.intercept :], layout.response_column])
+
+
+def merged_keys(
+    design: Design, known: tuple[Key, ...], new: tuple[Key, ...]
+) -> tuple[tuple[Key, ...], list[int] | None]:
+    """The keys of both, `known` first, and the places of `new` there: None if the two are equal."""
+    if new == known:
+        return known, None
+    index = dict(zip(known, count()))
+    places = [index.setdefault(key, len(index)) for key in new]
+    if len(index) > len(known):
+        refuse_split_levels(known, new)
+        design.check_width(known := tuple(index))
+    return known, places
 
 
 class Summing(Reducer[Totals]):
@@ -129,7 +147,7 @@ class Summing(Reducer[Totals]):
             if len(columns) < len(keys):
                 keys, moments = tuple(keys[j] for j in columns), moments.select(columns)
         totals = Totals(matrix.design, keys, moments, Weighting.of(matrix.roles))
-        return state.merged(totals) if state else totals
+        return state.merged(totals, in_place=True) if state else totals
 
     def merge(self, first: Totals, later: Totals) -> Totals:
         return first.merged(later)

@@ -209,9 +209,11 @@ def find_columns(
     names: Iterable[str], available: Sequence[str], where: str = "The data"
 ) -> list[int]:
     """`find_column` of each name, in linear time."""
-    counts, positions = Counter(available), {name: j for j, name in enumerate(available)}
+    positions = dict(zip(available, range(len(available)), strict=True))
+    if len(positions) < len(available):
+        positions = {name: positions[name] for name, n in Counter(available).items() if n == 1}
     return [
-        positions[name] if counts[name] == 1 else find_column(name, available, where)
+        positions[name] if name in positions else find_column(name, available, where)
         for name in names
     ]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastreg._errors import DataError
 from fastreg._sources.alignment import check_in_step
-from fastreg._sources.batch import Batch, Column, Labels, Request, Source
+from fastreg._sources.batch import Batch, Column, Labels, Numbers, Request, Source
 from fastreg._sources.categories import polars_type
 from fastreg._sources.columns import (
     as_column,
@@ -23,6 +23,7 @@ from fastreg._sources.columns import (
 from fastreg._sources.flow import work_ahead
 from fastreg._sources.origin import Locate, Origin, index_of, shifted
 from fastreg._sources.series import is_arrow_text, library_of, slice_rows, unwrapped
+from fastreg._sources.short import numbers_together
 
 CONVERTED_ROWS = 1 << 20
 """The most rows in a batch whose columns need converting, which bounds the copies."""
@@ -40,13 +41,15 @@ class TableSource(Source):
         self._table, self._where = table, where
         self._library = library_of(table)
         if self._library:
-            self._keys = list(table.column_names if self._library == "pyarrow" else table.columns)
+            keys = table.column_names if self._library == "pyarrow" else table.columns
+            self._keys = keys.tolist() if self._library == "pandas" else list(keys)
             self.rows = len(table)
         else:
             self._keys = list(table.dtype.names if isinstance(table, np.ndarray) else table)
             lengths = (_length(table[key]) for key in self._keys)
             self.rows = next((length for length in lengths if length is not None), 0)
-        self._names = [str(key) for key in self._keys]
+        self._names = list(map(str, self._keys))
+        self._indexed = table
 
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:
         return list(self._names)
@@ -55,20 +58,33 @@ class TableSource(Source):
         """Every column by name, as the table holds it."""
         return self._vectors(self._names)
 
+    def beside(self, name: str, vector: Any) -> TableSource:
+        """These columns and one more."""
+        source = TableSource(
+            self._vectors(self._names, as_arrays=True) | {name: vector}, self._where
+        )
+        source._indexed = self._indexed
+        return source
+
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         return self.batches_from(0, request)
 
     def batches_from(self, first_row: int, request: Request) -> Iterator[Batch]:
         """The batches of a table that starts at `first_row` of a longer source."""
-        vectors = self._vectors(request.columns)
-        rows = (self.rows or 0) if self._library else _common_length(vectors, self.rows or 0)
-        origin = Origin(index_of([self._table, *vectors.values()]), vectors, before=first_row)
+        found = self._vectors(request.columns, as_arrays=True)
+        rows = (self.rows or 0) if self._library else _common_length(found, self.rows or 0)
+        arrays = {name: each for name, each in found.items() if _is_ready(each)}
+        vectors = {name: each for name, each in found.items() if name not in arrays}
+        origin = Origin(index_of([self._indexed, *vectors.values()]), found, before=first_row)
         vectors = {name: unwrapped(vector, name) for name, vector in vectors.items()}
 
         def convert(start: int, stop: int) -> Batch:
-            locate, columns = shifted(origin, start), {}
+            locate, is_whole = shifted(origin, start), stop - start == rows
+            columns: dict[str, Any] = dict.fromkeys(found)
+            parts = arrays.values() if is_whole else (each[start:stop] for each in arrays.values())
+            columns.update(zip(arrays, map(Numbers, parts), strict=True))
             for name, vector in vectors.items():
-                part = vector if stop - start == rows else slice_rows(vector, start, stop)
+                part = vector if is_whole else slice_rows(vector, start, stop)
                 columns[name] = requested_column(part, name, request, locate)
             return Batch(columns, stop - start, locate)
 
@@ -80,16 +96,30 @@ class TableSource(Source):
         jobs = (partial(convert, start, stop) for start, stop in pairwise(cuts))
         return (job() for job in jobs) if is_quick else work_ahead(jobs, _MOST_CONVERTERS)
 
-    def _vectors(self, names: Sequence[str]) -> dict[str, Any]:
+    def _vectors(self, names: Sequence[str], as_arrays: bool = False) -> dict[str, Any]:
+        """`as_arrays` lets a short frame's numbers come as NumPy arrays."""
         table, positions = self._table, find_columns(names, self._names, self._where)
-        if self._library in ("polars", "pyarrow"):  # they may search through the names
-            read = table.to_series if self._library == "polars" else table.column
-            return dict(zip(names, map(read, positions), strict=True))
-        found = {name: table[self._keys[j]] for name, j in zip(names, positions, strict=True)}
-        if self._library:
-            return found
-        check_in_step(found)
-        return {n: each if library_of(each) else as_vector(each, n) for n, each in found.items()}
+        if not self._library:
+            found = {name: table[self._keys[j]] for name, j in zip(names, positions, strict=True)}
+            others = {name: each for name, each in found.items() if not _is_ready(each)}
+            check_in_step(others)
+            return found | {n: as_vector(v, n) for n, v in others.items() if not library_of(v)}
+        arrays = numbers_together(table, positions) if as_arrays else {}
+        return {
+            name: arrays[j] if j in arrays else self._vector(j)
+            for name, j in zip(names, positions, strict=True)
+        }
+
+    def _vector(self, position: int) -> Any:
+        if self._library == "pandas":
+            return self._table[self._keys[position]]
+        read = self._table.to_series if self._library == "polars" else self._table.column
+        return read(position)  # by name, they may search through the names
+
+
+def _is_ready(vector: Any) -> bool:
+    """Whether the core reads it as it is."""
+    return type(vector) is np.ndarray and vector.ndim == 1 and vector.dtype.kind in "fiub"
 
 
 def requested_column(vector: Any, name: str, request: Request, locate: Locate) -> Column:

@@ -14,12 +14,13 @@ from fastreg import _core
 from fastreg._design.keys import Key
 from fastreg._design.kinds import Kind
 from fastreg._design.matrix import Matrix
-from fastreg._errors import DataError, some_of
+from fastreg._design.roles import Roles
+from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
 from fastreg._estimators.many.memory import require_memory, state_bytes
 from fastreg._formula.terms import Variable
-from fastreg._passes.inputs import is_table, name_of
-from fastreg._passes.rows import MatrixRows, Rows, check_lengths
+from fastreg._passes.inputs import array_rows, is_table, name_of
+from fastreg._passes.rows import MatrixRows, Rows
 from fastreg._passes.runner import PassOptions, each
 from fastreg._passes.totals import Totals, require_rows, sum_rows
 from fastreg._sources.arrays import array_numbers
@@ -65,6 +66,12 @@ class Responses(NamedTuple):
         names = [f"y{j + 1}" for j in range(len(columns))]
         return cls(names, columns, _has_gaps(Numbers(values, missing)))
 
+    def rows(self, X: Any, roles: Roles, intercept: bool) -> Rows:
+        """The model of the first response."""
+        if len({len(column.values) for column in self.columns}) != 1:
+            raise DataError("Y must have at least one column, and its columns the same length.")
+        return array_rows(X, self.columns[0].values, roles, intercept, self.names[0])
+
     def sets(self) -> Iterator[list[int]]:
         """The sets of responses that miss the same rows, and so can be summed together."""
         by_gaps = defaultdict(list)
@@ -76,12 +83,12 @@ class Responses(NamedTuple):
                 yield alike[at : at + _MOST_TOGETHER]
 
     def attach(self, chosen: list[int], matrix: Matrix) -> Matrix:
-        """A matrix of predictors, with the same rows of the chosen responses added."""
+        """A matrix of one response, with the same rows of the chosen ones in its place."""
         span = matrix.start, matrix.start + matrix.rows
         taken = set(matrix.design.required_columns(response=False))
         return matrix._replace(
             responses=[cast(Numbers, slice_column(self.columns[j], *span)) for j in chosen],
-            keys=(*matrix.keys, *(Key((unused_name(self.names[j], taken),)) for j in chosen)),
+            keys=(*matrix.keys[:-1], *(Key((unused_name(self.names[j], taken),)) for j in chosen)),
             locate=shifted(self.locate, matrix.start) if self.locate else matrix.locate,
         )
 
@@ -91,28 +98,14 @@ def _has_gaps(numbers: Numbers) -> Any:
     return np.isnan(numbers.values.min(axis=0, initial=0)) | masked
 
 
-def _numeric_matrices(rows: Rows, options: PassOptions) -> list[Matrix]:
-    """Until a column shows a number it counts as a factor, and would then get other keys."""
-    if not rows.count:
-        raise DataError("There are no rows to use.")
-    matrices = list(each(rows, lambda matrix: matrix, options))
-    design = matrices[-1].design
-    if empty := [repr(part.column) for part in design.blocks.factors]:
-        raise DataError(
-            f"There are no rows to use. Leave out what is empty throughout: {some_of(empty)}."
-        )
-    return _numeric_matrices(rows.with_design(design), options) if matrices[0].cells else matrices
-
-
 class ResponseSums:
-    """The sums of each set of responses with the predictors, which are all that `rows` has."""
+    """The sums of each set of responses with the predictors. `rows` has the first response."""
 
     def __init__(self, rows: Rows, responses: Responses, options: PassOptions) -> None:
-        if len({len(column.values) for column in responses.columns}) != 1:
-            raise DataError("Y must have at least one column, and its columns the same length.")
-        check_lengths("X", rows.count or 0, {"y": responses.columns[0]})
-        matrices = _numeric_matrices(rows, options)
-        self.keys, self.sets = matrices[0].keys, list(responses.sets())
+        if not rows.count:
+            raise DataError("There are no rows to use.")
+        matrices = list(each(rows, lambda matrix: matrix, options))
+        self.keys, self.sets = matrices[0].keys[:-1], list(responses.sets())
         require_memory(
             sum(state_bytes(len(self.keys) + len(chosen)) for chosen in self.sets),
             f"The sums of {len(responses.names):,} responses with {len(self.keys) + 1:,} columns",
