@@ -1,6 +1,7 @@
 #include "rows/prediction.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <optional>
 
 namespace fastreg {
@@ -91,11 +92,15 @@ bool predict_few(const ModelRows& model, double* means) {
       const ColumnView& view = model.matrix.dense[model.sources[column] - 1];
       if (view.program || view.ticks_per_day != 0) return false;
       double x;
-      convert(view, {row, 1}, &x);
+      if (view.is_native_double()) {
+        std::memcpy(&x, view.data + row * view.stride, sizeof x);
+      } else {
+        convert(view, {row, 1}, &x);
+      }
       if (!(std::abs(x) < 0x1p53)) return false;
       const ColumnState& state = solution.frame[column];
       const PowerOfTwo scale(solution.frame[0].exponent - state.exponent);
-      const DD moved = DD{x} - state.shift, factor = negated[column];
+      const DD moved = state.shift.hi == 0 ? DD{x} : DD{x} - state.shift, factor = negated[column];
       const DD value{scale(moved.hi), scale(moved.lo)};
       const DD product = scalar::two_product(factor.hi, value.hi);
       const DD total = scalar::two_sum(sum.hi, product.hi);

@@ -13,7 +13,7 @@ from fastreg._api.fit import Fit
 from fastreg._arrays import Vector
 from fastreg._config import checked_threads
 from fastreg._design.design import Design
-from fastreg._design.keys import CONSTANT, Key
+from fastreg._design.keys import CONSTANT, Key, check_predictors
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
@@ -21,13 +21,12 @@ from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.responses import Responses, ResponseSums
 from fastreg._estimators.minimum_norm import exact_centre, minimum_norm_slopes
 from fastreg._optional import require
-from fastreg._passes.inputs import numbered
 from fastreg._passes.rows import MatrixRows
 from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Totals, require_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import is_frame, unused_name
+from fastreg._sources.columns import is_frame, numbered, unused_name
 
 if TYPE_CHECKING:
     from sklearn import base
@@ -187,6 +186,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
 
         threads = checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None
         options = PassOptions(True, threads)
+        check_predictors(X.shape[1])
         names = tuple(getattr(self, "feature_names_in_", numbered(X.shape[1])))
         design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier

@@ -19,7 +19,7 @@ from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_l
 
 Order = frozenset[tuple[Level, ...]]
 """Runs of levels that the user put in order. A union, so the order of batches cannot matter."""
-_MANY_DAYS = re.compile(r"-?\d{3,}\.\d{9,}")
+_MANY_DAYS = r"-?\d{3,}\.\d{9,}"
 DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d{1,9})?)")
 
 
@@ -122,7 +122,7 @@ class Spellings:
             value = int(level) if is_code else spelled_level(level)
         if value in levels:
             return value
-        if self._rounds and _MANY_DAYS.fullmatch(str(level)):
+        if self._rounds and re.fullmatch(_MANY_DAYS, str(level)):
             days = float(level)
             for near in days, math.nextafter(days, math.inf), math.nextafter(days, -math.inf):
                 if near in levels:

@@ -13,21 +13,25 @@ from fastreg._design.keys import CONSTANT, Key, check_predictors
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
 from fastreg._errors import DataError
-from fastreg._formula.parser import parse_formula
-from fastreg._passes.partitioned import PartitionedRows
+from fastreg._formula.terms import Formula
 from fastreg._passes.rows import MatrixRows, Rows, TableRows, check_lengths
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Source, Time
-from fastreg._sources.columns import as_numbers, is_frame, unused_name
+from fastreg._sources.columns import as_numbers, is_frame, numbered, unused_name
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, row_place
 from fastreg._sources.series import library_of, only_column
 
-# Small fits and updates in a loop share these.
-_parsed = lru_cache(maxsize=16)(parse_formula)
 _frame_design = lru_cache(maxsize=16)(Design.from_columns)
+
+
+@lru_cache(maxsize=16)  # small fits in a loop share their formula
+def _parsed(text: str) -> Formula:
+    from fastreg._formula.parser import parse_formula
+
+    return parse_formula(text)
 
 
 def model_rows(
@@ -87,6 +91,8 @@ def array_rows(
             formula = y if _is_formula(y) else f"{y} ~ ."
             raise DataError(f'y must be a column of values. To use names: ("{formula}", data).')
         if engine_of(X):
+            from fastreg._passes.partitioned import PartitionedRows
+
             return PartitionedRows(partial(array_rows, intercept=intercept), X, y, roles)
         check_in_step({"X": X, "y": y, **roles.given()})
         locate = Origin(index_of([X, y]), {})
@@ -144,16 +150,12 @@ def as_predictors(X: Any, locate: Locate = row_place) -> Numbers:
     return numbers
 
 
-def numbered(count: int) -> tuple[str, ...]:
-    check_predictors(count)
-    return tuple(f"x{j + 1}" for j in range(count))
-
-
 @lru_cache(maxsize=64)
 def _array_design(
     columns: int | str, response: str, intercept: bool, times: tuple[Time | None, Time | None]
 ) -> tuple[Design, tuple[Key, ...]]:
     """Cached, since a small fit takes far less time than building its design."""
+    check_predictors(1 if isinstance(columns, str) else columns)
     names = (columns,) if isinstance(columns, str) else numbered(columns)
     response = unused_name(response, names)
     by_name = dict.fromkeys(names, times[0]) | {response: times[1]}

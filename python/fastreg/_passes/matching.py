@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from fastreg._design.design import Design
+from fastreg._design.keys import check_predictors
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
 from fastreg._errors import DataError, some_of
-from fastreg._passes.inputs import as_predictors, columns_by_name, is_table, numbered, opened
+from fastreg._passes.inputs import as_predictors, columns_by_name, is_table, opened
 from fastreg._passes.partitioned import PartitionedRows
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.totals import Totals
 from fastreg._sources.alignment import check_in_step
 from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import has_rows, is_frame
+from fastreg._sources.columns import has_rows, is_frame, numbered
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
 from fastreg._sources.open import open_source
@@ -72,7 +73,8 @@ def _named(design: Design, X: Any) -> Any:
 def numbered_columns(X: Any) -> dict[str, Any]:
     """The columns of a bare array, as x1, x2, ..."""
     values = as_predictors(X).values
-    return _by_position(X, numbered(values.shape[1] if values.ndim == 2 else 1))
+    check_predictors(width := values.shape[1] if values.ndim == 2 else 1)
+    return _by_position(X, numbered(width))
 
 
 def is_positional(X: Any) -> bool:

@@ -46,7 +46,7 @@ class PassOptions(NamedTuple):
 DEFAULTS = PassOptions()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Reducer(ABC, Generic[State]):
     """What a pass makes of its rows. On Dask and Spark, it and its states must pickle."""
 

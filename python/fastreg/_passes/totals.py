@@ -12,7 +12,6 @@ from fastreg._design.keys import Key, Layout, check_summed
 from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
-from fastreg._design.submodel import complements
 from fastreg._errors import DataError, some_of
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
@@ -106,6 +105,8 @@ class Totals(NamedTuple):
 
     def narrowed(self, design: Design) -> Totals:
         """The totals of a sub-model, on the same rows."""
+        from fastreg._design.submodel import complements  # which loads the parser
+
         return self.extended(complements(self.design, self.keys, design), -1)._within(design)
 
     def selected(self, columns: list[int]) -> _core.Moments:

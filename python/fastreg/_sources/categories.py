@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -28,10 +27,9 @@ class Categories(list[Level]):
     """Keeps its entry in `_enums_in_use` alive."""
 
 
-@dataclass
 class _Enum:
-    dtype: Any
-    no_rows: Any
+    def __init__(self, dtype: Any, no_rows: Any) -> None:
+        self.dtype, self.no_rows = dtype, no_rows
 
 
 _NARROW_FLOATS = ("float32", "float16", "float", "halffloat")

@@ -280,6 +280,11 @@ def _stray_value(name: str, word: object, place: str, usual: str = "numbers") ->
     )
 
 
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of a bare array's columns."""
+    return tuple(f"x{j + 1}" for j in range(count))
+
+
 def unused_name(name: str, *taken: Container[str]) -> str:
     """`name`, with underscores added until it is not taken."""
     while any(name in names for names in taken):

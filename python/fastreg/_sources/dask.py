@@ -16,6 +16,7 @@ from fastreg._errors import DataError
 from fastreg._optional import require
 from fastreg._sources.alignment import shuffles_in
 from fastreg._sources.batch import Result, Source
+from fastreg._sources.columns import numbered
 from fastreg._sources.distributed import DistributedSource, engine_of, merge_results, run_partition
 from fastreg._sources.frames import TableSource
 from fastreg._sources.series import slice_rows
@@ -34,8 +35,7 @@ class DaskFrame(DistributedSource):
                 f"The data must have columns, which a Dask {type(data).__name__} lacks."
             )
         if _is_array(data):
-            names = [f"x{j + 1}" for j in range(data.shape[1])]
-            data = _dask(".dataframe").from_dask_array(data, names)
+            data = _dask(".dataframe").from_dask_array(data, list(numbered(data.shape[1])))
         self._frame = data
 
     def names(self, mentioned: Sequence[str] = ()) -> list[str]:

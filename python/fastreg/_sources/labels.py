@@ -22,7 +22,7 @@ from fastreg._errors import DataError
 from fastreg._sources.batch import Column, Labels, Level, Time
 
 _DAY = np.timedelta64(1, "D")
-_ISO_TIME = re.compile(r"-?\d{4,}-\d\d-\d\d(T[\d:.]+)?")
+_ISO_TIME = r"-?\d{4,}-\d\d-\d\d(T[\d:.]+)?"
 _TYPED_DIGITS = 12
 """A fraction with more digits than this was computed."""
 
@@ -167,7 +167,7 @@ class LabelTypes(NamedTuple):
         _require_one_time(self.times, name)
         if len(self.times) > 1:
             [time] = filter(None, self.times)
-            if not all(isinstance(each, str) and _ISO_TIME.fullmatch(each) for each in levels):
+            if not all(isinstance(each, str) and re.fullmatch(_ISO_TIME, each) for each in levels):
                 raise DataError(
                     f"{name} holds {time.value} in only part of the data. Give it one type."
                 )

@@ -14,7 +14,7 @@ def row_place(row: int) -> str:
     return f"row {row}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)  # each generated method costs import time
 class Origin:
     """A `Locate` that also holds the pandas index and the columns that the rows came from."""
 
