@@ -4,6 +4,7 @@
 #include "many/grouped.hpp"
 #include "many/responses.hpp"
 #include "many/rolling.hpp"
+#include "many/sparse.hpp"
 #include "state/serialise.hpp"
 
 namespace fastreg::bindings {
@@ -132,6 +133,26 @@ py::tuple fit_multi(const py::tuple& states, const std::vector<std::vector<std::
                       });
 }
 
+std::optional<Moments> sum_compressed(const Array<std::int64_t>& starts,
+                                      const Array<std::int32_t>& columns,
+                                      const Array<double>& values, const Array<double>& weights,
+                                      const std::vector<bool>& is_float32) {
+  const SparseRows matrix{span_of(starts), span_of(columns), span_of(values), span_of(weights),
+                          is_float32};
+  require(starts.size() > 0 && columns.size() == values.size() && is_float32.size() < kMaxWidth &&
+              (weights.size() == 0 || weights.size() == matrix.rows()) &&
+              std::ranges::is_sorted(matrix.starts) &&
+              all_within(matrix.starts, 0, values.size() + 1) &&
+              all_within(matrix.columns, 0, std::ssize(is_float32)),
+          "expected compressed rows");
+  for (std::int64_t row = 0; row < matrix.rows(); ++row) {
+    const auto own = matrix.columns.first(matrix.starts[row + 1]).subspan(matrix.starts[row]);
+    require(std::ranges::adjacent_find(own, std::greater_equal()) == own.end(),
+            "a row's columns must rise");
+  }
+  return without_gil(1, [&](Team& team) { return sum_sparse(matrix, team); });
+}
+
 py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_t first_row,
                       std::int64_t least_observations, const py::object& coefficients,
                       int threads) {
@@ -156,6 +177,8 @@ void bind_many(py::module_ module) {
       .def("fit", fit_groups, "coefficients"_a, "threads"_a)
       .def(py::pickle(&pickled, &unpickled));
   module.def("sum_by", sum_by, "matrix"_a, "codes"_a, "groups"_a, "refuse_missing"_a, "threads"_a);
+  module.def("sum_sparse", sum_compressed, "starts"_a, "columns"_a, "values"_a, "weights"_a,
+             "is_float32"_a);
   module.def("fit_multi", fit_multi, "states"_a, "rows"_a, "coefficients"_a, "threads"_a);
   module.def("fit_rolling", fit_rolling, "matrix"_a, "length"_a, "first_row"_a,
              "least_observations"_a, "coefficients"_a, "threads"_a);

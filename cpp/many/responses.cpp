@@ -35,7 +35,16 @@ void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& tabl
       continue;
     }
     const int first = shared.first_column(), exponent = moments.columns[response].exponent;
-    const double deviation = std::sqrt(left.hi / static_cast<double>(df_residual));
+    const ConstDDSpan sums = moments.sums.row(response);
+    const DD mean = intercept ? sums[0] / moments.sums.row(0)[0] : DD{};
+    const DD total = sums[response] - mean * sums[0];
+    const int df_model = shared.rank - intercept;
+    const Goodness goodness{df_model ? std::max((total - left).hi, 0.0) : 0,
+                            left.hi,
+                            exponent,
+                            moments.count,
+                            df_model,
+                            df_residual};
     table.leave_blank(row, moments.count,
                       shared.rank < out.coefficients ? Status::kRedundant : Status::kOk);
     for (int j = first; j < predictors; ++j) {
@@ -44,14 +53,10 @@ void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& tabl
       const std::int64_t at = row * out.coefficients + j - first;
       const int unit = exponent - moments.columns[j].exponent;
       out.params[at] = std::ldexp(0 - entry.hi, unit);
-      out.errors[at] = std::ldexp(std::sqrt(variances[j]) * deviation, unit);
+      out.errors[at] = std::ldexp(std::sqrt(variances[j] * goodness.variance()), unit);
     }
-    const ConstDDSpan sums = moments.sums.row(response);
-    const DD mean = intercept ? sums[0] / moments.sums.row(0)[0] : DD{};
-    const DD total = sums[response] - mean * sums[0];
-    out.r_squared[row] =
-        r_squared(shared.rank > intercept ? std::max((total - left).hi, 0.0) : 0, left.hi);
-    out.residual_sd[row] = std::ldexp(deviation, exponent);
+    out.r_squared[row] = goodness.rsquared();
+    out.residual_sd[row] = goodness.resid_sd();
     out.df_residual[row] = df_residual;
   }
 }

@@ -18,12 +18,13 @@ from fastreg._design.matrix import Matrix
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
 from fastreg._estimators.least_squares import solve
-from fastreg._estimators.many.responses import Responses, ResponseSums
+from fastreg._estimators.many.responses import Responses, ResponseSums, one_response
+from fastreg._estimators.many.sparse import sparse_sums
 from fastreg._estimators.minimum_norm import exact_centre, minimum_norm_slopes
 from fastreg._optional import require
 from fastreg._passes.rows import MatrixRows
 from fastreg._passes.runner import PassOptions
-from fastreg._passes.totals import Totals, require_rows
+from fastreg._passes.totals import Totals, Weighting, require_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers
 from fastreg._sources.columns import is_frame, numbered, unused_name
@@ -40,7 +41,7 @@ else:
 __all__ = ["LinearRegression"]
 
 _DENSE_CELLS = 1 << 23
-"""Sparse rows are made dense 64 MB at a time."""
+"""Sparse rows with many nonzeros are made dense 64 MB at a time."""
 
 _CANCELLATION = 1000
 """If a prediction's terms exceed y by this factor, X is centred first, which costs a copy."""
@@ -190,10 +191,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         names = tuple(getattr(self, "feature_names_in_", numbered(X.shape[1])))
         design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier
-        for rows, dense in _dense_slices(X):
-            some_weights = None if weights is None else weights[rows]
-            predictors = _predictors(dense, float32s)
-            more = _sum_targets(design, predictors, targets[rows], some_weights, options)
+        for more in _sums_in_parts(design, X, targets, weights, float32s, options):
             totals = list(map(Totals.merged, totals, more)) if totals else more
         fits = [Fit(solve(require_rows(each), options)) for each in totals]
         epsilons = np.full(X.shape[1], np.finfo(np.float64).eps)
@@ -262,22 +260,27 @@ def _predictors(X: Any, float32s: list[int]) -> list[Numbers]:
     return [Numbers(x.astype(np.float32) if j in float32s else x) for j, x in enumerate(X.T)]
 
 
-def _sum_targets(
-    design: Design, X: list[Numbers], Y: Any, weights: Any, options: PassOptions
-) -> list[Totals]:
+def _sums_in_parts(
+    design: Design, X: Any, Y: Any, weights: Any, float32s: list[int], options: PassOptions
+) -> Iterator[list[Totals]]:
+    """For each part of the rows, the sums of each target."""
+    features = design.required_columns(response=False)
     names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
-    responses = Responses(names, list(map(Numbers, Y.T)), [False] * len(names))
-    keys = (
-        CONSTANT,
-        *(Key((name,)) for name in (*design.required_columns(False), design.response)),
-    )
-    matrix = Matrix(len(Y), X, responses.columns[:1], keys, design)
-    if weights is not None:
-        matrix = matrix.with_roles(Roles(weights), {"weights": Numbers(weights)})
-    try:
-        sums = ResponseSums(MatrixRows([matrix]), responses, options)
-    except DataError:
-        for part in X:  # prefer scikit-learn's own message for NaN and infinity
-            validation.assert_all_finite(part.values, input_name="X")
-        raise
-    return [sums.totals(j) for j in range(len(names))]
+    keys = (CONSTANT, *(Key((name,)) for name in features))
+    if not (isinstance(X, np.ndarray) or float32s) and (sums := sparse_sums(X, Y, weights)):
+        targets = (Key((unused_name(name, features),)) for name in names)
+        totals = Totals(design, (*keys, *targets), sums, Weighting.of(Roles(weights)))
+        yield [one_response(totals, len(keys), j) for j in range(len(keys), sums.width)]
+        return
+    for rows, dense in _dense_slices(X):
+        responses = Responses(names, list(map(Numbers, Y[rows].T)), [False] * len(names))
+        predictors, first = _predictors(dense, float32s), Key((design.response,))
+        matrix = Matrix(len(dense), predictors, responses.columns[:1], (*keys, first), design)
+        if weights is not None:
+            matrix = matrix.with_roles(Roles(weights), {"weights": Numbers(weights[rows])})
+        try:
+            found = ResponseSums(MatrixRows([matrix]), responses, options)
+        except DataError:  # prefer scikit-learn's own message for NaN and infinity
+            validation.assert_all_finite(dense, input_name="X")
+            raise
+        yield list(map(found.totals, range(len(names))))

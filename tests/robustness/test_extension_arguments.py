@@ -57,6 +57,8 @@ def real_calls():
         # What only a cluster or a report asks for.
         job = "others"
         fr.show_config()
+        starts, places = np.array([0, 2, 3]), np.array([0, 1, 1], np.int32)
+        _core.many.sum_sparse(starts, places, np.ones(3), np.ones(2), [False, True])
         for fit in (fr.ols(MODEL, sample(rows)), fr.ols(MODEL, sample(rows), cov_type="HC3")):
             str(fit.summary()), fit.cov_params()
         for arguments in [each for some in calls.values() for each in some.values()]:

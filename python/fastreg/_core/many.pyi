@@ -32,6 +32,15 @@ def sum_by(
     refuse_missing: bool,
     threads: int,
 ) -> GroupSums: ...
+def sum_sparse(
+    starts: NDArray[np.int64],
+    columns: NDArray[np.int32],
+    values: _Floats,
+    weights: _Floats,
+    is_float32: Sequence[bool],
+) -> Moments | None:
+    """Of compressed rows; `weights` may be empty. None if a value is not finite, or extreme."""
+
 def fit_multi(
     states: tuple[Moments, ...],
     rows: Sequence[Sequence[int]],

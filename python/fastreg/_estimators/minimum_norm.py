@@ -19,6 +19,7 @@ from fastreg._sources.batch import Numbers
 _EPSILON = np.finfo(np.float64).eps
 _MOST_GROWTH = 1e4
 """The kept columns are a poor basis if a redundant one is a difference of terms so much larger."""
+_MODEST_LOADING = 16
 
 
 def minimum_norm_slopes(
@@ -88,7 +89,12 @@ def _shortest_solution(loadings: Vector, slopes: Vector) -> Vector:
     """The shortest z with [I, loadings] z = slopes, for each column of `slopes`."""
     from scipy.linalg import qr, solve_triangular
 
-    count = len(loadings)
+    count, redundant = loadings.shape
+    if 8 * redundant < count and abs(loadings).max() <= _MODEST_LOADING:
+        # Solve for the few redundant columns. Loadings of about 1, as one-hot ones are, allow it.
+        padded = np.vstack([slopes, np.zeros((redundant, slopes.shape[1]))])
+        moved = np.linalg.lstsq(np.vstack([loadings, np.eye(redundant)]), padded, rcond=None)[0]
+        return np.vstack([slopes - loadings @ moved, moved])
     system = np.vstack([np.eye(count), loadings.T])
     shared = np.zeros((len(system), slopes.shape[1]))
     if not count:

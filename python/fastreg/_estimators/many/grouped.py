@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from fastreg import _core
 from fastreg._design.design import Design
 from fastreg._design.keys import Key, positions
-from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import Coefficients, ManyFits
@@ -20,7 +19,7 @@ from fastreg._estimators.many.keys import KeyColumn, group_codes, group_labels
 from fastreg._estimators.many.memory import require_memory, state_bytes
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
-from fastreg._passes.totals import Totals, Weighting, require_rows
+from fastreg._passes.totals import Totals, Weighting, merged_keys, require_rows
 from fastreg._sources.native import Native
 from fastreg._sources.origin import Origin, row_place
 
@@ -82,10 +81,7 @@ class _SummingGroups(Reducer[_Groups]):
     def merge(self, first: _Groups, later: _Groups) -> _Groups:
         if later.design is not first.design:
             first.design = first.design.merged(later.design)
-        if later.keys != first.keys:
-            refuse_split_levels(first.keys, later.keys)
-            first.keys = tuple(dict.fromkeys(first.keys + later.keys))
-            first.design.check_width(first.keys)
+        first.keys, _ = merged_keys(first.design, first.keys, later.keys)
         first.places = first.places or {key: j for j, key in enumerate(group_labels(first.columns))}
         place_of, known = first.places, len(first.places)
         places = [place_of.setdefault(key, len(place_of)) for key in group_labels(later.columns)]

@@ -24,7 +24,7 @@ from fastreg._passes.rows import MatrixRows, Rows
 from fastreg._passes.runner import PassOptions, each
 from fastreg._passes.totals import Totals, require_rows, sum_rows
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Numbers
+from fastreg._sources.batch import Numbers, Time
 from fastreg._sources.columns import as_numbers, missing_rows, slice_column, unused_name
 from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, shifted
@@ -122,14 +122,20 @@ class ResponseSums:
 
     def totals(self, position: int) -> Totals:
         """The sums of one response, as `ols` would have them."""
-        (design, keys, moments, weighting), column, time = self._places[position]
-        [name] = keys[column].variables
+        totals, column, time = self._places[position]
+        return one_response(totals, len(self.keys), column, time)
+
+
+def one_response(totals: Totals, predictors: int, column: int, time: Time | None = None) -> Totals:
+    """The first so many columns of sums that have several responses, and the one in `column`."""
+    design, keys, moments, weighting = totals
+    [name], kind = keys[column].variables, Kind.of_time(time)
+    if name != design.response or design.kinds.get(name) is not kind:
         kinds = {each: kind for each, kind in design.kinds.items() if each != design.response}
-        design = replace(
-            design, outcome=Variable.of_column(name), kinds=kinds | {name: Kind.of_time(time)}
-        )
-        moments = moments.select([*range(len(self.keys)), column])
-        return Totals(design, (*self.keys, keys[column]), moments, weighting)
+        design = replace(design, outcome=Variable.of_column(name), kinds=kinds | {name: kind})
+    if len(keys) > predictors + 1:
+        moments = moments.select([*range(predictors), column])
+    return Totals(design, (*keys[:predictors], keys[column]), moments, weighting)
 
 
 def fit_responses(rows: Rows, responses: Responses, options: PassOptions) -> ManyFits:

@@ -40,11 +40,7 @@ class Windows(NamedTuple):
 
 
 def fit_windows(rows: Rows, windows: Windows, options: PassOptions) -> ManyFits:
-    if rows.engine:
-        raise DataError(
-            f"rolling_ols needs the rows in order on one machine, so it cannot run on "
-            f"{rows.engine}. Collect the columns first, or write them to files and pass those."
-        )
+    rows.require_order("rolling_ols")
     parts, index, summed = run(rows, _Gathering(options, rows.count)) or ([], RowIndex(), None)
     totals = require_rows(summed)
     matrix, used = parts[0] if len(parts) == 1 else joined(parts, totals.keys), set(totals.keys)
