@@ -64,3 +64,16 @@ def test_best_subsets(measure):
     X, _ = regression(1000, 30)
     noise = np.random.default_rng(1).standard_normal(1000)
     assert len(measure("best subsets of 30", "fastreg", lambda: fr.best_subsets(X, noise))) == 30
+
+
+@pytest.mark.parametrize("way", ["marginal_effects", "adjusted_means"])
+def test_averages_against_the_fit(measure, way):
+    X, y = regression(10_000_000, 3)
+    data = {"y": y, "a": X[:, 0], "b": np.abs(X[:, 1]), "g": (X[:, 2] > 0) + (X[:, 2] > 1) * 1}
+    fit = (refit := lambda: fr.ols("y ~ a * C(g) + I(a^2) + log(b)", data))()
+    calls = {
+        "marginal_effects": lambda: fit.marginal_effects(data),
+        "adjusted_means": lambda: fit.adjusted_means("g", data),
+    }
+    table = measure("averages, 10M", "fastreg", calls[way], way=way, rows=len(y), baseline=refit)
+    assert np.isfinite(table["std_error"]).all()

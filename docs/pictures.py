@@ -1,4 +1,4 @@
-"""Redraw docs/images by running the tutorial's own code: `python docs/pictures.py`."""
+"""Redraw docs/images by running the pages' own code: `python docs/pictures.py`."""
 
 import doctest
 import os
@@ -13,9 +13,9 @@ from PIL import Image
 DOCS = Path(__file__).resolve().parent
 
 
-def run_tutorial() -> None:
+def run_page(name: str) -> None:
     namespace: dict[str, object] = {}
-    text = (DOCS / "tutorial.md").read_text(encoding="utf-8")
+    text = (DOCS / name).read_text(encoding="utf-8")
     for language, block in re.findall(r"^```(python|pycon)\n(.*?)^```$", text, re.M | re.S):
         exec(block if language == "python" else doctest.script_from_examples(block), namespace)
 
@@ -26,7 +26,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(DOCS.parent / "examples", Path(scratch, "examples"))
         os.chdir(scratch)
-        run_tutorial()
+        run_page("tutorial.md")
+        run_page("questions.md")
         os.chdir(DOCS)
         for picture in Path(scratch).glob("*.png"):
             with Image.open(picture) as image:  # a palette makes the file far smaller

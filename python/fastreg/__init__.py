@@ -13,6 +13,7 @@ from fastreg._config import __version__ as __version__
 # and editors read __init__.pyi.
 _NAMES = {
     "_api.accumulator": ["Accumulator", "accumulate"],
+    "_api.comparison": ["Comparison", "anova", "compare"],
     "_api.correlation": ["Correlation", "CorrelationMatrix"],
     "_api.diagnostics": ["Diagnostics"],
     "_api.fit": ["Fit"],

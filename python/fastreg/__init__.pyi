@@ -2,6 +2,9 @@ from fastreg import plot as plot
 from fastreg import sklearn as sklearn
 from fastreg._api.accumulator import Accumulator as Accumulator
 from fastreg._api.accumulator import accumulate as accumulate
+from fastreg._api.comparison import Comparison as Comparison
+from fastreg._api.comparison import anova as anova
+from fastreg._api.comparison import compare as compare
 from fastreg._api.corr import corr as corr
 from fastreg._api.corr import corr_matrix as corr_matrix
 from fastreg._api.correlation import Correlation as Correlation

@@ -9,14 +9,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from fastreg._api.comparison import SomeFits, headed
 from fastreg._api.corr import corr_matrix as _corr_matrix
 from fastreg._api.correlation import CorrelationMatrix
 from fastreg._api.diagnostics import Diagnostics
 from fastreg._api.fit import Fit
 from fastreg._api.scatter import read_pairs
+from fastreg._diagnostics.fit_view import fit_view
 from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError
+from fastreg._inference.course import course_of
+from fastreg._inference.names import Choice, chosen
+from fastreg._plots.coefficients import draw_coefficients
 from fastreg._plots.heatmap import draw_heatmap
+from fastreg._plots.levels import LinesByLevel
 from fastreg._plots.line import Line
 from fastreg._plots.picture import Picture, Scatter, gather
 from fastreg._plots.residuals import Influence, Quantiles, Residuals, panel
@@ -27,7 +33,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["corr_matrix", "diagnostics", "fit_line", "influence", "qq", "residuals", "scatter"]
+__all__ = [
+    "coefficients",
+    "corr_matrix",
+    "diagnostics",
+    "fit_line",
+    "influence",
+    "qq",
+    "residuals",
+    "scatter",
+]
 
 _Kind = Literal["resid", "standardized", "rstandard", "rstudent"]
 
@@ -47,6 +62,7 @@ def fit_line(
     y: Any = None,
     *,
     x: str | None = None,
+    by: str | None = None,
     at: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
     ax: Axes | None = None,
@@ -56,13 +72,45 @@ def fit_line(
 
     Among several numeric predictors, `x` names the one to draw along. The others are held at
     their means, their commonest levels or the values in `at`, and the points are moved to match.
+    `by` names a factor, to draw a line with its confidence band for each level.
 
     >>> x, y = [1, 2, 3, 4, 5], [2, 4, 5, 4, 5]
     >>> fr.plot.fit_line(fr.ols(x, y), x, y).get_title()
     'y = 2.2 + 0.6 * x1'
     """
-    d = _diagnosed(fit, X, y, options)
-    return _draw(Line(d, x, at, alpha), d.chunks, ax)
+    d = _diagnosed("fit_line", fit, X, y, options)
+    line = Line(d, x, at, alpha) if by is None else LinesByLevel(d, by, x, at, alpha)
+    return _draw(line, d.chunks, ax)
+
+
+def coefficients(
+    fits: SomeFits,
+    *,
+    keep: Choice = None,
+    drop: Choice = None,
+    labels: Mapping[str, str] | None = None,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """The estimates of a fit, or of a list or dict of fits, with their intervals.
+
+    `keep`, `drop` and `labels` are as in `compare`; the intercept is drawn only if it is kept.
+    The coefficients of one factor, as in an event study, run along its levels from a base at 0.
+
+    >>> fit = fr.ols("body_mass_g ~ sex + C(year)", "examples/penguins.csv")
+    >>> fr.plot.coefficients(fit, keep="year").get_xlabel()
+    'year'
+    """
+    heads, estimates = headed(fits)
+    shown = chosen(estimates, keep, drop)
+    if keep is None and len(shown) > 1:
+        shown.pop("Intercept", None)
+    if not shown or not isinstance(labels, Mapping | None):
+        raise DataError("labels must be a dict." if shown else "No coefficient is left to draw.")
+    views, course = [fit_view(each, alpha) for each in estimates], course_of(estimates, shown)
+    height = 4.2 if course else min(1.2 + len(shown) * (0.25 + 0.1 * len(views)), 30)
+    ax = ax or _new_figure(figsize=(6.4, height)).add_subplot()
+    return draw_coefficients(ax, views, heads, shown, labels or {}, course)
 
 
 def residuals(
@@ -83,7 +131,7 @@ def residuals(
     >>> fr.plot.residuals(fr.ols(x, y), x, y, kind="standardized").get_ylabel()
     'Standardised residual, e / s'
     """
-    d = _diagnosed(fit, X, y, options)
+    d = _diagnosed("residuals", fit, X, y, options)
     return _draw(Residuals(d, kind, x), d.chunks, ax)
 
 
@@ -102,7 +150,7 @@ def qq(
     >>> fr.plot.qq(fr.ols(x, y), x, y).get_xlabel()
     'Normal quantile'
     """
-    d = _diagnosed(fit, X, y, options)
+    d = _diagnosed("qq", fit, X, y, options)
     return _draw(Quantiles(d, kind), d.chunks, ax)
 
 
@@ -115,7 +163,7 @@ def influence(
     >>> fr.plot.influence(fr.ols(x, y), x, y).get_xlabel()
     'Leverage, h'
     """
-    d = _diagnosed(fit, X, y, options)
+    d = _diagnosed("influence", fit, X, y, options)
     return _draw(Influence(d), d.chunks, ax)
 
 
@@ -126,7 +174,7 @@ def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **options:
     >>> len(fr.plot.diagnostics(fr.ols(x, y), x, y).axes)
     4
     """
-    d = _diagnosed(fit, X, y, options)
+    d = _diagnosed("diagnostics", fit, X, y, options)
     pictures = panel(d)
     gather(d.chunks, pictures)
     figure = _new_figure(figsize=(10, 7.5))
@@ -156,7 +204,11 @@ def _is_corr_frame(data: Any) -> bool:
     return is_square and data.equals(data.T)
 
 
-def _diagnosed(fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any]) -> ResidualView:
+def _diagnosed(
+    caller: str, fit: Fit | Diagnostics, X: Any, y: Any, options: Mapping[str, Any]
+) -> ResidualView:
+    if unknown := options.keys() - (Fit.diagnose.__kwdefaults__ or {}):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {min(unknown)!r}")
     if isinstance(fit, Diagnostics) and X is None and y is None and not options:
         return fit._view
     if isinstance(fit, Fit) and (X is not None or "data" in options):

@@ -1,8 +1,12 @@
 """The verdict finds real faults, and few others."""
 
+import re
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from questions import DATA
+from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import fastreg as fr
 import reference
@@ -67,3 +71,68 @@ def test_expected_signs():
     d = fr.ols(x, y).diagnose(x, y)
     assert "signs [ok]" in d.summary({"x1": "+"})
     assert "Not of the expected sign: x1" in d.summary({"x1": -1})
+
+
+def finding(check, formula, data, **options):
+    table = fr.ols(formula, data, **options).diagnose(data).findings
+    [row] = np.flatnonzero(table["check"] == check)
+    return table["status"][row], table["sentence"][row]
+
+
+@pytest.mark.parametrize(("noise", "severe"), [(0.1, False), (0.001, True)])
+def test_collinearity_is_found_with_its_vif(noise, severe):
+    data = DATA.assign(c=DATA.a + noise * DATA.w)
+    vif = variance_inflation_factor(sm.add_constant(data[["a", "b", "c"]]).to_numpy(), 1)
+    status, sentence = finding("collinearity", "y ~ a + b + c", data)
+    assert status == "warning"
+    assert float(re.search(r"a \(VIF (.*?)\)", sentence)[1].replace(",", "")) == pytest.approx(
+        vif, rel=0.005
+    )
+    assert ("Severe collinearity" in fr.ols("y ~ a + b + c", data).summary()) == (vif > 100)
+    assert (vif > 1e5) == severe
+
+
+@pytest.mark.parametrize(
+    ("terms", "status"),
+    [
+        ("poly(year, 3, raw=TRUE) + b", "ok"),
+        ("year * g + year:b + b + log(year)", "ok"),
+        ("t + I(t^2) + b", "ok"),
+        ("0 + g + year", "ok"),
+        ("0 + share + rest + b", "ok"),
+        ("C(school) + a", "ok"),
+        ("g + nearly_g", "warning"),
+        ("poly(a, 2, raw=TRUE) + poly(nearly_a, 2, raw=TRUE)", "warning"),
+        ("t + I(t^2) + nearly_a", "warning"),
+    ],
+)
+def test_a_terms_own_powers_and_interactions_are_no_collinearity(terms, status):
+    data = DATA.assign(
+        year=2000 + 9 * DATA.a, t=1.7e9 + 999 * DATA.a, nearly_a=DATA.a + DATA.w / 50
+    )
+    data = data.assign(share=DATA.w / 3, rest=1 - DATA.w / 3, nearly_g=[*"rpqrpq", *DATA.g[6:]])
+    assert finding("collinearity", f"y ~ {terms}", data)[0] == status
+
+
+def test_a_factor_is_tested_as_one_term():
+    assert fr.ols("y ~ a + g", DATA)["g[T.r]"].pvalue > 0.05
+    assert finding("t tests", "y ~ a + g", DATA)[0] == "ok"
+    assert finding("t tests", "y ~ a + C(k)", DATA)[1].endswith("level: C(k).")
+
+
+def test_what_the_covariance_allows_for_is_no_warning():
+    noise = np.random.default_rng(0).normal(size=len(DATA))
+    data = DATA.assign(y=(noise + np.roll(noise, 1)) * DATA.a**2, run=DATA.index // 8)
+    for options, statuses in [
+        ({}, ["warning", "warning"]),
+        ({"cov_type": "HC3"}, ["ok", "warning"]),
+        ({"cov_type": "HAC", "maxlags": 2}, ["ok", "ok"]),
+        ({"cov_type": "cluster", "cluster": "run"}, ["ok", "ok"]),
+    ]:
+        checks = ("equal variance", "independence")
+        assert [finding(each, "y ~ a", data, **options)[0] for each in checks] == statuses
+
+
+@pytest.mark.parametrize(("cluster", "status"), [("k", "warning"), ("school", "ok")])
+def test_very_few_clusters(cluster, status):
+    assert finding("clusters", "y ~ a", DATA, cov_type="cluster", cluster=cluster)[0] == status

@@ -1,4 +1,4 @@
-"""Fit formulas that are well formed, nearly so, or noise; only DataError may come of it.
+"""Formulas and hypotheses that are well formed, nearly so, or noise: only DataError may come.
 
 python tests/fuzz/fuzz_formula.py --seconds 600
 """
@@ -6,6 +6,7 @@ python tests/fuzz/fuzz_formula.py --seconds 600
 import pickle
 import re
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from harness import fuzz
@@ -29,6 +30,23 @@ DATA = {name: rng.uniform(1, 2, 24) for name in ("y", "a", "b", "a b", "温度",
 # Each <symbol> becomes one of its rules. The first rule always leads towards an end.
 GRAMMAR = {
     "formula": ["y ~ <terms>", "y ~ <terms>", "<call> ~ <terms>", "<column> ~ <terms>"],
+    "hypothesis": ["<side>", "<side> = <side>", "<side> = <number>", "<side> = <side> = <side>"],
+    "side": [
+        *("<coefficient>", "<coefficient>", "<number>", "-<side>", "(<side>)", "log(<side>)"),
+        *("<side> <operator> <side>", "exp(<side>)", "abs(<side>)", "sin(<side>)", "sqrt(<side>)"),
+    ],
+    "coefficient": [
+        "a",
+        "Intercept",
+        "g[T.r]",
+        "g[T.r]:a",
+        "a b",
+        "I(b**2)",
+        "log(b)",
+        "zero",
+        "g",
+        "<term>",
+    ],
     "terms": [
         *("<term>", "<term>", "<terms> + <terms>", "<terms> + <term>", "<terms> - <term>"),
         *("<terms> - 1", "0 + <terms>", "<terms> + 1", "-<term>"),
@@ -80,7 +98,11 @@ def mutate_bytes(text, choose):
 def check(path):
     fit = fr.ols(path.read_bytes().decode(errors="surrogatepass"), DATA)
     if len(fit.names) < 50:  # what follows is slow for wide models, and no different
-        for action in (fit.summary, fit.anova_terms, lambda: fit.predict(DATA)):
+        for action in (
+            *(fit.summary, fit.anova_terms, lambda: fit.predict(DATA)),
+            *(lambda: fit.marginal_effects(DATA), lambda: fit.adjusted_means("g", DATA)),
+            *(lambda: fit.test(fit.names), lambda: fr.compare([fit, asked_fit()]).to_latex()),
+        ):
             with suppress(fr.DataError):
                 str(action())
         try:
@@ -89,12 +111,25 @@ def check(path):
             raise AssertionError("a fit does not load again") from error
 
 
+@cache
+def asked_fit():
+    return fr.ols("y ~ a * g + `a b` + I(b^2) + log(b) + zero + huge", DATA, cov_type="HC1")
+
+
+def check_hypothesis(path):
+    text = path.read_bytes().decode(errors="surrogatepass")
+    for hypothesis in (text, [text, "a = 1"]):
+        with suppress(fr.DataError):
+            str(asked_fit().test(hypothesis))
+
+
 def cases(choose):
     while True:
-        text = grown("formula", choose)
+        start, checker = choose.choice([("formula", check), ("hypothesis", check_hypothesis)])
+        text = grown(start, choose)
         for _ in range(choose.choice([0, 0, 1, 1, 3])):
             text = choose.choice([mutate_tokens, mutate_tokens, mutate_bytes])(text, choose)
-        yield text.encode(errors="surrogatepass"), check
+        yield text.encode(errors="surrogatepass"), checker
 
 
 if __name__ == "__main__":

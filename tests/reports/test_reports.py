@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import fastreg as fr
 from fastreg._api.report import check_report_path
-from fastreg._report import page, workbook
+from fastreg._report import charts, page, workbook
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SIMPLE = "body_mass_g ~ flipper_length_mm"
@@ -199,3 +199,43 @@ def test_on_dask_the_parts_that_need_no_row_order(as_page, as_sheet):
         found, sheet = as_page(fit, frame), as_sheet(fit, frame)
     assert all(words in found.text for words in ("The relation is curved", "no plots"))
     assert "Dask does not keep" in sheet["A24"].value
+
+
+def test_alpha_sets_the_limits(tmp_path):
+    other = smf.ols("y ~ x", pd.DataFrame({"x": X, "y": Y})).fit()
+    for name in ("a.html", "a.xlsx"):
+        fr.ols(X, Y).report(tmp_path / name, alpha=0.1)
+    assert "Lower 90%" in Page(tmp_path / "a.html").text
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert values(sheet, "F16:I16") == ["Lower 95%", "Upper 95%", "Lower 90.0%", "Upper 90.0%"]
+    assert_allclose(values(sheet, "F17:I18"), np.c_[other.conf_int(), other.conf_int(0.1)].ravel())
+
+
+def test_a_stepwise_search_has_its_steps(as_page, as_sheet):
+    result = fr.stepwise(f"{SIMPLE} + sex + bill_length_mm", PENGUINS)
+    assert all(words in as_page(result).text for words in ("Steps", "Excluded terms", "optimistic"))
+    steps = as_sheet(result, PENGUINS).parent["Selection"]
+    assert values(steps, "C2:C4") == ["term", "flipper_length_mm", "sex"]
+
+
+def test_each_numeric_predictor_has_the_toolpaks_two_charts(as_sheet):
+    data = pd.read_csv(PENGUINS).dropna().rename(columns={"year": "=a!B1"})
+    book = as_sheet(fr.ols(f"{SIMPLE} + sex + `=a!B1`", data), data).parent
+    found = book["Charts"]._charts
+    assert [chart.title.tx.rich.p[0].r[0].t for chart in found] == [
+        f"{x} {kind} Plot"
+        for x in ("flipper_length_mm", "=a！B1")
+        for kind in ("Residual", "Line Fit")
+    ]
+    other = smf.ols(f"{SIMPLE} + sex + Q('=a!B1')", data).fit()
+    columns = [other.resid, data.body_mass_g, other.fittedvalues]
+    for series, y in zip([*found[0].series, *found[1].series], columns, strict=True):
+        for axis, expected in ((series.xVal, data.flipper_length_mm), (series.yVal, y)):
+            cells = axis.numRef.f.partition("!")[2].replace("$", "")
+            assert_allclose(values(book["Chart data"], cells), expected, atol=1e-6)
+
+
+def test_charts_of_many_rows_show_a_sample(as_sheet, monkeypatch):
+    monkeypatch.setattr(charts, "MOST_POINTS", 50)
+    book = as_sheet(fr.ols("body_mass_g ~ species", PENGUINS), PENGUINS).parent
+    assert (book["Charts"]["A1"].value, book["Chart data"].max_row) == ("A random 50 rows.", 51)

@@ -42,6 +42,12 @@ def predict(data, **options):
     return fit.predict(data), fit.predict_interval(data)["mean_se"]
 
 
+def ask(data, **options):
+    fit = fr.ols(MODEL, data, cov_type="HC1", **options)
+    effects = fit.marginal_effects(data, weights="w", **options)
+    return effects["std_error"], fit.test(["x1 = x2", "x1 * x2"]).fvalue
+
+
 def diagnose(data, **options):
     result = fr.ols(MODEL, data, **options).diagnose(data)
     return result.rows["leverage"], result.reset.statistic, result.durbin_watson
@@ -68,6 +74,7 @@ JOBS = {
     "ols": lambda data, **options: fr.ols(*arrays(data), **options).params,
     "analyse": analyse,
     "predict": predict,
+    "ask": ask,
     "diagnose": diagnose,
     "accumulate": accumulate,
     "HC3": robust("HC3"),

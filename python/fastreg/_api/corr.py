@@ -24,23 +24,39 @@ from fastreg._sources.peek import peek
 def corr(
     x: Any,
     y: Any,
+    data: Any = None,
     *,
     weights: Any = None,
     freq_weights: Any = None,
     missing: Literal["drop", "raise"] = "drop",
     threads: int | None = None,
+    progress: bool | None = None,
 ) -> Correlation:
-    """Pearson's correlation of two vectors, with its test. The options are those of `ols`.
+    """Pearson's correlation of two vectors, or of two named columns of any `data`, with its test.
+
+    The options are those of `ols`.
 
     >>> round(fr.corr([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).r, 6)
     0.774597
     """
-    if isinstance(x, str) or isinstance(y, str):
-        raise DataError("corr takes values. To name columns, use corr_matrix(data, [x, y]).")
-    rows = array_rows(x, y, Roles(weights, freq_weights))
+    options = PassOptions.checked(missing, threads, progress)
+    return _correlate(pair_rows(x, y, data, Roles(weights, freq_weights)), options).pair(0, 1)
+
+
+def pair_rows(x: Any, y: Any, data: Any, roles: Roles) -> Rows:
+    """Two vectors, or two named columns."""
+    is_named = data is not None
+    if isinstance(x, str) != is_named or isinstance(y, str) != is_named:
+        raise DataError(
+            'Pass two vectors, or the names of two columns and their data, as in ("x", "y", data). '
+            "For more columns, use corr_matrix."
+        )
+    if is_named:
+        return TableRows(Design.from_columns((x,), y, True, None), opened(data, roles), roles)
+    rows = array_rows(x, y, roles)
     if (columns := len(rows.design.terms)) != 1:
         raise DataError(f"x must be one column, not {columns}; for several, use corr_matrix.")
-    return _correlate(rows, PassOptions.checked(missing, threads, None)).pair(0, 1)
+    return rows
 
 
 def corr_matrix(

@@ -7,6 +7,7 @@ from typing import Any
 from fastreg._estimators.correlation import Correlations, CorrelationTest
 from fastreg._format.document import Summary
 from fastreg._format.table import plain
+from fastreg._optional import require
 from fastreg._sources.columns import find_column
 
 
@@ -63,6 +64,15 @@ class CorrelationMatrix(Correlations):
         """
         members = ("names", "r", "pvalues", "nobs", "nobs_dropped", "notes")
         return {name: plain(getattr(self, name)) for name in members}
+
+    def to_pandas(self) -> Any:
+        """`r` as a square DataFrame with the names on both axes, as from pandas' own `corr`.
+
+        >>> float(fr.corr_matrix({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]}).to_pandas().loc["a", "b"])
+        0.8
+        """
+        pandas = require("pandas", purpose="CorrelationMatrix.to_pandas")
+        return pandas.DataFrame(self.r.copy(), index=self.names, columns=self.names)
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from fastreg._api.questions import Questions
 from fastreg._api.stored import Stored, dumps
 from fastreg._arrays import Vector
 from fastreg._cached import cached_property
 from fastreg._errors import DataError, warn_fit
 from fastreg._format.table import Table, plain
 from fastreg._inference.estimate import Estimate
-from fastreg._inference.statistics import Statistics
 from fastreg._passes.inputs import either
 from fastreg._passes.runner import DEFAULTS, PassOptions
 
@@ -32,7 +32,7 @@ _MEMBERS = (
 )
 
 
-class Fit(Statistics, Stored, holds="Estimate"):
+class Fit(Questions, Stored, holds="Estimate"):
     """A fitted model. It is immutable and holds no rows. Vectors are in the order of `names`.
 
     >>> fit = fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5])
@@ -64,7 +64,7 @@ class Fit(Statistics, Stored, holds="Estimate"):
         from fastreg._display.summary import fit_summary
         from fastreg._inference.names import chosen
 
-        shown = chosen([self._estimate], keep, drop)
+        shown = list(chosen([self._estimate], keep, drop))
         return fit_summary(fit_view(self._estimate, alpha), shown, digits)
 
     def anova_terms(self) -> Table:

@@ -9,29 +9,17 @@ from typing import Any
 import numpy as np
 
 from fastreg import _core
-from fastreg._design.design import Design
+from fastreg._api.corr import pair_rows
 from fastreg._design.matrix import Matrix, as_floats, inputs_of
 from fastreg._design.roles import NO_ROLES
 from fastreg._diagnostics.residual_pass import SLICE_ROWS
-from fastreg._errors import DataError
-from fastreg._passes.inputs import array_rows, opened
-from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.runner import DEFAULTS, each
 from fastreg._plots.picture import Pairs
 from fastreg._plots.ruler import Quantity
 
 
 def read_pairs(x: Any, y: Any, data: Any) -> Callable[[], Iterator[Pairs]]:
-    is_named = data is not None
-    if isinstance(x, str) != is_named or isinstance(y, str) != is_named:
-        raise DataError("Pass two vectors, or the names of two columns and their data.")
-    rows: Rows = (
-        TableRows(Design.from_columns((x,), y, True, None), opened(data, NO_ROLES))
-        if is_named
-        else array_rows(x, y)
-    )
-    if (columns := len(rows.design.terms)) != 1:
-        raise DataError(f"x must be one column, not {columns}.")
+    rows = pair_rows(x, y, data, NO_ROLES)
     rows.require_order("A scatter plot")
     rows.require_rereadable("A scatter plot")
     return partial(each, rows, _pairs, DEFAULTS, SLICE_ROWS)

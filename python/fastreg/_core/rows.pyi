@@ -11,6 +11,8 @@ _Vector: TypeAlias = NDArray[np.float64]
 _Packed: TypeAlias = NDArray[np.float64]
 """A symmetric matrix in a solution's frame: the high and low parts of its lower triangle."""
 _Restrictions: TypeAlias = Sequence[tuple[Mapping[int, float], float]]
+_Exact: TypeAlias = tuple[float, float]
+"""A high and a low part."""
 
 @final
 class ModelRows(metaclass=_Bound):
@@ -82,6 +84,25 @@ def standard_errors(solution: Solution, covariance: _Packed) -> _Vector: ...
 def covariance_of_params(solution: Solution, covariance: _Packed) -> _Vector: ...
 def variance_shares(solution: Solution, products: _Packed, threads: int) -> _Vector:
     """How much of each classical variance comes from the rows with these cross-products."""
+
+def combinations(
+    solution: Solution,
+    robust: _Packed | None,
+    rows: Sequence[Mapping[int, _Exact]],
+    fixed: Sequence[int],
+    threads: int,
+) -> list[tuple[float, float, float, int]]:
+    """The estimate's two parts, its error, and a redundant coefficient that it rests on, or -1."""
+
+def joint_fvalue(
+    solution: Solution,
+    robust: _Packed | None,
+    rows: Sequence[Mapping[int, _Exact]],
+    gaps: Sequence[_Exact],
+    threads: int,
+) -> float: ...
+def column_sums(matrix: Matrix, refuse_missing: bool, threads: int) -> _Vector:
+    """In shape (2, columns): the high and the low parts."""
 
 def wald_tests(
     solution: Solution,

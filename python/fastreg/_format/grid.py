@@ -38,6 +38,8 @@ class Grid:
     """Columns of equal length. Numbers line up on the right and text on the left."""
 
     columns: Sequence[Column]
+    rules: Sequence[int] = ()
+    """The rows that have a line above them."""
 
     def text(self) -> str:
         """The columns side by side, or in several panels that each repeat the first."""
@@ -48,11 +50,12 @@ class Grid:
         if texts := [column for column in columns if not column.numeric]:
             widest = max(texts, key=lambda column: column.size)
             widest.narrow(max(widest.size + _TABLE_WIDTH - _total_width(columns), _NARROWEST_TEXT))
-        return "\n\n".join("\n".join(_lines(panel)) for panel in _panels(columns))
+        return "\n\n".join("\n".join(_lines(panel, self.rules)) for panel in _panels(columns))
 
     def html(self) -> str:
         cells = zip(*(column.html_cells() for column in self.columns), strict=True)
-        rows = [f"<tr>{''.join(row)}</tr>\n" for row in cells]
+        ruled = dict.fromkeys(self.rules, ' class="fastreg-rule"')
+        rows = [f"<tr{ruled.get(i, '')}>{''.join(row)}</tr>\n" for i, row in enumerate(cells, -1)]
         head, body = "".join(rows[:1]), "".join(rows[1:])
         return (
             '<div class="fastreg-scroll">'
@@ -85,7 +88,7 @@ def _panels(columns: Sequence[_TextColumn]) -> list[list[_TextColumn]]:
     return panels
 
 
-def _lines(panel: Sequence[_TextColumn]) -> Iterator[str]:
+def _lines(panel: Sequence[_TextColumn], rules: Sequence[int]) -> Iterator[str]:
     for row in range(len(panel[0].cells)):
         line, indent = "", 0
         for column in panel:
@@ -96,5 +99,5 @@ def _lines(panel: Sequence[_TextColumn]) -> Iterator[str]:
             line += pad(column.cells[row], column.size, right=column.numeric) + _GAP
             indent += column.size + len(_GAP)
         yield line.rstrip()
-        if row == 0:
+        if row == 0 or row in rules:
             yield "-" * _total_width(panel)

@@ -24,6 +24,7 @@ div.fastreg div table tbody tr:hover { background: #8882; }
 div.fastreg div table tr > * { border: 0; padding: .22em .7em; text-align: left;
   max-width: 32em; overflow-wrap: break-word; vertical-align: top; }
 div.fastreg div table th { font-weight: 600; border-bottom: 1px solid #8889; }
+div.fastreg div table .fastreg-rule > td { border-top: 1px solid #8885; }
 div.fastreg div table tr > :first-child { padding-left: 0; }
 div.fastreg div table .fastreg-number { text-align: right; white-space: nowrap; }
 """

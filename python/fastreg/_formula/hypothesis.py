@@ -64,7 +64,7 @@ class Names:
 
     def unknown(self, name: str) -> str:
         near = get_close_matches(name[:200], self.printed) or list(self.names)
-        more = ", ..." if len(near) < min(len(self.names), 4) else "."
+        more = " and others." if len(near) < min(len(self.names), 4) else "."
         return f"The model has no coefficient or term {name[:200]!r}. It has {some_of(near)}{more}"
 
     def equations(self, text: str) -> list[tuple[Step, ...]]:
@@ -127,7 +127,7 @@ class _Parser(VariableParser):
                 self._refuse(first, found)
             self._index = start
             call.append(self._function())
-        self.expect("(", "a coefficient or a number", "A name goes without quotes.")
+        self.expect("(", "a coefficient or a number")
         with self._nested():
             steps = self._arithmetic()
         self._close(")", "')'")

@@ -163,7 +163,7 @@ def _positions(layout: Layout, names: Sequence[object]) -> list[int]:
         if not isinstance(name, str) or (name not in known and "=" in name.rpartition(")")[2]):
             raise DataError(
                 f'Tests take names, as in t_test("a", 3) or f_test(["a", "b"]), not {name!r}. '
-                'To test a = b, fit "y ~ a + I(a + b)" and test a.'
+                'For a hypothesis, use fit.test("a = b").'
             )
         if name not in known:
             near = get_close_matches(name, known) or list(known)[:10]

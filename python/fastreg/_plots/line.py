@@ -36,13 +36,17 @@ class Line(Picture[Chunk]):
         x: str | None = None,
         at: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
+        by: str | None = None,
     ) -> None:
+        """`by` is a predictor that a subclass varies."""
         super().__init__()
         checked_alpha(alpha)  # before the rows are read
         self._d, self._fit, self._alpha = d, d.fit, alpha
         self._numeric = [name for name in d.fit.about.predictors if name not in d.fit.about.factors]
-        self._x = _choose_x(x, self._numeric)
-        others = [name for name in d.fit.about.predictors if name != self._x]
+        if by is not None and (not isinstance(by, str) or by not in d.fit.about.predictors):
+            raise unknown_column(str(by)[:80], d.fit.about.predictors, "The model")
+        self._x = _choose_x(x, [name for name in self._numeric if name != by])
+        others = [name for name in d.fit.about.predictors if name not in (self._x, by)]
         for name in at or ():
             if name not in others:
                 raise unknown_column(name, others, f"Besides {self._x}, the model")
@@ -86,10 +90,13 @@ class Line(Picture[Chunk]):
 
     @cached_property
     def _curve(self) -> tuple[Vector, Table]:
-        seen = self._x_sample.spread(0, 500)
+        return self._curve_along(self._x_sample, {})
+
+    def _curve_along(self, sample: Sample, given: Mapping[str, Any]) -> tuple[Vector, Table]:
+        seen = sample.spread(0, 500)
         shares = np.linspace(0, 1, 200)[1:-1]
         x = np.union1d(seen, (seen[0] * (1 - shares) + seen[-1] * shares).clip(seen[0], seen[-1]))
-        rows = {self._x: x, **self._held}
+        rows = {self._x: x, **self._held, **given}
         for name in self._times.keys() & rows.keys():
             rows[name] = self._time_value(name, rows[name])
         return x, self._d.predict_interval(rows, self._alpha, self._d.fit.about.typical_weight)
@@ -103,10 +110,13 @@ class Line(Picture[Chunk]):
 
     def points(self, piece: Chunk) -> Vector:
         self._note_times(piece)
-        x, y = piece.values(self._x), piece.observed
-        if self._held:
-            y = np.interp(x, self._curve[0], self._curve[1]["mean"]) + piece.rows["resid"]
-        return drawable(x, y, piece.observations())
+        y = self._heights(piece, self._curve) if self._held else piece.observed
+        return drawable(piece.values(self._x), y, piece.observations())
+
+    def _heights(self, piece: Chunk, curve: tuple[Vector, Table]) -> Vector:
+        return np.asarray(
+            np.interp(piece.values(self._x), curve[0], curve[1]["mean"]) + piece.rows["resid"]
+        )
 
     def quantities(self, piece: Chunk) -> tuple[Quantity, Quantity]:
         x, y = self._x, self._fit.response

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 
 from fastreg._format.text import printable
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#d9581e", "#6b7280"
+PALETTE = (
+    BLUE,
+    ORANGE,
+    "#2f9e6e",
+    "#8e5ab5",
+    "#c99700",
+    "#1fa3bd",
+    "#d1498c",
+    "#7a5c3e",
+    GREY,
+    "#111827",
+)
 DENSITY = LinearSegmentedColormap.from_list("density", ["#c9def3", "#5b9bd5", "#0b2f5e"])
 GUIDE: dict[str, Any] = {"color": ORANGE, "linewidth": 1, "linestyle": "--"}
 _PREFERRED_FONTS = ("Sans CJK SC", "PingFang SC", "YaHei", "Hei", "Sans")
@@ -62,3 +76,22 @@ def footnote(ax: Axes, words: str) -> None:
 def legend(ax: Axes, place: Any) -> None:
     """A legend that lies over the bands, but under the points."""
     ax.legend(loc=place, fontsize="small", edgecolor="none", framealpha=0.7).set_zorder(1.9)
+
+
+def named_legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
+    """Beside the axes. Matplotlib would read users' text as markup, or leave some of it out."""
+    box = ax.legend(
+        handles, ["."] * len(names), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
+    box.set_title(title)
+    for text, name in zip([box.get_title(), *box.get_texts()], [title, *names], strict=True):
+        text.set(text=shortened(name, 50), size="small", **text_style(name))
+
+
+def set_ticks(axis: Axis, places: Any, names: Sequence[str]) -> None:
+    texts = [shortened(name, 50) for name in names]
+    axis.set_ticks(places, texts, **text_style("".join(texts)))
+
+
+def label_axis(axis: Axis, name: str) -> None:
+    axis.set_label_text(shortened(name, 50), **text_style(name))

@@ -87,10 +87,7 @@ class Picture(ABC, Generic[Piece]):
             footnote(ax, f"Density of {self.sample.size:,} rows, on a log scale")
             return
         x, y, counts = self.sample.kept
-        if counts.max() > counts.min():
-            footnote(ax, "Larger dots stand for more observations")
-        areas = np.maximum(counts / counts.mean(), 0.2).clip(max=12)
-        dots(ax, self.rulers[0].place(x), self.rulers[1].place(y), areas)
+        dots(ax, self.rulers[0].place(x), self.rulers[1].place(y), counts)
 
     def draw_guides(self, ax: Axes) -> None:
         """Reference lines and curves, if the plot has any."""
@@ -137,9 +134,12 @@ def drawable(x: Any, y: Any, counts: Any = 1.0) -> Vector:
     return points if is_drawn.all() else points.compress(is_drawn, axis=1)
 
 
-def dots(ax: Axes, x: Vector, y: Vector, areas: Any = 1.0) -> None:
+def dots(ax: Axes, x: Vector, y: Vector, counts: Any = 1.0, colours: Any = BLUE) -> None:
+    if np.ptp(counts):
+        footnote(ax, "Larger dots stand for more observations")
+    areas = np.maximum(counts / np.mean(counts), 0.2).clip(max=12)
     size, alpha = (30, 0.85) if len(x) <= 100 else (18, 0.6) if len(x) <= 1000 else (7, 0.45)
-    ax.scatter(x, y, size * areas, BLUE, alpha=alpha, linewidths=0, zorder=2)
+    ax.scatter(x, y, size * areas, colours, alpha=alpha, linewidths=0, zorder=2)
 
 
 class _Histogram:

@@ -3,85 +3,26 @@
 from __future__ import annotations
 
 import math
-import tempfile
-from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
-import xlsxwriter
 
 from fastreg._diagnostics.fit_view import FitView
 from fastreg._diagnostics.view import ResidualView
-from fastreg._format.numbers import format_number
 from fastreg._format.table import Table
-from fastreg._format.text import printable, width
 from fastreg._inference.distributions import t_critical
+from fastreg._report.charts import add_charts
 from fastreg._report.contents import Report
+from fastreg._report.sheet import Sheet, new_book, width_for
 
 SHEET_ROWS = 1_048_576
-_LINE_POINTS = 15
-_STYLES: dict[str, dict[str, Any]] = {
-    "plain": {},
-    "header": {"italic": True, "align": "center", "top": 2, "bottom": 1},
-    "banner": {"italic": True, "align": "center_across", "top": 2, "bottom": 1},
-    "last": {"bottom": 2},
-    "prose": {"text_wrap": True, "valign": "top"},
-}
-
-
-class _Sheet:
-    """Written from the top down, as XlsxWriter's constant memory needs."""
-
-    def __init__(self, book: Any, name: str, widths: Sequence[int]) -> None:
-        self.row, self._sheet = 0, book.add_worksheet(name)
-        self._styles = {style: book.add_format(each) for style, each in _STYLES.items()}
-        self._sheet.set_landscape()
-        self._sheet.fit_to_pages(1, 0)
-        self._last_width = widths[-1]
-        for column, size in enumerate(widths):
-            self._sheet.set_column(column, column, size)
-
-    def line(self, cells: Iterable[Any], style: str = "plain", *, skip: int = 0) -> None:
-        self.row += skip
-        sheet, row, look = self._sheet, self.row, self._styles[style]
-        for column, cell in enumerate(cells):
-            if cell is None:
-                sheet.write_blank(row, column, None, look)
-            elif not isinstance(cell, str) and math.isfinite(cell):
-                sheet.write_number(row, column, cell, look)
-            elif not isinstance(cell, str):
-                sheet.write_string(row, column, format_number(cell), look)
-            elif (text := printable(cell)).startswith("<r>"):  # XlsxWriter takes it for XML
-                sheet.write_rich_string(row, column, "<", "r", text[2:], look)
-            else:
-                sheet.write_string(row, column, text, look)
-        self.row += 1
-
-    def prose(self, *cells: str) -> None:
-        """The last cell wraps, in a row that LibreOffice would not make tall enough by itself."""
-        lines = math.ceil(1.1 * width(cells[-1]) / self._last_width)
-        self._sheet.set_row(self.row, _LINE_POINTS * lines)
-        self.line(cells, "prose")
-
-    def table(self, rows: Sequence[Sequence[Any]]) -> None:
-        for number, cells in enumerate(rows, 1):
-            self.line(cells, "last" if number == len(rows) else "plain")
-
-    def titled(self, tables: Iterable[Table]) -> None:
-        for table in tables:
-            self.line([table.title], skip=self.row > 0)
-            self.line(table.columns, "header")
-            self.table(list(zip(*(table[name].tolist() for name in table), strict=True)))
 
 
 def write(report: Report, file: BinaryIO) -> None:
     fit, d = report.fit, report.residuals
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
-    ):
-        widths = [_width_for(fit.names), _width_for([_predicted(fit)]), *[_width_for([])] * 7]
-        sheet = _Sheet(book, "Regression", widths)
+    with new_book(file) as book:
+        widths = [width_for(fit.names), width_for([_predicted(fit)]), *[width_for([])] * 7]
+        sheet = Sheet(book, "Regression", widths)
         _statistics(sheet, fit)
         _anova(sheet, fit)
         _coefficients(sheet, fit)
@@ -89,28 +30,26 @@ def write(report: Report, file: BinaryIO) -> None:
         sheet.line([" ".join([*departures, "See the Notes sheet."])] if departures else [], skip=1)
         _residuals(sheet, fit, d)
         if tables := [*_effects(fit), *fit.tables]:
-            _Sheet(book, "Estimator", [30, *[18] * 11]).titled(tables)
+            Sheet(book, "Estimator", [30, *[18] * 11]).titled(tables)
         if report.search:
-            _Sheet(book, "Selection", [18] * 14).titled(report.search.tables)
-        notes = _Sheet(book, "Notes", [120])
+            Sheet(book, "Selection", [18] * 14).titled(report.search.tables)
+        notes = Sheet(book, "Notes", [120])
         for note in (f"Model: {fit.formula}", *departures, *fit.notes, *_conventions(fit)):
             notes.prose(note)
         if report.findings:
-            verdict = _Sheet(book, "Verdict", [18, 10, 110])
+            verdict = Sheet(book, "Verdict", [18, 10, 110])
             verdict.line(["Check", "Status", "Finding"], "header")
             for finding in report.findings:
                 verdict.prose(*finding)
-
-
-def _width_for(texts: Iterable[str]) -> int:
-    return min(max([16, *map(width, texts)]) + 3, 50)
+        if d and not d.engine:
+            add_charts(book, d)
 
 
 def _predicted(fit: FitView) -> str:
     return f"Predicted {fit.response}"
 
 
-def _statistics(sheet: _Sheet, fit: FitView) -> None:
+def _statistics(sheet: Sheet, fit: FitView) -> None:
     sheet.line(["SUMMARY OUTPUT"])
     sheet.line(["Regression Statistics", None], "banner", skip=1)
     sheet.table(
@@ -134,7 +73,7 @@ def _effects(fit: FitView) -> list[Table]:
     return tables if fit.absorbed else []
 
 
-def _anova(sheet: _Sheet, fit: FitView) -> None:
+def _anova(sheet: Sheet, fit: FitView) -> None:
     sheet.line(["ANOVA"], skip=1)
     sheet.line([None, "df", "SS", "MS", "F", "Significance F"], "header")
     table = fit.anova
@@ -142,7 +81,7 @@ def _anova(sheet: _Sheet, fit: FitView) -> None:
     sheet.table([(*row[:n], *[None] * (6 - n)) for row, n in zip(rows, (6, 4, 3), strict=True)])
 
 
-def _coefficients(sheet: _Sheet, fit: FitView) -> None:
+def _coefficients(sheet: Sheet, fit: FitView) -> None:
     level = f"{round(100 * (1 - fit.alpha), 10)}%"
     limits = ["Lower 95%", "Upper 95%", f"Lower {level}", f"Upper {level}"]
     headers = [None, "Coefficients", "Standard Error", "t Stat", "P-value", *limits]
@@ -155,7 +94,7 @@ def _coefficients(sheet: _Sheet, fit: FitView) -> None:
     sheet.table([*forced, *zip(fit.names, *columns, strict=True)])
 
 
-def _residuals(sheet: _Sheet, fit: FitView, d: ResidualView | None) -> None:
+def _residuals(sheet: Sheet, fit: FitView, d: ResidualView | None) -> None:
     sheet.line(["RESIDUAL OUTPUT"], skip=1)
     sheet.row += 1
     if d is None:
@@ -168,7 +107,7 @@ def _residuals(sheet: _Sheet, fit: FitView, d: ResidualView | None) -> None:
         _list_residuals(sheet, fit, d)
 
 
-def _list_residuals(sheet: _Sheet, fit: FitView, d: ResidualView) -> None:
+def _list_residuals(sheet: Sheet, fit: FitView, d: ResidualView) -> None:
     weighting = zip(("Weight", "Frequency"), (fit.weighted, fit.about.has_counts), strict=True)
     headers = ["Observation", _predicted(fit), "Residuals", "Standard Residuals"]
     sheet.line([*headers, *(label for label, has in weighting if has)], "header")

@@ -1,0 +1,100 @@
+"""F tests between fits of which each contains the one before it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from fastreg._arrays import Vector
+from fastreg._errors import DataError
+from fastreg._format.table import Table
+from fastreg._inference.distributions import f_columns
+from fastreg._inference.estimate import Estimate
+
+_ROUNDING = 1e-9
+
+
+def nested_anova(estimates: Sequence[Estimate]) -> Table:
+    """Every F has the residual mean square of the last fit below it."""
+    assumed = [_check(small, large, i) for i, (small, large) in enumerate(pairwise(estimates), 1)]
+    df_resid = np.array([each.solution.df_residual for each in estimates])
+    fits = [each.solution.goodness for each in estimates]
+    squares = np.array([each.ss_residual for each in fits])
+    with np.errstate(all="ignore"):  # shares of the last, since sums of squares can overflow
+        shares = df_resid * (np.array([each.resid_sd for each in fits]) / fits[-1].resid_sd) ** 2
+        df = np.r_[np.nan, -np.diff(df_resid)]
+        gains = np.where(df == 0, 0, np.r_[np.nan, -np.diff(squares)].clip(0))
+        fvalues = np.r_[np.nan, -np.diff(shares)].clip(0) / np.where(df > 0, df, np.nan)
+    return Table(
+        {
+            "model": [each.totals.design.text for each in estimates],
+            "df_resid": df_resid,
+            "ss_residual": squares,
+            "df": df,
+            "ss": gains,
+            **f_columns(fvalues, df, [df_resid[-1]] * len(df)),
+        },
+        title="Classical F tests of nested fits" + ", if they are nested" * any(assumed),
+    )
+
+
+def _check(small: Estimate, large: Estimate, number: int) -> bool:
+    """Refuse what is not nested. Returns whether that had to be taken on trust."""
+    pair = f"Fits {number} and {number + 1}"
+    counts = [each.totals.moments.count for each in (small, large)]
+    ours, theirs = _fingerprints(small), _fingerprints(large)
+    if counts[0] != counts[1] or not _alike(ours[-1], theirs[-1]):
+        raise DataError(
+            f"{pair} are of different rows, responses or weights ({counts[0]:,} and "
+            f"{counts[1]:,} observations). Fit both to the rows that are complete for the larger."
+        )
+    first, second = (each.solution for each in (small, large))
+    if first.df_residual < second.df_residual:
+        raise DataError(f"{pair} are in the wrong order: pass the smaller model first.")
+    blocks, keys = small.totals.design.blocks, small.totals.keys
+    columns = zip(small.layout.columns, ours, small.solution.params, strict=False)
+    strangers = [
+        blocks.predictors[keys[j].variables]
+        for j, own, value in columns
+        if j > 0 and not math.isnan(value) and not _alike(own, theirs[:-1]).any()
+    ]
+    known = set(large.totals.design.required_columns(response=False))
+    lacking = [b.name for b in strangers for p in b.parts if not known >= {*p.expression.columns}]
+    before, after = (each.goodness.resid_sd * each.df_residual**0.5 for each in (first, second))
+    is_same = first.df_residual == second.df_residual
+    if (
+        lacking
+        or after > before * (1 + _ROUNDING)
+        or (is_same and before > after * (1 + _ROUNDING))
+    ):
+        cause = f"lacks {lacking[0]}" if lacking else "does not contain the first"
+        raise DataError(
+            f"{pair} are not nested: the second {cause}. Give it all the terms of the first, even "
+            "if some are then redundant."
+        )
+    return bool(strangers)
+
+
+def _fingerprints(estimate: Estimate) -> Vector:
+    """For each coefficient's column and then the response, figures that tell it from others.
+
+    Names cannot: those of arrays go by position, and a factor has several spellings.
+    """
+    layout, moments = estimate.layout, estimate.totals.moments
+    columns = [*layout.columns, layout.response_column]
+    chosen = moments.select([0, *(j or -1 for j in columns)])
+    with np.errstate(all="ignore"):
+        sums = chosen.cross_products(False)[0]
+        r = chosen.correlations()[0][-1]
+        ranges = np.array(chosen.ranges()[1:])
+        squares = chosen.cross_products(True).diagonal()[-len(columns) :]
+        spread = np.sqrt(squares / sums[0])
+        figures = [sums[1:] / sums[0] + spread, spread, ranges[:, 1] - ranges[:, 0], r + 2]
+    return np.column_stack([*figures, np.full(len(columns), sums[0])])
+
+
+def _alike(one: Vector, others: Vector) -> np.typing.NDArray[np.bool_]:
+    return np.asarray(np.isclose(one, others, _ROUNDING, 0, True).all(axis=-1))
