@@ -97,6 +97,7 @@ def test_names_and_levels_may_hold_any_sign():
 
 def test_a_joint_test_takes_terms_and_counts_each_restriction_once():
     assert FIT.test(["g", "g:a"]).fvalue == pytest.approx(FIT.f_test(["g", "a:g"]).fvalue)
+    assert fr.ols("y ~ a:C(k, ref=2)", DATA).test(["a:C(k, ref=2)"]).df_num == 4
     repeated = FIT.test(["a = b = 1", "0.1*a + 0.3*b = 0.4", "b = 1"])
     assert repeated.df_num == 2
     assert repeated.fvalue == pytest.approx(OTHER.f_test("a = 1, b = 1").fvalue)
@@ -215,6 +216,14 @@ def test_nested_fits_are_statsmodels(kind):
     assert "if they" not in ours.title
 
 
+def test_a_model_that_only_spans_the_smaller_is_taken_on_trust():
+    for small, large in [("log(a / b)", "log(a) + log(b)"), ("k", "C(k)"), ("g", "0 + g + a")]:
+        fits, others = zip(both(f"y ~ {small}"), both(f"y ~ {large}"), strict=True)
+        assert_allclose(fr.anova(*fits)["pvalue"], sm.stats.anova_lm(*others)["Pr(>F)"], rtol=1e-9)
+    with pytest.raises(fr.DataError, match="lacks the intercept"):
+        fr.anova(fr.ols("y ~ 1", DATA), fr.ols("y ~ 0 + a + b", DATA))
+
+
 def test_nesting_goes_by_the_columns_and_not_by_their_names():
     X = DATA[["a", "b", "w"]].to_numpy()
     for small, large, text in [
@@ -233,6 +242,7 @@ def test_nesting_goes_by_the_columns_and_not_by_their_names():
         (fr.ols("y ~ a", DATA, weights="w"), "different rows"),
         (fr.ols("y ~ a + b + w + g", DATA), "smaller model first"),
         (fr.ols("y ~ w", DATA), "lacks w"),
+        (fr.ols("y ~ log(a)", DATA), r"lacks log\(a\)"),
         (DATA, "Pass fits"),
     ],
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -150,7 +150,7 @@ def anova(*fits: Fit | Iterable[Fit]) -> Table:
 def headed(fits: Any) -> tuple[list[str], list[Estimate]]:
     """A name for each fit, and its estimate."""
     if not isinstance(fits, Mapping):
-        several = fits if isinstance(fits, Iterable) and not isinstance(fits, str) else [fits]
+        several = fits if isinstance(fits, list | tuple | Iterator | ValuesView) else [fits]
         fits = {f"({i})": fit for i, fit in enumerate(several, 1)}
     wrong = [type(fit).__name__ for fit in fits.values() if not isinstance(fit, Fit)]
     if wrong or not fits:

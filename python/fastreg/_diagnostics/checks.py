@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._diagnostics.analysis import ResidualAnalysis, ResidualTest
-from fastreg._diagnostics.collinearity import inflated, vif_text
+from fastreg._diagnostics.collinearity import NOTABLE_VIF, inflated
 from fastreg._diagnostics.fit_view import FitView
 from fastreg._diagnostics.view import ResidualView
 from fastreg._errors import DataError, some_of
@@ -30,7 +30,6 @@ _SHAPE = 0.5
 _OUTLIER_SHARE, _GROSS_OUTLIER = 0.01, 10
 _COOKS_DISTANCE = 1
 _LOW_RSQUARED = 0.1
-_VIF = 10
 _FEW_CLUSTERS = 20
 _SIGNS: dict[Any, int] = {"+": 1, "positive": 1, 1: 1, "-": -1, "negative": -1, -1: -1}
 
@@ -130,15 +129,12 @@ def _rsquared(fit: FitView) -> _Verdict:
 
 
 def _collinearity(fit: FitView) -> _Verdict:
-    if doubtful := inflated(fit.vifs, _VIF):
+    if doubtful := inflated(fit.vifs, NOTABLE_VIF):
         return WARNING, (
             f"The other terms nearly explain {doubtful}, so their separate coefficients are poorly "
             "determined. Drop or combine some, or test them jointly."
         )
-    if not fit.vifs:
-        return OK, "There is no second predictor to be collinear with."
-    largest = vif_text(max(fit.vifs.values()))
-    return OK, f"No term follows closely from the others (the largest VIF is {largest})."
+    return OK, f"No term has a VIF over {NOTABLE_VIF}."
 
 
 def _clusters(fit: FitView) -> _Verdict:

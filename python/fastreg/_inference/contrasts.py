@@ -101,15 +101,16 @@ def test(estimate: Estimate, hypotheses: str | Iterable[str], alternative: str) 
     if is_joint and (_SIDES[alternative] or not texts):
         raise DataError("A joint test takes a list of one hypothesis or more, and is two-sided.")
     names, covariance = names_of(estimate), estimate.covariance
+    bases = {j for j in names.bases if math.isnan(estimate.solution.params[j])}
     equations: list[tuple[str, Steps]] = []
     for text in texts:
         whole = [j for j in names.find(text) if is_joint]
-        whole = [j for j in whole if j not in names.bases] or whole
+        whole = [j for j in whole if j not in bases] or whole
         equations += [(text, each) for each in [(str(j),) for j in whole] or names.equations(text)]
     if len(equations) > 1 and not is_joint:
         raise DataError(f"This is several hypotheses. For their joint test, pass [{texts[0]!r}].")
     with exactly():
-        tangents = _tangents(estimate, equations, names.bases)
+        tangents = _tangents(estimate, equations, bases)
         if is_joint:
             rows, gaps = _independent(tangents)
             fvalue = joint_fvalue(estimate, rows, gaps) if rows else math.nan

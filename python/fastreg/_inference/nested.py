@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
 
 from fastreg._arrays import Vector
+from fastreg._design.blocks import Block
 from fastreg._errors import DataError
 from fastreg._format.table import Table
+from fastreg._formula.calculus import evaluate, exactly
 from fastreg._inference.distributions import f_columns
 from fastreg._inference.estimate import Estimate
 
 _ROUNDING = 1e-9
+_MOST_RELATED = 100
 
 
 def nested_anova(estimates: Sequence[Estimate]) -> Table:
@@ -28,6 +32,8 @@ def nested_anova(estimates: Sequence[Estimate]) -> Table:
         df = np.r_[np.nan, -np.diff(df_resid)]
         gains = np.where(df == 0, 0, np.r_[np.nan, -np.diff(squares)].clip(0))
         fvalues = np.r_[np.nan, -np.diff(shares)].clip(0) / np.where(df > 0, df, np.nan)
+    if estimates[-1].solution.exact and df_resid[-1]:
+        fvalues = np.where(gains > 0, np.inf, np.nan)
     return Table(
         {
             "model": [each.totals.design.text for each in estimates],
@@ -61,8 +67,9 @@ def _check(small: Estimate, large: Estimate, number: int) -> bool:
         for j, own, value in columns
         if j > 0 and not math.isnan(value) and not _alike(own, theirs[:-1]).any()
     ]
-    known = set(large.totals.design.required_columns(response=False))
-    lacking = [b.name for b in strangers for p in b.parts if not known >= {*p.expression.columns}]
+    lacking = [block.name for block in strangers if not _may_span(large, block)]
+    if small.layout.intercept and not _has_constant(large):
+        lacking.append("the intercept")
     before, after = (each.goodness.resid_sd * each.df_residual**0.5 for each in (first, second))
     is_same = first.df_residual == second.df_residual
     if (
@@ -76,6 +83,38 @@ def _check(small: Estimate, large: Estimate, number: int) -> bool:
             "if some are then redundant."
         )
     return bool(strangers)
+
+
+def _has_constant(estimate: Estimate) -> bool:
+    design, ranges = estimate.totals.design, estimate.totals.moments.ranges()
+    has_levels = any(map(design.blocks.has_levels, design.blocks.parts))
+    is_flat = (ranges[j][0] == ranges[j][1] != 0 for j in estimate.layout.columns if j > 0)
+    return design.intercept or has_levels or any(is_flat)
+
+
+def _may_span(large: Estimate, block: Block) -> bool:
+    """False if the formulas alone show that a model has no combination of columns like `block`."""
+    design = large.totals.design
+    columns = {name for part in block.parts for name in part.expression.columns}
+    if not columns.issubset(design.required_columns(response=False)):
+        return False
+    related = [
+        b for b in design.blocks.predictors.values() if b.numeric and columns & {*b.product.columns}
+    ]
+    is_coded = columns & {part.column for part in design.blocks.factors + design.blocks.booleans}
+    if block.factors or is_coded or len(related) > _MOST_RELATED:
+        return True
+    products = [each.product for each in (*related, block)]
+    names = sorted({name for each in products for name in each.columns})
+    trials = np.random.default_rng(0).uniform(0.1, 3, (len(products) + 9, len(names))).tolist()
+    with exactly():
+        points = [dict(zip(names, map(Decimal, each), strict=True)) for each in trials]
+        values = np.array([[1, *(evaluate(p.steps, at) for p in products)] for at in points], float)
+    if not np.isfinite(values).all():
+        return True
+    values /= np.abs(values).max(axis=0).clip(1e-300)
+    weights = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=1e-15)[0]
+    return bool(np.abs(values[:, :-1] @ weights - values[:, -1]).max() < 1e-3)
 
 
 def _fingerprints(estimate: Estimate) -> Vector:
