@@ -1,96 +1,98 @@
-"""Timing, peak memory and throughput, recorded alike for every benchmark."""
+"""Times and peak memory, recorded alike for every benchmark."""
 
-import ctypes
-import gc
 import importlib.metadata
+import json
+import os
+import platform
 import re
-import time
+import subprocess
 from pathlib import Path
-from timeit import timeit
 
 import pytest
 import threadpoolctl
 
+import timing
 from fastreg import _core
 from fastreg._config import thread_count
+from workloads import SHRINK
 
 PACKAGES = [
     *("numpy", "scipy", "statsmodels", "scikit-learn", "scikit-learn-intelex", "polars"),
     *("polars-ds", "polars-ols", "duckdb", "pyarrow", "pandas"),
 ]
+ENTRIES = []
 
 
-def memory_mb(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
-
-def reset_peak_memory():
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    return memory_mb("VmRSS")
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: part of the quick mode")
+    config.addinivalue_line("markers", "large: needs 11 GB of scratch space")
 
 
 @pytest.fixture
-def measure(benchmark):
-    """Times `call` for about `seconds`, after one call that warms up and shows its peak memory.
+def race(request):
+    """Times calls by (who, way) in turn, and returns their results. `race.entries` takes notes.
 
-    A `baseline` is timed before each call, so that their ratio survives a machine's changing load.
-    A `pause` after it lets its threads go to sleep.
+    Who is "fastreg", a peer, "limit", or "baseline" for simpler work that fastreg is set against.
+    A call that does its work `repeats` times is recorded for one.
     """
+    is_quick = request.config.getoption("markexpr") == "quick"
 
-    def run(work, who, call, *, way="", rows=0, size=0, seconds=1.5, baseline=None, pause=0):
-        time.sleep(0.25)  # other libraries' threads spin for a while after their work
-        before, start = reset_peak_memory(), time.perf_counter()
-        result = call()
-        first = time.perf_counter() - start
-        info = {"work": work, "who": who, "way": way, "extra_mb": memory_mb("VmHWM") - before}
-        benchmark.group = work
-        rounds = 1 if first > 3 and not baseline else max(3, min(int(seconds / first), 50))
-        baselines = []
+    def run(work, calls, *, rows=0, size=0, seconds=3, repeats=1):
+        results, run.entries = timing.in_turn(calls, seconds / SHRINK / (1 + is_quick))
+        for entry in run.entries.values():
+            entry.update(work=work, rows=rows, bytes=size, seconds=entry["seconds"] / repeats)
+            ENTRIES.append(entry)
+        return results
 
-        def take_turn():
-            baselines.append(timeit(baseline, number=1))
-            time.sleep(pause)
-
-        benchmark.pedantic(call, setup=baseline and take_turn, rounds=rounds)
-        if baselines:
-            info["baseline_seconds"] = min(baselines)
-        best = benchmark.stats.stats.min
-        benchmark.extra_info.update(info, rows_per_s=rows / best, gb_per_s=size / best / 1e9)
-        return result
-
-    run.note = benchmark.extra_info.update
+    run.is_quick = is_quick
     return run
 
 
-def pytest_benchmark_update_machine_info(machine_info):
+@pytest.fixture
+def measure(race):
+    """A race of one call, and of any `baseline`. `measure.note` adds figures to its entry."""
+
+    def run(work, who, call, *, way="", seconds=1, baseline=None, **how):
+        calls = {("baseline", way): baseline} if baseline else {}
+        result = race(work, calls | {(who, way): call}, seconds=seconds, **how)[who, way]
+        run.note = race.entries[who, way].update
+        return result
+
+    return run
+
+
+def setup():
     found = importlib.metadata.distributions()
     installed = {each.name.replace("_", "-"): each.version for each in found}
-    pools = threadpoolctl.threadpool_info()
-    machine_info["setup"] = {
+    pools = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
+    git = ["git", "-C", Path(__file__).parent, "rev-parse", "--short=7", "HEAD"]
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "cpu": cpu[1] if cpu else platform.machine(),
+        "threads": thread_count(None),
+        "commit": subprocess.run(git, capture_output=True, text=True).stdout.strip() or "unknown",
         "kernel": _core.kernel(),
         "compiler": _core.compiler,
-        "threads": thread_count(None),
+        "python": platform.python_version(),
         "versions": {name: installed[name] for name in PACKAGES if name in installed},
         "blas": sorted(
             {
                 f"{pool['internal_api']} {pool['version']}, {pool.get('architecture')} kernels, "
                 f"{pool['num_threads']} threads"
                 for pool in pools
-                if pool["user_api"] == "blas"
             }
         ),
     }
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("throughput")
-    for each in config._benchmarksession.benchmarks:
-        if (info := each.extra_info).get("rows_per_s"):
-            terminalreporter.line(
-                f"{info['work']:32}{info['who']:24}{info['way']:24}{each.stats.min * 1e3:10.3f} ms"
-                f"{info['rows_per_s'] / 1e6:9.1f} M rows/s{info['gb_per_s']:7.2f} GB/s"
-                f"{info['extra_mb']:7.0f} MB"
-                + (f"{info['digits']:6.1f} digits" if "digits" in info else "")
-            )
+def pytest_terminal_summary(terminalreporter):
+    """This runs after a failure or Ctrl-C too, so what was measured is kept."""
+    terminalreporter.section("best times")
+    for entry in ENTRIES:
+        terminalreporter.line(
+            f"{entry['work']:48}{entry['who']:24}{entry['way']:28}"
+            f"{timing.duration(entry['seconds']):>9}{entry['extra_mb']:7.0f} MB"
+            + (f"{entry['digits']:6.1f} digits" if "digits" in entry else "")
+        )
+    if path := os.environ.get("BENCHMARK_OUTPUT"):
+        Path(path).write_text(json.dumps({"setup": setup(), "entries": ENTRIES}), encoding="utf-8")

@@ -3,7 +3,7 @@
 import ctypes
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from fastreg._config import thread_count
@@ -26,3 +26,16 @@ def read(*arrays):
 
 def multiply_and_add(count):
     library().multiply_and_add(ctypes.c_double(0.5), ctypes.c_size_t(count), thread_count(None))
+
+
+def of_columns(arrays, predictors):
+    """The calls that bound a fit: reading its input, and the triangle of products of [1, X, y]."""
+    products = len(arrays[0]) * (predictors + 2) * (predictors + 3) // 2
+    return {
+        ("limit", "read"): partial(read, *arrays),
+        ("limit", "FMA"): partial(multiply_and_add, products),
+    }
+
+
+def of_fit(X, y):
+    return of_columns([X, y], X.shape[1])

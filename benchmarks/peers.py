@@ -10,9 +10,9 @@ import fastreg as fr
 from workloads import columns
 
 
-def fastreg(X, y):
+def fastreg(X, y, **options):
     def fit():
-        result = fr.ols(X, y)
+        result = fr.ols(X, y, **options)
         return result.params, result.bse, result.pvalues
 
     return lambda: fit()[0]
@@ -22,14 +22,35 @@ def with_ones(*parts, order="F"):
     return np.asarray(np.column_stack([np.ones(len(parts[0])), *parts]), order=order)
 
 
+def solved(sums):
+    return np.linalg.solve(sums[:-1, :-1], sums[:-1, -1])
+
+
 def numpy_one_product(X, y, order):
     A = with_ones(X, y, order=order)
+    return lambda: solved(A.T @ A)
 
-    def fit():
-        sums = A.T @ A
-        return np.linalg.solve(sums[:-1, :-1], sums[:-1, -1])
 
-    return fit
+def numpy_in_blocks(form, vectors, weights=None, has_gaps=False):
+    """Of the columns that `form` makes of `vectors`, in blocks that stay in the cache."""
+    sums, step = 0, 1 << 14
+    for start in range(0, len(vectors[0]), step):
+        formed = form(*(each[start : start + step] for each in vectors))
+        block = np.array([np.ones(len(formed[0])), *formed], float)
+        if weights is not None:
+            block *= np.sqrt(weights[start : start + step])
+        if has_gaps:
+            block[:, np.isnan(block).any(axis=0)] = 0
+        sums = sums + block @ block.T
+    return solved(sums)
+
+
+def numpy_within_levels(labels, table):
+    """The slopes of a pandas factor's model, from the sums by level of `table`, which is [X, y]."""
+    codes = labels.cat.codes.to_numpy() if labels.dtype == "category" else labels.factorize()[0]
+    codes = codes.astype(np.intp, copy=False)
+    totals = np.array([np.bincount(codes, column) for column in table.T])
+    return solved(table.T @ table - totals / np.bincount(codes) @ totals.T)
 
 
 def numpy_separate_products(X, y):
@@ -115,11 +136,16 @@ def duckdb_regr(X, y):
     return lambda: connection.execute(query).fetchone()
 
 
+def normal_equations(X, y):
+    return {
+        (NORMAL_EQUATIONS, "one product, by columns"): numpy_one_product(X, y, "F"),
+        (NORMAL_EQUATIONS, "one product, by rows"): numpy_one_product(X, y, "C"),
+        (NORMAL_EQUATIONS, "separate products"): numpy_separate_products(X, y),
+    }
+
+
 NORMAL_EQUATIONS = "NumPy normal equations"
 ANY_WIDTH = {
-    (NORMAL_EQUATIONS, "one product, by columns"): partial(numpy_one_product, order="F"),
-    (NORMAL_EQUATIONS, "one product, by rows"): partial(numpy_one_product, order="C"),
-    (NORMAL_EQUATIONS, "separate products"): numpy_separate_products,
     ("numpy.linalg.lstsq", ""): lstsq,
     ("statsmodels", ""): statsmodels,
     ("scikit-learn", ""): partial(estimator, module="sklearn", order="F"),

@@ -1,11 +1,9 @@
-"""Runs the benchmarks, saves the results and rewrites the performance page.
+"""Runs the benchmarks, and rewrites results.json, the performance page and the README's table.
 
-    python benchmarks/run.py [pytest arguments, such as -k 10000000x10]
-
-A partial run replaces its own entries in results.json. Every run is also saved under
-.benchmarks/, where `pytest-benchmark compare` sets two commits side by side.
+Further arguments go to pytest, such as -k rolling. What is not run keeps its last figures.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -14,63 +12,60 @@ import tempfile
 from pathlib import Path
 
 import page
-from fastreg import _core
 
-FOLDER = Path(__file__).parent
-HELD_TO_AVX2 = {
-    "FASTREG_KERNEL": "avx2",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-}
+FOLDER = Path(__file__).resolve().parent
 
 
-def run(arguments: list[str], settings: dict[str, str]) -> dict:
+def measured(arguments: list[str], shrink: int) -> tuple[int, dict]:
     # OPENBLAS_* variables would keep NumPy from its native kernels.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | settings
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "results.json")
-        options = ["-q", "-W", "ignore", "--benchmark-quiet", "--benchmark-autosave"]
-        command = [sys.executable, "-m", "pytest", *options, f"--benchmark-json={output}"]
-        subprocess.run([*command, *arguments], env=environment, check=True)
-        return json.loads(output.read_text(encoding="utf-8"))
+        environment |= {"BENCHMARK_OUTPUT": str(output), "BENCHMARK_SHRINK": str(shrink)}
+        command = [sys.executable, "-m", "pytest", "-q", "-W", "ignore", str(FOLDER), *arguments]
+        with subprocess.Popen(command, env=environment) as pytest:
+            try:
+                pytest.wait()
+            except KeyboardInterrupt:  # pytest had it too, and is saving what it has
+                pytest.wait()
+        if not output.exists():
+            sys.exit(pytest.returncode)
+        return pytest.returncode, json.loads(output.read_text(encoding="utf-8"))
 
 
-def entries(results: dict, prefix: str = "") -> list[dict]:
-    kept = []
-    for each in results["benchmarks"]:
-        entry = each["extra_info"] | {"seconds": each["stats"]["min"]}
-        rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in entry.items()}
-        kept.append(rounded | {"work": prefix + entry["work"]})
-    return kept
+def merged(saved: dict, found: dict, is_whole: bool) -> dict:
+    """The page's setup stays that of the last whole run."""
+    origin = {name: found["setup"][name] for name in ("commit", "kernel")}
+    new = [
+        {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in entry.items()} | origin
+        for entry in found["entries"]
+    ]
+    replaced = {entry["work"] for entry in new} if is_whole else ()
+    kept = [entry for entry in saved["entries"] if entry["work"] not in replaced]
+    latest = {(entry["work"], entry["who"], entry["way"]): entry for entry in kept + new}
+    return {"setup": (found if is_whole else saved)["setup"], "entries": list(latest.values())}
 
 
-def main(arguments: list[str]) -> None:
-    results = run([str(FOLDER), *arguments], {})
-    found = entries(results)
-    if _core.kernel() == "avx512" and not arguments:
-        narrow = [
-            str(FOLDER / "test_peers.py"),
-            "-k",
-            "(test_fit or test_duel) and not x200 and not 500k",
-        ]
-        found += entries(run(narrow, HELD_TO_AVX2), "AVX2: ")
-    machine = results["machine_info"]
-    setup = machine["setup"] | {
-        "cpu": machine["cpu"]["brand_raw"],
-        "python": machine["python_version"],
-        "commit": results["commit_info"]["id"][:7],
-    }
-    if arguments:  # the page's setup stays that of the whole run
-        saved = json.loads(page.RESULTS.read_text(encoding="utf-8"))
-        own = {"commit": setup["commit"], "kernel": setup["kernel"]}
-        found, setup = saved["entries"] + [entry | own for entry in found], saved["setup"]
-    latest = {(entry["work"], entry["who"], entry["way"]): entry for entry in found}
-    lines = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in latest.values())
-    text = f'{{"setup": {json.dumps(setup)},\n"entries": [\n{lines}\n]}}\n'
-    page.RESULTS.write_text(text, encoding="utf-8")
-    page.write()
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="print the main figures; save nothing")
+    mode.add_argument("--large", action="store_true", help="time the 10 GB files too")
+    parser.add_argument(
+        "--shrink",
+        type=int,
+        default=1,
+        metavar="N",
+        help="try the benchmarks out on 1/N of the rows, and write the pages to .benchmarks/",
+    )
+    options, others = parser.parse_known_args()
+    marks = [] if options.large else ["-m", "quick" if options.quick else "not large"]
+    status, found = measured([*marks, *others], options.shrink)
+    if not options.quick and found["entries"]:
+        results = merged(page.saved(), found, is_whole="-k" not in (each[:2] for each in others))
+        page.write(results, page.ROOT if options.shrink == 1 else page.ROOT / ".benchmarks")
+    return status
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main())

@@ -1,12 +1,23 @@
 """Robust errors, residual analysis and selection."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from statsmodels.api import OLS
 
 import fastreg as fr
+import limits
 import peers
 from workloads import regression
+
+
+def test_limits(race):
+    """Each pass reads the rows once."""
+    X, y = regression(10_000_000, 10)
+    passes = {"HC3 errors, 10M × 10": 2, "diagnose, 10M × 10": 2, "diagnose, the fit given": 1}
+    for work, count in passes.items():
+        race(work, {("limit", "read"): partial(limits.read, *[X, y] * count)}, seconds=0.5)
 
 
 @pytest.mark.parametrize("who", ["fastreg", "statsmodels"])
@@ -18,7 +29,7 @@ def test_hc3(measure, who):
         "statsmodels": lambda: OLS(y, A, hasconst=True).fit(cov_type="HC3").bse,
     }
     errors = measure("HC3 errors, 10M × 10", who, calls[who], rows=len(y))
-    np.testing.assert_allclose(errors, len(y) ** -0.5, rtol=0.01)
+    np.testing.assert_allclose(errors, len(y) ** -0.5, rtol=10 * len(y) ** -0.5)
 
 
 @pytest.mark.parametrize("who", ["fastreg", "statsmodels"])
@@ -36,7 +47,7 @@ def test_diagnose(measure, who):
         return influence.resid, influence.cooks_distance[0], influence.hat_matrix_diag
 
     call = ours if who == "fastreg" else theirs
-    *_, leverage = measure("diagnose, 10M × 10", who, call, rows=len(y), seconds=4)
+    *_, leverage = measure("diagnose, 10M × 10", who, call, rows=len(y), seconds=2)
     assert leverage.sum() == pytest.approx(11)
 
 
@@ -49,15 +60,14 @@ def test_diagnose_after_the_fit(measure, who):
     else:
         peer = OLS(y, peers.with_ones(X), hasconst=True).fit()
         call = lambda: peer.get_influence().cooks_distance[0]  # noqa: E731
-    distances = measure("diagnose, the fit given", who, call, rows=len(y), seconds=4)
-    assert distances.sum() == pytest.approx(1, rel=0.01)
+    distances = measure("diagnose, the fit given", who, call, rows=len(y), seconds=2)
+    assert distances.sum() == pytest.approx(1, rel=10 * len(y) ** -0.5)
 
 
-@pytest.mark.parametrize("way", ["ols", "stepwise"])
-def test_stepwise(measure, way):
+def test_stepwise(measure):
     X, y = regression(1_000_000, 100)
-    calls = {"ols": lambda: fr.ols(X, y).pvalues, "stepwise": lambda: fr.stepwise(X, y).fit.pvalues}
-    assert len(measure("1M × 100", "fastreg", calls[way], way=way, rows=len(y), seconds=3)) > 95
+    call = lambda: fr.stepwise(X, y).fit.pvalues  # noqa: E731
+    assert len(measure("stepwise", "fastreg", call, baseline=peers.fastreg(X, y), seconds=2)) > 90
 
 
 def test_best_subsets(measure):

@@ -1,8 +1,9 @@
-"""What awkward input, other shapes and the serial parts cost."""
+"""What awkward input, other shapes and the import cost."""
 
 import subprocess
 import sys
 from functools import partial
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-import fastreg as fr
+import limits
 import peers
 from workloads import columns, regression
 
@@ -51,65 +52,57 @@ VARIANTS = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("way", VARIANTS)
-def test_variant(measure, way):
+def test_variant(race, way):
     plain = regression(10_000_000, 10)
     X, y, options = VARIANTS[way](*plain)
-    fit = lambda: fr.ols(X, y, **options).pvalues  # noqa: E731
-    fit()
-    how = {"way": way, "rows": 10_000_000, "baseline": peers.fastreg(*plain)}
-    assert len(measure("variants of 10M × 10", "fastreg", fit, **how)) == 11
+    vectors = list(columns(*(plain if isinstance(X, str) else (X, y))).values())
+    form, has_gaps = lambda *same: same, way == "1% missing rows"
+    theirs = partial(peers.numpy_in_blocks, form, vectors, has_gaps=has_gaps, **options)
+    read = plain if isinstance(X, str) else [X if X.flags.forc else X.base, y, *options.values()]
+    calls = {
+        ("fastreg", ""): peers.fastreg(X, y, **options),
+        ("baseline", "float64 columns"): peers.fastreg(*plain),
+        (peers.NORMAL_EQUATIONS, ""): theirs,
+    }
+    ours, _, expected, *_ = race(way, calls | limits.of_columns(read, 10), seconds=2).values()
+    np.testing.assert_allclose(ours, expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("way", ["categorical", "integer", "text"])
-def test_factor(measure, way):
-    codes = np.random.default_rng(1).integers(0, 500, 10_000_000)
+def test_factor(race, way):
+    X, y = regression(10_000_000, 5)
+    codes, table = np.random.default_rng(1).integers(0, 500, len(y)), np.vstack([X.T, y]).T
     labels = pd.Series(pd.Categorical.from_codes(codes, [f"store {i}" for i in range(500)]))
-    frame = pd.DataFrame(columns(*regression(10_000_000, 5)))
+    frame = pd.DataFrame(columns(X, y))
     frame["g"] = codes if way == "integer" else labels.astype("str") if way == "text" else labels
-    fit = lambda formula: fr.ols(formula, frame).pvalues  # noqa: E731
     numbers = "y ~ x1 + x2 + x3 + x4 + x5"
-    how = {"way": way, "rows": len(frame), "baseline": partial(fit, numbers)}
-    pvalues = measure("10M × 5 and 500 levels", "fastreg", partial(fit, f"{numbers} + C(g)"), **how)
-    assert len(pvalues) == 505
+    calls = {
+        ("fastreg", ""): peers.fastreg(f"{numbers} + C(g)", frame),
+        ("baseline", "the numbers alone"): peers.fastreg(numbers, frame),
+        (peers.NORMAL_EQUATIONS, ""): partial(peers.numpy_within_levels, frame["g"], table),
+    }
+    work = f"10M × 5 and 500 levels, {way}"
+    ours, _, expected, *_ = race(work, calls | limits.of_fit(X, y), seconds=2).values()
+    np.testing.assert_allclose(ours[1:6], expected, rtol=1e-8)
 
 
-WIDTHS = [*range(1, 17), 20, 24, 30, 31, 32, 48, 64, 96, 127, 128, 192, 256]
+WIDTHS = [1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 1000]
 SWEEP = [("predictors", 50_000_000 // (width + 1), width) for width in WIDTHS] + [
-    ("rows", round(10 ** (power / 2)), width) for width in (1, 10, 50) for power in range(6, 17)
+    ("rows", 10**power, 10) for power in range(3, 8)
 ]
 
 
-@pytest.mark.parametrize(("along", "rows", "width"), [s for s in SWEEP if s[1] * s[2] <= 1e9])
-def test_sweep(measure, along, rows, width):
-    call = peers.fastreg(*regression(rows, width))
-    call()
-    params = measure(
-        f"sweep of {along}", "fastreg", call, way=f"{rows} × {width}", rows=rows, seconds=0.5
-    )
-    assert len(params) == width + 1
-
-
-@pytest.mark.parametrize("threads", [1, None])
-@pytest.mark.parametrize("step", ["pass", "merge", "solve"])
-def test_a_thousand_predictors(measure, step, threads):
-    X, y = regression(200_000, 1000)
-    acc = fr.accumulate(X[:5000], y[:5000], threads=threads)
-    calls = {
-        "pass": lambda: fr.accumulate(X, y, threads=threads),
-        "merge": lambda: acc + acc,
-        "solve": acc.fit,
-    }
-    way = step + ", one thread" * (threads == 1)
-    assert measure("200k × 1,000", "fastreg", calls[step], way=way).nobs >= 5000
-
-
-@pytest.mark.parametrize("rows", [4096, 10_000_000])
-def test_serial_part(measure, rows):
-    """All that does not grow with the rows is taken to be serial."""
-    X, y = regression(10_000_000, 10)
-    fit = lambda: fr.ols(X[:rows], y[:rows], threads=1).pvalues  # noqa: E731
-    assert len(measure("one thread, 10 predictors", "fastreg", fit, way=str(rows), rows=rows)) == 11
+@pytest.mark.parametrize(("along", "rows", "width"), SWEEP)
+def test_sweep(race, along, rows, width):
+    X, y = regression(rows, width)
+    calls = {("fastreg", ""): peers.fastreg(X, y)} | peers.normal_equations(X, y)
+    calls |= limits.of_fit(X, y) if rows > 10**5 or width > 10 else {}  # they start threads
+    work = f"{along}: {width if along == 'predictors' else rows:,}"
+    if X.size < 10**7:  # a short call feels the pause before it
+        calls = {key: partial(timeit, call, number=20) for key, call in calls.items()}
+    race(work, calls, rows=len(y), seconds=1, repeats=20 if X.size < 10**7 else 1)
 
 
 def test_import(measure, monkeypatch):
@@ -119,4 +112,4 @@ def test_import(measure, monkeypatch):
         partial(subprocess.run, [sys.executable, "-c", code])
         for code in ("import numpy", "import numpy; from fastreg import ols")
     )
-    assert measure("import", "fastreg", both, seconds=15, baseline=numpy).returncode == 0
+    assert measure("import", "fastreg", both, seconds=5, baseline=numpy).returncode == 0

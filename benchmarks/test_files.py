@@ -1,4 +1,4 @@
-"""Files of 1 GB and of 10 GB, and many small ones, against a reader alone. They need 11 GB."""
+"""Files of 1 GB and of 10 GB, and many small ones, against a reader alone."""
 
 import io
 import subprocess
@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastreg as fr
-from workloads import columns, regression
+from workloads import SHRINK, columns, regression
 
 PART_ROWS = 500_000
+NAMES = {"csv": "CSV", "parquet": "Parquet"}
 PEAK_OF_A_FIT = """
 import re, sys, fastreg
 fastreg.ols("y ~ .", sys.argv[1]).pvalues
@@ -32,9 +33,9 @@ def write(path, gigabytes):
     header, _, lines = text.getvalue().partition(b"\n")
     is_csv = path.suffix == ".csv"
     with path.open("wb") if is_csv else pq.ParquetWriter(path, table.schema) as file:
-        while path.stat().st_size < gigabytes * 1e9:
+        while path.stat().st_size < gigabytes * 1e9 / SHRINK:
             file.write(table if not is_csv else lines if rows else header + b"\n" + lines)
-            rows += PART_ROWS
+            rows += len(table)
     return rows
 
 
@@ -43,10 +44,12 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=[1, 10], ids=["small", "large"])
+@pytest.fixture(
+    scope="module", params=[1, pytest.param(10, marks=pytest.mark.large)], ids=["small", "large"]
+)
 def file(request, kind, tmp_path_factory):
     path = tmp_path_factory.mktemp("files") / f"data.{kind}"
-    yield path, write(path, request.param), f"{request.param} GB {kind}"
+    yield path, write(path, request.param), f"{request.param} GB {NAMES[kind]}"
     path.unlink()
 
 
@@ -64,7 +67,7 @@ def read_csv(path):
 def test_file(measure, file, kind):
     path, rows, work = file
     reader = partial(read_csv if kind == "csv" else read_parquet, path)
-    how = {"rows": rows, "size": path.stat().st_size, "seconds": 6, "baseline": reader}
+    how = {"rows": rows, "size": path.stat().st_size, "seconds": 4, "baseline": reader}
     assert measure(work, "fastreg", lambda: fr.ols("y ~ .", path).nobs, **how) == rows
     peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_A_FIT, path])
     measure.note(process_mb=int(peak) / 1000)
@@ -83,12 +86,10 @@ def test_many_files(measure, kind, rows, predictors, tmp_path):
     is_csv = kind == "csv"
     count, reader = (300, read_each_with_pandas) if is_csv else (1000, read_as_dataset)
     table = pa.table(columns(*regression(count * rows, predictors)))
+    work = f"{count:,} {NAMES[kind]} files of {rows:,} × {predictors + 1}"
     save = pyarrow.csv.write_csv if is_csv else pq.write_table
-    for at in range(count):
+    for at in range(len(table) // rows):
         save(table.slice(at * rows, rows), tmp_path / f"part-{at}.{kind}")
-    how = {"rows": len(table), "seconds": 3, "baseline": partial(reader, tmp_path)}
-    way = f"{rows:,} × {predictors + 1}"
-    found = measure(
-        f"many {kind}", "fastreg", lambda: fr.ols("y ~ .", tmp_path).nobs, way=way, **how
-    )
+    how = {"rows": len(table), "seconds": 2, "baseline": partial(reader, tmp_path)}
+    found = measure(work, "fastreg", lambda: fr.ols("y ~ .", tmp_path).nobs, **how)
     assert found == len(table)

@@ -8,7 +8,7 @@ import pytest
 
 import fastreg as fr
 import peers
-from workloads import regression
+from workloads import SHRINK, regression
 
 LIBRARIES = ["fastreg", "polars-ds", "polars-ols"]
 COEFFICIENTS = {"add_intercept": True, "mode": "coefficients"}
@@ -17,7 +17,7 @@ COEFFICIENTS = {"add_intercept": True, "mode": "coefficients"}
 @pytest.mark.parametrize("who", LIBRARIES)
 def test_groups(measure, who):
     X, y = regression(5_000_000, 3)
-    groups = np.random.default_rng(1).permutation(len(y)) % 50_000
+    groups = np.random.default_rng(1).permutation(len(y)) % (count := len(y) // 100)
     frame, names = peers.polars_frame(X, y)
     grouped = frame.with_columns(g=groups).group_by("g")
     cholesky = polars_ols.OLSKwargs(solve_method="chol")
@@ -31,7 +31,7 @@ def test_groups(measure, who):
         ),
     }
     work = "5M × 3 in 50,000 groups"
-    assert len(measure(work, who, calls[who], rows=len(y), seconds=4)) == 50_000
+    assert len(measure(work, who, calls[who], rows=len(y), seconds=2)) == count
 
 
 @pytest.mark.parametrize("who", LIBRARIES)
@@ -48,21 +48,21 @@ def test_rolling(measure, who):
         ),
     }
     work = "1M × 3, window of 250"
-    assert len(measure(work, who, calls[who], rows=len(y), seconds=4)) == len(y)
+    assert len(measure(work, who, calls[who], rows=len(y), seconds=2)) == len(y)
 
 
 def test_a_billion_rows(measure):
     """The time includes generating them."""
-    truth, batch = np.array([1, 2, -1, 0.5]), 250_000
+    truth, batch, rows = np.array([1, 2, -1, 0.5]), 250_000, 10**9 // SHRINK // 250_000 * 250_000
 
     def stream():
         rng, acc = np.random.default_rng(0), fr.Accumulator()
-        for _ in range(10**9 // batch):
+        for _ in range(rows // batch):
             X = rng.random((3, batch)).T
             acc.update(X, truth[0] - 0.5 + X @ truth[1:] + rng.random(batch))
         return acc.fit()
 
-    fit = measure("a billion rows × 3, streamed", "fastreg", stream, rows=10**9)
+    fit = measure("a billion rows × 3, streamed", "fastreg", stream, rows=rows)
     measure.note(largest_error=float(np.abs(fit.params - truth).max()))
-    assert fit.nobs == 10**9
+    assert fit.nobs == rows
     assert (np.abs(fit.params - truth) < 4 * fit.bse).all()

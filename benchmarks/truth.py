@@ -9,27 +9,29 @@ import itertools
 
 import numpy as np
 
-BITS, SLICES, ROWS = 18, 5, 1 << 16
+BITS, SLICES, CACHED_VALUES = 18, 5, 1 << 15
 to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 def cross_products(X, y):
     sizes = [1, *np.maximum(X.max(axis=0), -X.min(axis=0)), np.abs(y).max()]
     units = np.ldexp(1.0, np.frexp(sizes)[1] - BITS)
-    pairs = list(itertools.combinations_with_replacement(range(SLICES), 2))
-    sums = {pair: np.zeros((len(units), len(units)), np.int64) for pair in pairs}
-    for start in range(0, len(y), ROWS):
-        rows = slice(start, start + ROWS)
-        rest, slices = np.column_stack([np.ones(len(y[rows])), X[rows], y[rows]]) / units, []
-        for _ in range(SLICES):
-            slices.append(np.rint(rest))
-            rest = (rest - slices[-1]) * 2**BITS
-        for a, b in pairs:
-            sums[a, b] += (slices[a].T @ slices[b]).astype(np.int64)
-    total = sum(
-        to_decimal((each + each.T * (a != b)).astype(object)) / 2 ** (BITS * (a + b))
-        for (a, b), each in sums.items()
-    )
+    width = len(units)
+    step = max(CACHED_VALUES // width, 2048)  # sums stay exact up to 2^16 rows
+    sums = np.zeros((SLICES * width,) * 2, np.int64)
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        rest = np.vstack([np.ones(len(y[rows])), X[rows].T, y[rows]]) / units[:, None]
+        slices = np.empty((SLICES, *rest.shape))
+        for each in slices:
+            rest -= np.rint(rest, out=each)
+            rest *= 2**BITS
+        stacked = slices.reshape(SLICES * width, -1)
+        sums += (stacked @ stacked.T).astype(np.int64)
+    blocks = sums.reshape(SLICES, width, SLICES, width).astype(object)
+    pairs = itertools.product(range(SLICES), repeat=2)
+    whole = sum(blocks[a, :, b] << BITS * (2 * SLICES - a - b) for a, b in pairs)
+    total = to_decimal(whole) / 2 ** (BITS * 2 * SLICES)
     return total * np.outer(to_decimal(units), to_decimal(units))
 
 
