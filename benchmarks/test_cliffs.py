@@ -40,6 +40,7 @@ def as_frame(kind):
 
 
 VARIANTS = {
+    "row-major": lambda X, y: (np.ascontiguousarray(X), y, {}),
     "weights": lambda X, y: (X, y, {"weights": np.random.default_rng(1).uniform(0.5, 2, len(y))}),
     "1% missing rows": with_missing,
     "float32": lambda X, y: (X.astype("f4"), y.astype("f4"), {}),

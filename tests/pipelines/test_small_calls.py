@@ -72,6 +72,13 @@ def test_nulls_and_long_integers_in_a_short_frame(library):
     assert fit.coef["i1"] == pytest.approx(least_squares(frame.dropna())[0]["i1"], rel=1e-9)
 
 
+def test_a_short_frame_in_another_byte_order():
+    frame = wide_frame().astype(float)
+    swapped = pd.DataFrame(frame.to_numpy().astype(">f8"), columns=frame.columns)
+    expected = least_squares(frame.drop(columns="f3"))[0]
+    assert fr.ols("y ~ . - f3", swapped).coef == pytest.approx(expected, rel=1e-9)
+
+
 def test_equal_formulas_keep_their_own_spelling():
     data = {"y": [1, 3, 2, 5], "a": [1, 2, 3, 5]}
     names = [fr.ols(f"y ~ I(a{power}2)", data).names[1] for power in ("^", "**")]

@@ -15,7 +15,7 @@ from fastreg._sources.series import library_of
 
 _MOST_ROWS = 1024
 _FEWEST_COLUMNS = 8
-_NUMPY = ("float64", "float32", "int64", "int32", "int16", "int8", "uint8", "bool")
+_NUMPY = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "i2", "i1", "u1", "?"]))  # none swapped
 _POLARS = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt8")
 _ARROW = ("double", "float", "int64", "int32", "int16", "int8", "uint8")
 
@@ -36,11 +36,11 @@ def numbers_together(frame: Any, positions: Sequence[int]) -> dict[int, NDArray[
 
 
 def _pandas_types(frame: Any) -> list[Any]:
-    return list(map(type, frame.dtypes.tolist()))
+    return [each if isinstance(each, np.dtype) else None for each in frame.dtypes.tolist()]
 
 
 def _from_pandas(frame: Any, chosen: list[int], kind: Any) -> Any:
-    if not (issubclass(kind, np.dtype) and kind.type.__name__ in _NUMPY):
+    if kind not in _NUMPY:
         return None
     return (frame if len(chosen) == frame.shape[1] else frame.take(chosen, axis=1)).to_numpy()
 
