@@ -38,11 +38,15 @@ struct ColumnView {
   std::ptrdiff_t missing_stride = 0;
   double ticks_per_day = 0;  // not 0 for dates and times
   const Program* program = nullptr;
+  // If not 0, the values are the codes of a factor with so many levels, and are read as 1 for
+  // `level` and 0 for the others. A negative code is missing, and one past the last infinite.
+  int levels = 0, level = 0;
 
   bool is_native_double() const {
     return type == Type::kFloat64 && !byte_swapped && !missing && !program;
   }
   bool is_contiguous_double() const { return is_native_double() && stride == sizeof(double); }
+  bool operator==(const ColumnView& other) const;
 };
 
 // In the order of their number of operands. The Python layer names them in the same order.
@@ -80,6 +84,8 @@ struct Step {
   Operation operation;
   int input = 0;
   double constant = 0;
+
+  bool operator==(const Step&) const = default;
 };
 
 // A formula's arithmetic, for a stack machine.
@@ -88,7 +94,18 @@ struct Program {
   std::vector<Step> steps;
   int depth = 0;        // of the stack
   bool rounds = false;  // each step to a double, as the fits of stored format 1 did
+
+  bool operator==(const Program&) const = default;
 };
+
+// The same values, read in the same way.
+inline bool ColumnView::operator==(const ColumnView& other) const {
+  if (program || other.program) return program && other.program && *program == *other.program;
+  return data == other.data && stride == other.stride && type == other.type &&
+         byte_swapped == other.byte_swapped && missing == other.missing &&
+         missing_stride == other.missing_stride && ticks_per_day == other.ticks_per_day &&
+         levels == other.levels && level == other.level;
+}
 
 // Side by side in the rows of one array of doubles.
 inline bool are_neighbours(const ColumnView& left, const ColumnView& right) {

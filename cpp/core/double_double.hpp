@@ -59,9 +59,10 @@ struct DDPointer {
 using DDSpan = DDPointer<double>;
 using ConstDDSpan = DDPointer<const double>;
 
-class DDArray {
+template <class Storage>
+class DDStorage {
  public:
-  explicit DDArray(std::size_t size = 0) : parts_(2 * size) {}
+  explicit DDStorage(std::size_t size = 0) : parts_(2 * size) {}
 
   std::size_t size() const { return parts_.size() / 2; }
   DDSpan data() { return {parts_.data(), parts_.data() + size()}; }
@@ -69,8 +70,9 @@ class DDArray {
   void zero() { parts_.assign(parts_.size(), 0.0); }
 
  private:
-  std::vector<double> parts_;
+  Storage parts_;
 };
+using DDArray = DDStorage<std::vector<double>>;
 
 // A lower-triangular or symmetric matrix, packed by rows: row i has i + 1 entries.
 class Triangle {

@@ -46,7 +46,7 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 #include "kernels/load.inl"
 #include "kernels/terms.inl"
 #include "kernels/products.inl"
-#include "kernels/simple.inl"
+#include "kernels/narrow.inl"
 #include "kernels/pack.inl"
 #include "kernels/algebra.inl"
 #include "kernels/rows.inl"
@@ -54,6 +54,6 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 // clang-format on
 
 constexpr Kernel named_kernel(const char* name) {
-  return {name, kLanes,          kLoadKernels, kTermKernels, kProductKernels, multiply_simple,
-          pack, kAlgebraKernels, kRowKernels,  kLaneKernels};
+  return {name, kLanes,  kLoadKernels,    kTermKernels, kProductKernels, narrow<>,
+          pack, combine, kAlgebraKernels, kRowKernels,  kLaneKernels};
 }

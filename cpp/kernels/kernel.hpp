@@ -17,8 +17,6 @@ namespace fastreg {
 
 // Rows are worked on a block at a time, from a panel that stays in cache.
 constexpr int kBlockRows = 256;
-// Simple regression has no panel to fill the cache, and little work to pay for a block's upkeep.
-constexpr int kSimpleRows = 4 * kBlockRows;
 static_assert(Prefetch::kBytes == kBlockRows * sizeof(double));
 // Panel columns are padded with zeros to a multiple of this, the widest vector.
 constexpr int kPadding = 8;
@@ -81,7 +79,7 @@ struct ProductKernels {
   // Returns the largest w * x^2. `low` may be null.
   double (*weigh)(const double* x, const double* w, int padded_rows, double* high, double* low);
   // table[code_r] += factor_r * row r of the panel's first `padded_width` columns, unless the code
-  // is negative. No factors means 1.
+  // is negative. No factors means 1. The table's low parts grow until they are renormalised.
   void (*scatter)(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table);
 };
@@ -89,19 +87,38 @@ struct ProductKernels {
 // Row by row. `out` may be an operand.
 struct TermKernels {
   using Binary = void (*)(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out);
-  Binary add, subtract, multiply, divide;
-  // For normal values above 0. `out` is no operand.
+  Binary add, subtract, divide;
+  Binary multiply;  // the low parts may both be null
+  // For normal values above 0, whose low parts may be null. `out` is no operand.
   void (*log)(ConstDDSpan x, int padded_rows, double* out);
   void (*root)(const double* x, int padded_rows, double* out);
   // For a shift that the high parts lose exactly, and a power of two.
   void (*shift_and_scale)(DDSpan values, int padded_rows, double shift, double scale);
 };
 
-// kSimpleRows rows of x and y, straight from the input.
-struct SimpleRows {
-  const double* columns[2];
-  double shifts[2], bounds[2];
-  int next;  // how far on the rows lie whose ranges are wanted
+constexpr int kMostNarrowColumns = 7;
+
+// The products of so many columns with each other and with the constant.
+constexpr int narrow_sums(int columns) { return columns * (columns + 3) / 2; }
+
+struct NarrowColumn {
+  const double* values;
+  double* room;           // for them, shifted and scaled; it may be where they are, or null if
+                          // they need no change
+  double* low;            // their low parts, to be shifted in place; or null
+  double shift, scale;    // both must be exact
+  double floor, ceiling;  // the values must lie between them
+  std::uintptr_t ahead;   // as many bytes as the values have, to fetch
+};
+
+// Whole blocks of a few columns. Each total, extreme and square is a vector of lanes.
+struct NarrowRows {
+  const NarrowColumn* columns;
+  int count, rows;
+  ConstDDSpan before;  // the totals: a lower triangle by rows, less the constant's own sum
+  DDSpan after;
+  double* extremes;  // to update: for each column a vector of minima, then one of maxima
+  double* squares;   // to add to: the square of each column's bound, for each row
 };
 
 // Doubles, which may be the panel's own. A strided column is read together with the value beside
@@ -125,11 +142,27 @@ struct Packing {
   double* extremes;       // to update: for each column a vector of minima, then one of maxima
   double* spare;          // null if no column is strided
   double* panel;
+  double one = 1;
 };
 
 struct Packed {
   double bound;  // what the extremes call for
   bool finite;   // as all the sums are
+};
+
+struct Multiple {
+  int column;
+  double coefficient;
+};
+
+// One more column of that panel: a compensated sum of multiples of contiguous columns, which have
+// been packed. The first term is the constant's.
+struct Combination {
+  std::span<const Multiple> terms;
+  const PackedColumn* columns;
+  const double* extremes;
+  const double* roots;  // of the weights
+  double* out;
 };
 
 // Counts are at least kPadding; linear_algebra.hpp takes any.
@@ -145,9 +178,10 @@ struct Kernel {
   LoadKernels load;
   TermKernels terms;
   ProductKernels products;
-  // Adds to the totals of the one tile of [1, x, y], unless a value is NaN. Says whether it did.
-  bool (*simple)(const SimpleRows&, DDSpan totals, Range* next_ranges);
+  // False if a value is NaN or out of its bounds. The extremes and squares are then as they were.
+  bool (*narrow)(const NarrowRows&);
   Packed (*pack)(const Packing&);
+  void (*combine)(const Combination&);
   AlgebraKernels algebra;
   RowKernels rows;
   LaneKernels many;

@@ -88,7 +88,8 @@ void convert(const ColumnView& column, RowSpan rows, double origin, double* __re
       out[i] = to_double(read<T>(bytes), origin);
     }
   } else if (rows.index) {
-    for (int i = 0; i < count; ++i) out[i] = to_double(read<T>(data + rows[i] * stride), origin);
+    const std::int64_t* const index = rows.index + rows.first;
+    for (int i = 0; i < count; ++i) out[i] = to_double(read<T>(data + index[i] * stride), origin);
   } else if (const char* first = data + rows.first * stride; stride == sizeof(T)) {
     for (int i = 0; i < count; ++i) out[i] = to_double(read<T>(first + i * sizeof(T)), origin);
   } else {
@@ -116,9 +117,29 @@ void blank_missing(const ColumnView& column, RowSpan rows, double* out) {
   }
 }
 
+// Says whether all the codes were in range. If not, the result is of no use.
+bool indicate_valid(const ColumnView& column, int count, double* codes) {
+  const Vec level = splat(column.level), one = splat(1.0), zero = splat(0.0);
+  const Vec last = splat(column.levels - 1);
+  Vec beyond = zero;
+  for (int i = 0; i < count; i += kLanes) {
+    const Vec code = load(codes + i), gap = code - level;
+    beyond = maximum(code * (code - last), beyond);
+    store(codes + i, maximum(multiply_add(gap, -gap, one), zero));
+  }
+  return !not_positive(one - beyond);
+}
+
 FASTREG_INLINE void convert_about(const ColumnView& column, RowSpan rows, double origin,
                                   double* out) {
   kConverters[static_cast<int>(column.type)](column, rows, origin, out);
+  if (const int count = static_cast<int>(rows.count);
+      column.levels && (count % kLanes != 0 || !indicate_valid(column, count, out))) {
+    kConverters[static_cast<int>(column.type)](column, rows, origin, out);
+    for (double& code : std::span(out, count)) {
+      code = code < 0 ? NAN : code >= column.levels ? HUGE_VAL : code == column.level;
+    }
+  }
   if (column.missing) blank_missing(column, rows, out);
 }
 
@@ -181,7 +202,7 @@ bool all_whole(const double* values, int padded_count) {
     const Vec value = load(values + i), fraction = value - nearest_whole(value);
     low = minimum(fraction, low), high = maximum(fraction, high);
   }
-  return lane_max(high - low) == 0;
+  return not_positive(high - low) == (1u << kLanes) - 1;
 }
 
 void shift_and_scale(double* values, int padded_count, double shift, double scale) {

@@ -25,11 +25,15 @@ FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, d
   }
 }
 
+FASTREG_INLINE Vec sizes_of(const double* extremes, std::size_t column) {
+  const double* const lows = extremes + 2 * kLanes * column;
+  return maximum(maximum(-load(lows), load(lows + kLanes)), splat(0.0));
+}
+
 // Returns the residuals' sum.
 template <bool kWeighted, bool kStrided>
 FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold start) {
-  // Every other line, unless the products are too short to fetch the rest.
-  constexpr int kRowsPerFetch = kStrided || kLanes == 8 ? 8 : 16;
+  constexpr int kRowsPerFetch = 8;
   double *const roots = job.panel + row, *const spare = job.spare;
   Vec sums[kStripVectors], lost[kStripVectors];
   FASTREG_UNROLL
@@ -38,10 +42,12 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
     store(roots + v * kLanes,
           kWeighted ? square_root(load(job.weights + row + v * kLanes)) : splat(1.0));
   }
+  // A subtraction in disguise goes to the multipliers, which have less to do here than the adders.
+  const Vec one = splat(job.one);
   double *out = roots, *extremes = job.extremes;
   for (const PackedColumn& column : job.columns.subspan(1)) {
     for (int line = 0; line < kStripRows; line += kRowsPerFetch) {
-      prefetch_line(column.ahead + (row + line) * sizeof(double));
+      prefetch_near(column.ahead + (row + line) * sizeof(double));
     }
     Vec values[kStripVectors];
     load_strip<kStrided>(column, row, spare, values);
@@ -49,10 +55,10 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
     Vec low = load(extremes), high = load(extremes + kLanes);
     for (const Vec value : values) low = minimum(value, low), high = maximum(value, high);
     store(extremes, low), store(extremes + kLanes, high);
-    const Vec centre = splat(column.centre), coefficient = splat(column.coefficient);
+    const Vec minus_centre = splat(-column.centre), coefficient = splat(column.coefficient);
     FASTREG_UNROLL
     for (int v = 0; v < kStripVectors; ++v) {
-      const Vec centred = values[v] - centre;
+      const Vec centred = multiply_add(values[v], one, minus_centre);
       store(out + v * kLanes, kWeighted ? centred * load(roots + v * kLanes) : centred);
       add_compensated(coefficient, values[v], sums[v], lost[v]);
     }
@@ -78,9 +84,7 @@ Packed pack_block(const Packing& job) {
     total = total + pack_strip<kWeighted, kStrided>(job, row, anchor, start);
   }
   for (std::size_t j = 1; j < job.columns.size(); ++j) {
-    const double* const extremes = job.extremes + 2 * kLanes * j;
-    const Vec size = maximum(maximum(-load(extremes), load(extremes + kLanes)), splat(0.0));
-    bound = bound + splat(std::abs(job.columns[j].coefficient)) * size;
+    bound = bound + splat(std::abs(job.columns[j].coefficient)) * sizes_of(job.extremes, j);
   }
   return {lane_max(bound), std::isfinite(lane_sum(total))};
 }
@@ -88,4 +92,31 @@ Packed pack_block(const Packing& job) {
 Packed pack(const Packing& job) {
   if (job.spare) return job.weights ? pack_block<true, true>(job) : pack_block<false, true>(job);
   return job.weights ? pack_block<true, false>(job) : pack_block<false, false>(job);
+}
+
+void combine(const Combination& job) {
+  const auto terms = job.terms.subspan(1);
+  const double constant = job.terms[0].coefficient;
+  Vec bound = splat(std::abs(constant));
+  for (const auto& [j, coefficient] : terms) {
+    bound = multiply_add(splat(std::abs(coefficient)), sizes_of(job.extremes, j), bound);
+  }
+  const Vec anchor = anchor_for(splat(lane_max(bound)));
+  const Twofold start = two_sum(anchor, splat(constant));
+  for (int row = 0; row < kBlockRows; row += kStripRows) {
+    Vec sums[kStripVectors], lost[kStripVectors];
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v) sums[v] = start.hi, lost[v] = start.lo;
+    for (const auto& [j, coefficient] : terms) {
+      const double* const values = reinterpret_cast<const double*>(job.columns[j].source) + row;
+      FASTREG_UNROLL
+      for (int v = 0; v < kStripVectors; ++v) {
+        add_compensated(splat(coefficient), load_once(values + v * kLanes), sums[v], lost[v]);
+      }
+    }
+    FASTREG_UNROLL
+    for (int v = 0, at = row; v < kStripVectors; ++v, at += kLanes) {
+      store(job.out + at, ((sums[v] - anchor) + lost[v]) * load(job.roots + at));
+    }
+  }
 }

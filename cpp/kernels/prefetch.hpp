@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <span>
 
 #include "core/double_double.hpp"
@@ -27,6 +28,15 @@ FASTREG_INLINE void prefetch_line(const void* address) {
   prefetch_line(reinterpret_cast<std::uintptr_t>(address));
 }
 
+// Into the first-level cache, for a kernel with no panel to speak of.
+FASTREG_INLINE void prefetch_near([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
+#elif defined(_M_X64)
+  _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
 // A piece of a block's input, as long as a column of doubles.
 struct Prefetch {
   static constexpr int kBytes = 2048;
@@ -42,6 +52,14 @@ struct Ahead {
   int size() const { return static_cast<int>(pieces.size()); }
   std::uintptr_t address(int piece) const {
     return pieces[piece].address + row * pieces[piece].stride;
+  }
+
+  // All at once. Values smaller than doubles fill only part of a piece.
+  void fetch(int piece) const {
+    const std::ptrdiff_t bytes = std::abs(pieces[piece].stride) * (Prefetch::kBytes / 8);
+    for (int line = 0; line < bytes && line < Prefetch::kBytes; line += 64) {
+      prefetch_line(address(piece) + line);
+    }
   }
 
   // Hands over a share of them, to be fetched by one stage of the work.

@@ -153,32 +153,32 @@ double weigh(const double* x, const double* w, int padded_rows, double* high, do
   return lane_max(largest);
 }
 
+// The next row often has the same cell, so only one addition lies between a load and its store.
 template <bool kFactors>
 FASTREG_INLINE void add_to_cell(Vec values, ConstDDSpan factor, DDSpan cell) {
-  const Twofold sum = load(cell);
+  Vec low = load(cell.lo);
   if constexpr (kFactors) {
-    store(cell, add_product(sum, splat(factor[0]), {values, splat(0.0)}));
-  } else {
-    const Twofold high = two_sum(sum.hi, values);
-    store(cell, renormalise(high.hi, high.lo + sum.lo));
+    const Twofold product = two_product(splat(*factor.hi), values);
+    low = low + multiply_add(splat(*factor.lo), values, product.lo), values = product.hi;
   }
+  const Twofold high = two_sum(load(cell.hi), values);
+  store(cell, {high.hi, low + high.lo});
 }
 
 template <bool kFactors>
 void scatter_rows(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table) {
-  for (int j = 0; j < padded_width; j += kLanes) {
-    const double* const columns = panel + j * kPanelStride;
-    const DDSpan cells = table + j;
-    for (int r = 0; r < padded_rows; r += 2) {
+  for (int r = 0; r < padded_rows; r += 2) {
+    const int cells[2] = {codes[r], codes[r + 1]};
+    for (int j = 0; j < padded_width; j += kLanes) {
       Vec rows[2];  // the panel's columns are the "rows" of this transposing load
-      load_columns(reinterpret_cast<const char*>(columns + r), kPanelStride * sizeof(double),
-                   rows[0], rows[1]);
+      load_columns(reinterpret_cast<const char*>(panel + j * kPanelStride + r),
+                   kPanelStride * sizeof(double), rows[0], rows[1]);
       FASTREG_UNROLL
       for (int i = 0; i < 2; ++i) {
-        if (codes[r + i] < 0) continue;
+        if (cells[i] < 0) continue;
         add_to_cell<kFactors>(rows[i], kFactors ? factors + (r + i) : factors,
-                              cells + std::size_t(codes[r + i]) * padded_width);
+                              table + (std::size_t(cells[i]) * padded_width + j));
       }
     }
   }

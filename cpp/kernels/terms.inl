@@ -17,7 +17,12 @@ void add_terms(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out) {
 }
 
 void multiply_terms(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out) {
-  for (int r = 0; r < padded_rows; r += kLanes) store(out + r, load(a + r) * load(b + r));
+  for (int r = 0; r < padded_rows; r += kLanes) {
+    const Twofold product =
+        a.lo ? load(a + r) * load(b + r) : two_product(load(a.hi + r), load(b.hi + r));
+    // Dekker's splitting can overflow in the low part alone, which must then show in the high one.
+    store(out + r, kHasFma ? product : renormalise(product.hi, product.lo));
+  }
 }
 
 void divide_terms(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out) {
@@ -26,7 +31,8 @@ void divide_terms(ConstDDSpan a, ConstDDSpan b, int padded_rows, DDSpan out) {
 
 // To under one unit in the last place, for normal values above 0. Plain arithmetic that compilers
 // vectorise: x = 2^k (1 + f), with 1 + f near 1, whose logarithm is 2 atanh(f / (2 + f)).
-void log_terms(ConstDDSpan x, int padded_rows, double* __restrict out) {
+template <bool kHasLow>
+void log_rows(ConstDDSpan x, int padded_rows, double* __restrict out) {
   constexpr std::uint64_t kRootOfHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
   constexpr double kLog2 = 0x1.62e42fefa38p-1, kRestOfLog2 = 0x1.ef35793c7673p-45;
   for (int r = 0; r < padded_rows; ++r) {
@@ -38,9 +44,14 @@ void log_terms(ConstDDSpan x, int padded_rows, double* __restrict out) {
     double series = 0;
     FASTREG_UNROLL
     for (int n = 21; n > 1; n -= 2) series = (series + 2.0 / n) * (s * s);
-    const double small = s * (half_square + series) + k * kRestOfLog2 + x.lo[r] / x.hi[r];
+    double small = s * (half_square + series) + k * kRestOfLog2;
+    if constexpr (kHasLow) small += x.lo[r] / x.hi[r];
     out[r] = k * kLog2 + (f - (half_square - small));
   }
+}
+
+void log_terms(ConstDDSpan x, int padded_rows, double* out) {
+  (x.lo ? log_rows<true> : log_rows<false>)(x, padded_rows, out);
 }
 
 void root_terms(const double* x, int padded_rows, double* out) {
@@ -54,5 +65,5 @@ void shift_term(DDSpan values, int padded_rows, double shift, double scale) {
   }
 }
 
-constexpr TermKernels kTermKernels{add_terms<false>, add_terms<true>, multiply_terms, divide_terms,
+constexpr TermKernels kTermKernels{add_terms<false>, add_terms<true>, divide_terms, multiply_terms,
                                    log_terms,        root_terms,      shift_term};

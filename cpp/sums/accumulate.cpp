@@ -4,25 +4,26 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <numeric>
 
+#include "sums/level_summer.hpp"
 #include "sums/plain/plain_summer.hpp"
 #include "sums/summer.hpp"
 
 namespace fastreg {
 namespace {
 
-// Up to here plain products would save a third of the time at most, and cost the sixteenth digit.
-constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr std::int64_t kMemoryForStates = std::int64_t{4} << 30;
 
 // Depends on the shape alone, never on the number of threads.
-std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
+std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows, int groups) {
   const std::int64_t width = matrix.width(), dense = matrix.dense_width();
   const std::int64_t cost_per_row =
       dense * std::min<std::int64_t>(dense / 2 + 8, matrix.paired_width() + 8) +
-      64 * std::ssize(matrix.cells);
+      (groups ? 64 : 64 * std::ssize(matrix.cells));
   // A chunk must repay its merge and, where there are few, the start of a thread.
-  const std::int64_t merge_cost = 224 * dense * dense + 48 * width * width;
+  const std::int64_t merge_cost =
+      224 * dense * dense + 48 * width * width + groups * (40'000 + 400 * dense * dense);
   const std::int64_t merge_rows = merge_cost / cost_per_row;
   const std::int64_t least = std::max(2'000'000 / cost_per_row, 4 * merge_rows);
   const std::int64_t ample = std::max(least, 64 * merge_rows);
@@ -34,51 +35,82 @@ std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows) {
          kBlockRows;
 }
 
+// The sums of some chunks, by how they were made.
+struct Parts {
+  std::optional<Moments> compensated;
+  std::optional<PlainSums> plain;     // of chunks that are accurate by themselves
+  std::optional<PlainSums> unproven;  // of the others, which sorted or trending rows often are
+  std::vector<std::int64_t> unproven_chunks;
+
+  void merge(Parts later) {
+    join(compensated, later.compensated), join(plain, later.plain), join(unproven, later.unproven);
+    unproven_chunks.insert(unproven_chunks.end(), later.unproven_chunks.begin(),
+                           later.unproven_chunks.end());
+  }
+
+  template <class Sums>
+  static void join(std::optional<Sums>& sums, std::optional<Sums>& more) {
+    if (more) sums ? sums->merge(std::move(*more)) : void(sums = std::move(more));
+  }
+};
+
 // Merges chunks in a fixed binary tree. Whichever thread brings the second of a pair merges it.
 class MergeTree {
  public:
   explicit MergeTree(std::int64_t leaves) : leaves_(leaves) {}
 
-  void add(std::int64_t index, Moments moments) {
+  void add(std::int64_t index, Parts parts) {
     for (int level = 0; (std::int64_t{1} << level) < leaves_; ++level, index /= 2) {
       const std::int64_t sibling = index ^ 1;
       if (sibling << level >= leaves_) continue;
       std::unique_lock lock(mutex_);
       auto node = waiting_.extract({level, sibling});
       if (!node) {
-        waiting_.emplace(std::pair(level, index), std::move(moments));
+        waiting_.emplace(std::pair(level, index), std::move(parts));
         return;
       }
       lock.unlock();
-      if (sibling < index) std::swap(moments, node.mapped());
-      moments.merge(std::move(node.mapped()));
+      if (sibling < index) std::swap(parts, node.mapped());
+      parts.merge(std::move(node.mapped()));
     }
-    root_ = std::move(moments);
+    root_ = std::move(parts);
   }
 
-  Moments take_root() { return std::move(root_); }
+  Parts take_root() { return std::move(root_); }
 
  private:
   std::int64_t leaves_;
   std::mutex mutex_;
-  std::map<std::pair<int, std::int64_t>, Moments> waiting_;
-  Moments root_;
+  std::map<std::pair<int, std::int64_t>, Parts> waiting_;
+  Parts root_;
+};
+
+// The quicker ways to sum a matrix, where it has one.
+struct Route {
+  std::optional<PlainPlan> plain;
+  std::optional<Grouping> grouping;
 };
 
 // One thread's buffers, made when a chunk first needs them.
 class Worker {
  public:
-  Worker(const MatrixView& matrix, std::span<const Residual> guess, Team& team, bool prefetch)
+  Worker(const MatrixView& matrix, const Route& route, Team& team, bool prefetch)
       : matrix_(matrix), team_(team), prefetch_(prefetch) {
-    if (!guess.empty()) plain_.emplace(matrix, guess, team);
+    if (route.plain) plain_.emplace(*route.plain, team);
+    if (route.grouping) by_level_.emplace(matrix, *route.grouping, team);
   }
 
-  Moments sum(RowSpan chunk) {
-    if (std::optional<Moments> moments = plain_ ? plain_->sum(chunk) : std::nullopt) {
-      return std::move(*moments);
+  Parts sum(RowSpan rows, std::int64_t chunk) {
+    Parts parts;
+    if (plain_ && (parts.plain = plain_->sum(rows))) {
+      if (parts.plain->is_accurate()) return parts;
+      std::swap(parts.plain, parts.unproven);
+      parts.unproven_chunks = {chunk};
+    } else if (!by_level_ || !(parts.compensated = by_level_->sum(rows))) {
+      if (!general_) general_.emplace(matrix_, team_, prefetch_);
+      parts.compensated = general_->sum(rows);
     }
-    if (!compensated_) compensated_.emplace(matrix_, team_, prefetch_);
-    return compensated_->sum(chunk);
+    return parts;
   }
 
  private:
@@ -86,42 +118,60 @@ class Worker {
   Team& team_;
   bool prefetch_;
   std::optional<PlainSummer> plain_;
-  std::optional<Summer> compensated_;
+  std::optional<LevelSummer> by_level_;
+  std::optional<Summer> general_;
 };
 
-Moments sum_chunks(const MatrixView& matrix, RowSpan rows, Team& team) {
-  const std::int64_t width = matrix.width();
-  const std::int64_t sample_rows = std::max<std::int64_t>(1024, 3 * width);
-  std::vector<Residual> guess;
-  const bool is_wide =
-      width > (matrix.weights || matrix.counts ? kWidestWeighted : kWidestAlwaysCompensated);
-  if (is_wide && rows.count >= 16 * sample_rows && matrix.paired_width() == width &&
-      matrix.cells.empty()) {
-    guess = guess_residuals(sum_chunks(matrix, rows.part(0, sample_rows), team), team);
-  }
-
+// The listed chunks of `size` rows each.
+Parts sum_chunks(const MatrixView& matrix, const Route& route, RowSpan rows, std::int64_t size,
+                 std::span<const std::int64_t> chunks, Team& team) {
   const bool prefetch = rows.count > 16 * kBlockRows && !rows.index;
-  const std::int64_t size = chunk_rows(matrix, rows.count);
-  const std::int64_t chunks = (rows.count + size - 1) / size;
-  if (chunks <= 1) return Worker(matrix, guess, team, prefetch).sum(rows);
-
   // A worker holds about four states, of 8 bytes per entry of the square.
+  const std::int64_t width = matrix.width();
   const std::int64_t affordable =
       std::max<std::int64_t>(kMemoryForStates / (48 * width * width), 1);
-  const int workers = team.workers(std::min(chunks, affordable));
-  std::vector<std::unique_ptr<Worker>> summers(workers);
-  MergeTree tree(chunks);
-  team.run(chunks, workers, [&](std::int64_t chunk, int worker) {
-    if (!summers[worker]) summers[worker] = std::make_unique<Worker>(matrix, guess, team, prefetch);
-    tree.add(chunk, summers[worker]->sum(rows.part(chunk * size, size)));
+  std::vector<std::unique_ptr<Worker>> workers(
+      team.workers(std::min<std::int64_t>(std::ssize(chunks), affordable)));
+  MergeTree tree(std::ssize(chunks));
+  team.run(std::ssize(chunks), static_cast<int>(workers.size()), [&](std::int64_t i, int number) {
+    std::unique_ptr<Worker>& worker = workers[number];
+    if (!worker) worker = std::make_unique<Worker>(matrix, route, team, prefetch);
+    tree.add(i, worker->sum(rows.part(chunks[i] * size, size), chunks[i]));
   });
   return tree.take_root();
+}
+
+Moments sum_rows(const MatrixView& matrix, RowSpan rows, Team& team) {
+  if (rows.count <= 16 * kBlockRows && chunk_rows(matrix, rows.count, 0) >= rows.count) {
+    return Summer(matrix, team).sum(rows);
+  }
+  Route route{PlainPlan::of(matrix, rows, team), {}};
+  if (!route.plain) route.grouping = Grouping::of(matrix, rows.count);
+  const std::int64_t size = chunk_rows(route.plain ? route.plain->matrix : matrix, rows.count,
+                                       route.grouping ? route.grouping->groups : 0);
+  std::vector<std::int64_t> chunks((rows.count + size - 1) / size);
+  std::iota(chunks.begin(), chunks.end(), 0);
+  Parts parts = sum_chunks(matrix, route, rows, size, chunks, team);
+
+  if (parts.unproven) {
+    if (parts.plain) parts.unproven->merge(*parts.plain);
+    if (parts.unproven->is_accurate()) {
+      parts.plain = std::move(parts.unproven);
+    } else {
+      Parts again = sum_chunks(matrix, {}, rows, size, parts.unproven_chunks, team);
+      Parts::join(parts.compensated, again.compensated);
+    }
+  }
+  if (!parts.plain) return std::move(*parts.compensated);
+  Moments moments = std::move(*parts.plain).restored(*route.plain, matrix);
+  if (parts.compensated) moments.merge(std::move(*parts.compensated));
+  return moments;
 }
 
 }  // namespace
 
 Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team) {
-  Moments moments = sum_chunks(matrix, rows, team);
+  Moments moments = sum_rows(matrix, rows, team);
   convert_dates(matrix, moments);
   return moments;
 }

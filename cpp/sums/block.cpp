@@ -225,7 +225,7 @@ std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
   if (matrix.weights) views.push_back(*matrix.weights);
   if (matrix.counts) views.push_back(*matrix.counts);
 
-  constexpr std::ptrdiff_t kCacheLine = 64;
+  constexpr std::ptrdiff_t kLineBytes = 64;
   std::vector<Prefetch> pieces;
   for (std::size_t first = 0, end; first < views.size(); first = end) {
     // Columns of one row-major array share their rows' memory.
@@ -237,7 +237,7 @@ std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
       if (std::max(address, other) - std::min(address, other) >= std::size_t(step)) break;
     }
     // Of a row that is mostly skipped, fetching it all would cost more than it saves.
-    if (step > 2 * (kCacheLine + std::ptrdiff_t(end - first) * view.item_size)) continue;
+    if (step > 2 * (kLineBytes + std::ptrdiff_t(end - first) * view.item_size)) continue;
     const std::uintptr_t start = address - (view.stride < 0 ? kBlockRows * step : 0);
     for (std::ptrdiff_t offset = 0; offset < kBlockRows * step; offset += Prefetch::kBytes) {
       pieces.push_back({start + offset, view.stride});

@@ -4,6 +4,8 @@
 // came. Other functions take that argument, and round their result to a double.
 #pragma once
 
+#include <optional>
+
 #include "sums/panel.hpp"
 
 namespace fastreg {
@@ -27,17 +29,22 @@ class Calculator {
 
  private:
   struct Operand {
-    DDSpan values;
+    ConstDDSpan values;  // in its room, or the user's own; the low parts may be `zeros_`
+    DDSpan room;
     bool is_constant = false, is_input = false;
+    std::optional<Range> range;
   };
 
+  bool evaluate(DDSpan out);
   void push(const Step& step);
-  void apply(Operation operation);
-  void compute(Operation operation, const Operand& a, const Operand& b, DDSpan out);
+  bool apply(Operation operation, DDSpan out);
+  void explain_results(Operation operation, const Operand& a, const Operand& b, DDSpan out);
+  bool compute(Operation operation, Operand& a, const Operand& b, DDSpan out);
   void compare(Operation operation, const Operand& a, const Operand& b, DDSpan out) const;
+  void multiply(ConstDDSpan a, ConstDDSpan b, DDSpan out) const;
   void raise(ConstDDSpan base, double exponent, DDSpan out);
   void fill(DDSpan out, double value) const;
-  bool is_finite(ConstDDSpan values) const;
+  const Range& range_of(Operand& operand) const;
   void find_missing();
 
   const Kernel& kernel_ = kernel();
@@ -45,6 +52,8 @@ class Calculator {
   std::vector<Operand> stack_;
   DDSpan result_{}, scratch_{};
   double* missing_ = nullptr;  // NaN where an input is, else 0
+  const double* zeros_ = nullptr;
+  bool careful_ = false;  // whether every step is checked, as it is while blocks have gaps
 
   // For the block.
   const Program* program_ = nullptr;

@@ -1,6 +1,7 @@
 #include "sums/cell_sums.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace fastreg {
@@ -16,23 +17,39 @@ CellSums::CellSums(const MatrixView& matrix, const Block& block)
     std::vector<DDArray> with_earlier;
     for (const Term& earlier : terms_) with_earlier.emplace_back(size * earlier.size);
     terms_.push_back({matrix.first_column_of_term(t), matrix.cells[t].size, block.value_slot(t),
-                      std::vector<int>(kBlockRows), std::vector<char>(size),
-                      DDArray(size * row_width_), std::move(with_earlier)});
+                      matrix.cells[t].codes, std::vector<int>(kBlockRows), std::vector<char>(size),
+                      AlignedDDArray(size * row_width_), std::move(with_earlier)});
   }
 }
 
 void CellSums::add(const double* weights) {
-  const ProductKernels& kernels = kernel().products;
   const int count = block_.padded_rows();
   for (std::size_t t = 0; t < terms_.size(); ++t) {
-    Term& term = terms_[t];
     double* const codes = block_[block_.code_slot(t)];
     block_.fill_unused(codes, -1);
-    int* const cells = term.codes.data();
+    std::copy_n(codes, count, terms_[t].codes.data());
+  }
+  scatter({block_[0], block_.low(0)}, weights, count);
+}
+
+bool CellSums::load_codes(RowSpan rows) {
+  for (Term& term : terms_) {
+    const Range range = kernel().load.load(term.view, rows, 0, factors_[0]);
+    if (!range.finite || range.min < 0 || range.max >= term.size) return false;
+    std::copy_n(factors_[0], kBlockRows, term.codes.data());
+  }
+  return true;
+}
+
+void CellSums::scatter(ConstDDSpan panel, const double* weights, int count) {
+  const ProductKernels& kernels = kernel().products;
+  for (Term& term : terms_) {
+    const int* const cells = term.codes.data();
     char* const seen = term.seen.data();
-    for (int r = 0; r < count; ++r) cells[r] = static_cast<int>(codes[r]);
-    for (int r = 0; r < count; ++r) {
-      if (cells[r] >= 0) seen[cells[r]] = true;
+    if (std::memchr(seen, false, term.size)) {
+      for (int r = 0; r < count; ++r) {
+        if (cells[r] >= 0) seen[cells[r]] = true;
+      }
     }
 
     const double* const values = term.value_slot ? block_[term.value_slot] : nullptr;
@@ -43,20 +60,29 @@ void CellSums::add(const double* weights) {
       for (int r = 0; low && r < count; ++r) factors_[1][r] += weights[r] * low[r];
       factors = {factors_[0], factors_[1]};
     }
-    for (const double* const panel : {block_[0], block_.low(0)}) {
-      if (panel) kernels.scatter(panel, row_width_, cells, factors, count, term.with_slots.data());
+    for (const double* const part : {panel.hi, panel.lo}) {
+      if (part) kernels.scatter(part, row_width_, cells, factors, count, term.with_slots.data());
     }
-    add_pairs(term, factors);
+    if ((term.rough_rows += count) >= 64 * term.size) renormalise(term);
+    add_pairs(term, factors, count);
   }
 }
 
-void CellSums::add_pairs(Term& term, ConstDDSpan factors) {
+void CellSums::renormalise(Term& term) {
+  const DDSpan table = term.with_slots.data();
+  for (std::size_t i = 0, n = term.with_slots.size(); i < n; ++i) {
+    table.set(i, scalar::two_sum(table.hi[i], table.lo[i]));
+  }
+  term.rough_rows = 0;
+}
+
+void CellSums::add_pairs(Term& term, ConstDDSpan factors, int count) {
   for (std::size_t e = 0; e < term.with_earlier.size(); ++e) {
     const Term& earlier = terms_[e];
     const double* const low = block_.low(earlier.value_slot);
     const ConstDDSpan values{block_[earlier.value_slot], low ? low : factors_[2]};
     const DDSpan table = term.with_earlier[e].data();
-    for (int r = 0; r < block_.rows(); ++r) {
+    for (int r = 0; r < count; ++r) {
       if (term.codes[r] < 0) continue;
       const std::size_t at = std::size_t(term.codes[r]) * earlier.size + earlier.codes[r];
       if (!factors.hi && !earlier.value_slot) {
@@ -70,6 +96,7 @@ void CellSums::add_pairs(Term& term, ConstDDSpan factors) {
 
 void CellSums::move_to(Moments& moments, std::span<const ColumnState> slots) {
   for (Term& term : terms_) {
+    renormalise(term);
     for (int cell = 0; cell < term.size; ++cell) {
       if (!std::exchange(term.seen[cell], false)) continue;
       const int column = term.first_column + cell;

@@ -41,7 +41,7 @@ DenseSums::DenseSums(int width, int paired, bool plain, bool weighted)
       if (start <= i && i < stop) add_tile(i, i, height, height, height * (height + 1) / 2);
     }
   }
-  totals_ = DDArray(offset);
+  totals_ = AlignedDDArray(offset);
 }
 
 void DenseSums::add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds,
@@ -81,6 +81,17 @@ void DenseSums::expect_rows(std::int64_t rows) {
   const bool is_cheap = !plain_ && width_ <= 32;
   stretch_rows_ = std::min(kBlockRows, 64 * kernel().lanes);
   if (is_cheap && rows <= 32768) stretch_rows_ = rows <= 2048 ? 32 : 64;
+}
+
+void DenseSums::move_first_column(DDSpan out) {
+  const DDSpan totals = totals_.data();
+  for (const Tile& tile : tiles_) {
+    if (tile.j >= kCachedColumns) break;
+    std::size_t at = tile.offset;
+    for (int i = 0; tile.j == 0 && i < tile.height; at += row_length(tile, i++)) {
+      out.set(tile.i + i, totals[at]), totals.set(at, {});
+    }
+  }
 }
 
 void DenseSums::move_to(Triangle& sums) {

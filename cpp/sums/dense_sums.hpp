@@ -19,11 +19,11 @@ class DenseSums {
   void add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds, Ahead ahead,
            Team& team);
 
+  int tiles() const { return static_cast<int>(tiles_.size()); }
   int stretch_rows() const { return stretch_rows_; }
 
-  bool add_simple(const SimpleRows& rows, Range* next_ranges) {
-    return kernel().simple(rows, totals_.data(), next_ranges);
-  }
+  // Takes out the sums with the first column, and leaves zeros for them.
+  void move_first_column(DDSpan out);
 
   void clear() { totals_.zero(); }
 
@@ -38,7 +38,7 @@ class DenseSums {
   bool plain_;
   int stretch_rows_ = kBlockRows;
   std::vector<Tile> tiles_;
-  DDArray totals_;
+  AlignedDDArray totals_;
   Panel weighted_, weighted_low_;
 };
 

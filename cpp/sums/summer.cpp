@@ -5,14 +5,6 @@
 #include "core/precision.hpp"
 
 namespace fastreg {
-namespace {
-
-bool is_simple(const MatrixView& matrix) {
-  return matrix.dense.size() == 2 && matrix.cells.empty() && !matrix.weights && !matrix.counts &&
-         matrix.dense[0].is_contiguous_double() && matrix.dense[1].is_contiguous_double();
-}
-
-}  // namespace
 
 Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
     : matrix_(matrix),
@@ -20,7 +12,6 @@ Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
       pacer_(team, matrix.dense_width() + 2 * std::ssize(matrix.cells)),
       kernel_(kernel()),
       block_(matrix),
-      simple_(is_simple(matrix)),
       sums_(matrix.dense_width(), matrix.paired_width(), false, matrix.weights || matrix.counts),
       columns_(block_.summed_slots()),
       bounds_(matrix.dense_width()) {
@@ -29,30 +20,21 @@ Summer::Summer(const MatrixView& matrix, Team& team, bool prefetch)
 }
 
 Moments Summer::sum(RowSpan rows) {
-  sums_.expect_rows(rows.index ? rows.count : matrix_.rows);
-  start();
-  std::optional<Moments> earlier;
-  const auto with_earlier = [&] {
-    if (!earlier) return flush();
-    earlier->merge(flush());
-    return std::move(*earlier);
-  };
-  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    // Trying after every block would scan rows with gaps several times over.
-    if (done % kSimpleRows == kBlockRows) done += add_simple_rows(rows.part(done, rows.count));
-    if (done == rows.count || !load_block(rows.part(done, kBlockRows))) continue;
-    if (!frames_suit_block()) {
-      if (has_frames_) earlier = with_earlier();
-      choose_frames();
-    }
-    note_block();
-    multiply_block();
-    note_noise(block_.padded_rows(), sums_.stretch_rows());
-  }
-  return with_earlier();
+  start(rows.index ? rows.count : matrix_.rows);
+  add(rows);
+  return finish();
 }
 
-void Summer::start() {
+void Summer::start(std::int64_t expected_rows) {
+  // What a bad value may have left.
+  if (has_frames_) flush();
+  earlier_.reset(), dropped_ = 0;
+
+  sums_.expect_rows(expected_rows);
+  // Few rows get shorter stretches than it has.
+  uses_narrow_ = sums_.stretch_rows() > 64 && NarrowSums::suits(matrix_);
+  if (uses_narrow_)
+    (narrow_ ? *narrow_ : narrow_.emplace(matrix_, cells_ ? &*cells_ : nullptr)).restart();
   block_.restart();
   for (int j = 0; j < block_.summed_slots(); ++j) {
     columns_[j] = {};
@@ -62,40 +44,40 @@ void Summer::start() {
   has_frames_ = false;
 }
 
-// Takes rows from the start for as long as they suit the frames, and returns how many.
-std::int64_t Summer::add_simple_rows(RowSpan rows) {
-  const bool is_long = rows.count >= kSimpleRows && sums_.stretch_rows() > 64;
-  if (!simple_ || !has_frames_ || rows.index || !is_long) return 0;
-  SimpleRows job{};
-  Range ranges[2], next_ranges[2];
-  for (const int j : {0, 1}) {
-    job.columns[j] = reinterpret_cast<const double*>(matrix_.dense[j].data) + rows.first;
-    ranges[j] = kernel_.load.scan(job.columns[j], kSimpleRows);
-  }
-  std::int64_t done = 0;
-  for (; done + kSimpleRows <= rows.count; done += kSimpleRows) {
-    for (const int j : {0, 1}) {
-      const ShiftScale& frame = columns_[j + 1].frame;
-      if (!ranges[j].finite || frame.exponent != 0 || !frame.suits(ranges[j], 0)) return done;
-      job.shifts[j] = frame.shift;
-      job.bounds[j] = bounds_[j + 1] = frame.size_of(ranges[j]);
-    }
-    job.next = done + 2 * kSimpleRows <= rows.count ? kSimpleRows : 0;
-    if (!sums_.add_simple(job, next_ranges)) break;
-    for (const int j : {0, 1}) {
-      note_values(j + 1, std::exchange(ranges[j], next_ranges[j]), job.columns[j], kSimpleRows);
-      job.columns[j] += kSimpleRows;
-    }
-    count_ += kSimpleRows, rows_ += kSimpleRows;
-    note_noise(kSimpleRows, kBlockRows);
+void Summer::add(RowSpan rows) {
+  for (std::int64_t done = 0, taken; done < rows.count; done += taken) {
     pacer_.step();
+    taken =
+        uses_narrow_ && has_frames_ ? narrow_->add(rows.part(done, rows.count), prefetches_) : 0;
+    if (taken == 0) add_block(rows.part(done, taken = kBlockRows));
   }
-  return done;
+}
+
+Moments Summer::finish() {
+  has_frames_ = false;
+  if (!earlier_) return flush();
+  earlier_->merge(flush());
+  return std::move(*earlier_);
+}
+
+void Summer::add_block(RowSpan rows) {
+  if (!load_block(rows)) return;
+  if (!frames_suit_block()) {
+    if (has_frames_) earlier_ ? earlier_->merge(flush()) : void(earlier_ = flush());
+    choose_frames();
+  }
+  note_block();
+  multiply_block();
+  const double per_square = noise_per_square(block_.padded_rows(), sums_.stretch_rows());
+  for (int j = 0; j < matrix_.dense_width(); ++j) {
+    Column& column = columns_[j];
+    column.noise += per_square * bounds_[j] * bounds_[j];
+    if (uses_narrow_ && j > 0) narrow_->set_frame(j, column.frame, column.noise > 0);
+  }
 }
 
 // Whether any row of it counts.
 bool Summer::load_block(RowSpan rows) {
-  pacer_.step();
   // Each stage fetches a share of the next block, roughly by the time that it takes.
   ahead_ = {prefetches_, rows.first + kBlockRows};
   block_.load(rows, ahead_.take(6.0 / (10 + matrix_.dense_width())));
@@ -103,22 +85,18 @@ bool Summer::load_block(RowSpan rows) {
   return block_.observations() > 0;
 }
 
-void Summer::note_values(int slot, const Range& range, const double* values, int padded_rows) {
-  Column& column = columns_[slot];
-  column.min = std::min(column.min, range.min);
-  column.max = std::max(column.max, range.max);
-  if (column.epsilon != 0) return;
-  const Type type = block_.slot(slot).view.type;
-  if (magnitude(range) > column.largest_whole ||
-      (is_float(type) && !kernel_.load.all_whole(values, padded_rows))) {
-    column.epsilon = precision_of(type).epsilon;
-  }
-}
-
 void Summer::note_block() {
   for (int j = 1; j < block_.summed_slots(); ++j) {
-    note_values(j, block_.slot(j).range, block_[j], block_.padded_rows());
-    if (block_.slot(j).has_low) columns_[j].epsilon = precision_of(Type::kFloat64).epsilon;
+    const Block::Slot& slot = block_.slot(j);
+    Column& column = columns_[j];
+    column.min = std::min(column.min, slot.range.min);
+    column.max = std::max(column.max, slot.range.max);
+    if (column.epsilon != 0) continue;
+    const Type type = slot.view.type;
+    if (slot.has_low || magnitude(slot.range) > column.largest_whole ||
+        (is_float(type) && !kernel_.load.all_whole(block_[j], block_.padded_rows()))) {
+      column.epsilon = precision_of(type).epsilon;
+    }
   }
 }
 
@@ -193,12 +171,27 @@ void Summer::multiply_block() {
 }
 
 // A lane's lost parts, each up to half the anchor's last place, are themselves summed in doubles.
-void Summer::note_noise(int padded_rows, int stretch_rows) {
+double Summer::noise_per_square(int padded_rows, int stretch_rows) const {
   const double lane_rows = std::min(padded_rows, stretch_rows) / std::min(kernel_.lanes, 4);
-  const double per_square = 0x1p-106 * padded_rows * lane_rows * std::sqrt(lane_rows);
-  for (int j = 0; j < matrix_.dense_width(); ++j) {
-    columns_[j].noise += per_square * bounds_[j] * bounds_[j];
+  return 0x1p-106 * padded_rows * lane_rows * std::sqrt(lane_rows);
+}
+
+void Summer::collect_narrow(Moments& moments) {
+  const double per_square = noise_per_square(kBlockRows, kBlockRows) / kBlockRows;
+  for (int j = 1; j < matrix_.dense_width(); ++j) {
+    const auto [range, has_fractions, squares] = narrow_->seen(j);
+    Column& column = columns_[j];
+    column.min = std::min(column.min, range.min), column.max = std::max(column.max, range.max);
+    column.noise += per_square * squares;
+    if (has_fractions || magnitude(range) > column.largest_whole) {
+      column.epsilon = precision_of(block_.slot(j).view.type).epsilon;
+    }
   }
+  const std::int64_t rows = narrow_->rows();
+  columns_[0].noise += per_square * static_cast<double>(rows);
+  moments.count += rows, rows_ += rows;
+  moments.sums.row(0).set(0, moments.sums.row(0)[0] + DD{static_cast<double>(rows)});
+  narrow_->move_to(moments.sums);
 }
 
 Moments Summer::flush() {
@@ -208,6 +201,8 @@ Moments Summer::flush() {
   moments.log_weight_sum = std::exchange(log_weight_sum_, {});
   if (moments.count == 0) return moments;
 
+  sums_.move_to(moments.sums);
+  if (uses_narrow_ && narrow_->rows() > 0) collect_narrow(moments);
   columns_[0].min = columns_[0].max = 1;
   std::vector<ColumnState> slots(columns_.size());
   for (std::size_t j = 0; j < slots.size(); ++j) {
@@ -221,7 +216,6 @@ Moments Summer::flush() {
                 scalar::two_sum(frame.origin, std::exchange(column.max, -kInfinity))};
   }
   std::copy_n(slots.begin(), matrix_.dense_width(), moments.columns.begin());
-  sums_.move_to(moments.sums);
   if (cells_) cells_->move_to(moments, slots);
 
   // The totals round once a stretch, and those of cells once a row.

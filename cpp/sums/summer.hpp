@@ -7,6 +7,7 @@
 #include "state/moments.hpp"
 #include "sums/cell_sums.hpp"
 #include "sums/dense_sums.hpp"
+#include "sums/narrow_sums.hpp"
 #include "sums/shift_scale.hpp"
 
 namespace fastreg {
@@ -20,6 +21,11 @@ class Summer {
   // Dates are still in ticks: see convert_dates.
   Moments sum(RowSpan rows);
 
+  // The same in steps. `expected_rows` is about how many the fit has in all.
+  void start(std::int64_t expected_rows);
+  void add(RowSpan rows);
+  Moments finish();
+
  private:
   // One per summed slot of the block.
   struct Column {
@@ -29,17 +35,16 @@ class Summer {
     double epsilon = 0;
   };
 
-  void start();
-  std::int64_t add_simple_rows(RowSpan rows);
+  void add_block(RowSpan rows);
   bool load_block(RowSpan rows);
-  void note_values(int slot, const Range& range, const double* values, int padded_rows);
   void note_block();
   void choose_frames();
   bool frames_suit_block() const;
   double largest_weight() const;
   const double* prepare_weights();
   void multiply_block();
-  void note_noise(int padded_rows, int stretch_rows);
+  double noise_per_square(int padded_rows, int stretch_rows) const;
+  void collect_narrow(Moments& moments);
   Moments flush();
 
   const MatrixView& matrix_;
@@ -47,11 +52,13 @@ class Summer {
   Pacer pacer_;
   const Kernel& kernel_;
   Block block_;
-  const bool simple_;
   std::vector<Prefetch> prefetches_;
   Ahead ahead_;
   DenseSums sums_;
   std::optional<CellSums> cells_;
+  std::optional<NarrowSums> narrow_;
+  bool uses_narrow_ = false;
+  std::optional<Moments> earlier_;  // the rows in other frames
   std::vector<Column> columns_;
   std::vector<double> bounds_;
   ShiftScale weight_frame_;

@@ -1,5 +1,8 @@
 #include "sums/plain/plain_summer.hpp"
 
+#include <cstring>
+
+#include "kernels/linear_algebra.hpp"
 #include "sums/shift_scale.hpp"
 
 namespace fastreg {
@@ -8,85 +11,135 @@ namespace {
 // Room for values to grow before a block has to be packed twice.
 constexpr double kBoundMargin = 4;
 
-// With more columns, the products take long enough to fetch all the next block by themselves.
-constexpr int kPiecesWhilePacking = 32;
+// The products fetch so much of the next block, and packing fetches what is left of it.
+constexpr double kPiecesPerTile = 1.5;
+
+// Centres that drift stay for so many blocks.
+constexpr int kBlocksPerCentre = 2;
 
 }  // namespace
 
-PlainSummer::PlainSummer(const MatrixView& matrix, std::span<const Residual> residuals, Team& team)
-    : matrix_(matrix),
-      residuals_(residuals),
+PlainSummer::PlainSummer(const PlainPlan& plan, Team& team)
+    : plan_(plan),
+      matrix_(plan.matrix),
       team_(team),
       kernel_(kernel()),
-      width_(matrix.dense_width()),
-      prefetches_(plan_prefetches(matrix)),
-      panel_(width_),
+      width_(matrix_.dense_width()),
+      prefetches_(plan_prefetches(matrix_)),
+      panel_(width_ + 1),
       // A further residual reads the raw values again, so the panel cannot hold them.
-      raw_(residuals.size() > 1 ? width_ : 0),
-      staging_(matrix, residuals.size() > 1 ? raw_ : panel_),
-      weights_(matrix),
+      raw_(plan.residuals.size() > 1 ? width_ + 1 : 0),
+      staging_(matrix_, plan.residuals.size() > 1 ? raw_ : panel_,
+               plan.residuals.size() == 1 && !plan.follows_drift),
+      weights_(matrix_),
       columns_(width_),
       sums_(width_, width_, true, false),
       extremes_(width_),
-      before_block_(width_) {
-  for (PackedColumn& column : columns_) column.ahead = reinterpret_cast<std::uintptr_t>(panel_[0]);
-  sums_.expect_rows(matrix.rows);
-}
-
-std::optional<Moments> PlainSummer::sum(RowSpan rows) {
-  start(rows.part(0, kBlockRows));
-  Pacer pacer(team_, width_);
-  for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-    if (!add_block(rows.part(done, kBlockRows)) || (done == 0 && !is_ordinary())) return {};
-    pacer.step();
+      before_block_(width_),
+      drift_(plan.follows_drift ? 2 * width_ : 0) {
+  for (const auto& [j, coefficient] : plan.residuals.back().terms) {
+    columns_[j].coefficient = coefficient;
   }
-  return is_ordinary() ? finish(rows.count) : std::nullopt;
+  sums_.expect_rows(matrix_.rows);
 }
 
-void PlainSummer::start(RowSpan first_block) {
+std::optional<PlainSums> PlainSummer::sum(RowSpan rows) {
+  start();
+  Pacer pacer(team_, width_);
+  try {
+    for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
+      if (!add_block(rows.part(done, kBlockRows)) || (done == 0 && !is_ordinary())) return {};
+      pacer.step();
+    }
+  } catch (const BadValue&) {
+    return {};  // Summer numbers the columns as the user does
+  }
+  return is_ordinary() ? std::optional(finish(rows.count)) : std::nullopt;
+}
+
+void PlainSummer::start() {
   moments_ = Moments(width_);
   sums_.clear();
   staging_.restart();
-  bounds_.assign(residuals_.size(), 0);
+  bound_ = 0, blocks_ = 0;
   for (int j = 1; j < width_; ++j) {
-    const double* const values = staging_.reload(j, first_block, {});
-    columns_[j].centre = rough_centre(values, static_cast<int>(first_block.count));
+    columns_[j].centre = plan_.centres[j];
     extremes_.set(j, kInfinity, -kInfinity);
   }
 }
 
 bool PlainSummer::add_block(RowSpan rows) {
-  const Ahead ahead{prefetches_, rows.first + kBlockRows};
-  // From the end, which the products may not get to.
-  for (int j = 1; j < std::min({width_, ahead.size() + 1, kPiecesWhilePacking}); ++j) {
-    columns_[j].ahead = ahead.address(ahead.size() - j);
-  }
+  ahead_ = {rows.index ? std::span<const Prefetch>() : prefetches_, rows.first + kBlockRows};
+  early_ =
+      ahead_.take(std::max(1 - kPiecesPerTile * sums_.tiles() / std::max(ahead_.size(), 1), 0.0));
   if (!weights_.load(rows) || !pack(rows)) return false;
+  for (const Residual& residual : std::span(plan_.residuals).first(plan_.residuals.size() - 1)) {
+    kernel_.combine(
+        {residual.terms, columns_.data(), extremes_.data(), panel_[0], panel_[residual.column()]});
+  }
+  for (const int row : unused_) {
+    for (int j = 0; j < width_; ++j) panel_[j][row] = 0;
+  }
   weights_.add_to(moments_, unused_);
   moments_.dropped = add_counts(moments_.dropped, dropped_);
-  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead, team_);
+  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead_, team_);
+  if (++blocks_ % kBlocksPerCentre == 0 && plan_.follows_drift) add_drift();
   return true;
 }
 
 bool PlainSummer::pack(RowSpan rows) {
   double* const spare = staging_.stage(rows, columns_.data());
+  if (plan_.follows_drift && blocks_ % kBlocksPerCentre == 0) move_centres();
+  share_out_fetching();
   before_block_ = extremes_;
-  bool all_count = !weights_.may_have_zeros(), within_bounds = true;
-  // From the last, since each overwrites the panel's columns before it.
-  for (std::size_t r = residuals_.size(); r-- > 0;) {
-    const std::vector<double>& coefficients = residuals_[r].combination;
-    for (std::size_t j = 0; j < coefficients.size(); ++j) columns_[j].coefficient = coefficients[j];
-    const Packed packed = kernel_.pack({std::span(columns_).first(coefficients.size()), bounds_[r],
-                                        weights_.products(), extremes_.data(), spare, panel_[0]});
-    all_count = all_count && packed.finite;
-    within_bounds = within_bounds && packed.bound <= bounds_[r];
-  }
+  const Packed packed =
+      kernel_.pack({columns_, bound_, weights_.products(), extremes_.data(), spare, panel_[0]});
   unused_.clear();
   dropped_ = 0;
-  if (!all_count && !leave_out_unused_rows(rows)) return false;
+  if ((!packed.finite || weights_.may_have_zeros()) && !leave_out_unused_rows(rows)) return false;
   staging_.note_fractions(rows, unused_);
-  if (within_bounds || !raise_bounds()) return true;
+  if (packed.bound <= bound_ || !raise_bound()) return true;
   return is_ordinary() && pack(rows);
+}
+
+// A column with no piece of the next block to fetch gets what it reads anyway.
+void PlainSummer::share_out_fetching() {
+  const int columns = width_ - 1;
+  for (int j = 1, piece = 0; j <= columns; ++j) {
+    const bool has_piece = piece * columns < j * early_.size();
+    columns_[j].ahead =
+        has_piece ? early_.address(piece++) : reinterpret_cast<std::uintptr_t>(columns_[j].source);
+  }
+}
+
+// To the block's last value, which lies amid the rows that will share it.
+void PlainSummer::move_centres() {
+  for (int j = plan_.indicators + 1; j < width_ - 1; ++j) {
+    for (int row = kBlockRows - 1; row >= 0; --row) {
+      double value;
+      std::memcpy(&value, columns_[j].source + row * sizeof value, sizeof value);
+      if (!std::isfinite(value)) continue;
+      columns_[j].centre = value;
+      break;
+    }
+  }
+}
+
+// With z the values about their present centres, which lie m from the plan's:
+// (z + m)(z + m)' = zz' + m (z + m/2)' + (z + m/2) m'.
+void PlainSummer::add_drift() {
+  const DDSpan sums = drift_.data(), moves = sums + width_;
+  sums_.move_first_column(sums);
+  const DD half_weight = scaled(sums[0], 0.5);
+  for (int i = 0; i < width_; ++i) {
+    const DDSpan row = moments_.sums.row(i);
+    row.set(0, row[0] + sums[i]);
+    if (i == 0) continue;
+    moves.set(i, scalar::two_sum(columns_[i].centre, -plan_.centres[i]));
+    sums.set(i, add_product(sums[i], half_weight, moves[i]));
+    add_multiple(moves[i], sums, row, i + 1);
+    add_multiple(sums[i], moves, row, i + 1);
+  }
 }
 
 // A missing value makes its row's residual NaN, and a weight of 0 leaves 0 for the constant.
@@ -99,7 +152,6 @@ bool PlainSummer::leave_out_unused_rows(RowSpan rows) {
       if (matrix_.refuse_missing) return false;
       dropped_ += weights_.dropped_with(row);
     }
-    for (int j = 0; j < width_; ++j) panel_[j][row] = 0;
   }
   // Only where the block moved an extreme can a row that does not count have been the cause.
   for (int j = 1; j < width_; ++j) {
@@ -112,20 +164,13 @@ bool PlainSummer::leave_out_unused_rows(RowSpan rows) {
   return true;
 }
 
-// Whether any bound was too low for the rows that count.
-bool PlainSummer::raise_bounds() {
-  bool raised = false;
-  for (std::size_t r = 0; r < residuals_.size(); ++r) {
-    const std::vector<double>& coefficients = residuals_[r].combination;
-    double needed = std::abs(coefficients[0]);
-    for (int j = 1; j < std::ssize(coefficients); ++j) {
-      needed += std::abs(coefficients[j]) * extremes_.size(j);
-    }
-    if (needed <= bounds_[r]) continue;
-    bounds_[r] = kBoundMargin * needed;
-    raised = true;
-  }
-  return raised;
+// Whether it was too low for the rows that count.
+bool PlainSummer::raise_bound() {
+  double needed = std::abs(columns_[0].coefficient);
+  for (int j = 1; j < width_; ++j) needed += std::abs(columns_[j].coefficient) * extremes_.size(j);
+  if (needed <= bound_) return false;
+  bound_ = kBoundMargin * needed;
+  return true;
 }
 
 // Integers beyond 2^53 need an origin to keep their last digits.
@@ -140,28 +185,31 @@ bool PlainSummer::is_ordinary() const {
 
 // Plain products drop the low parts of computed terms. They may where those are far below the
 // spread of each column that was summed, residuals included, even in the largest row.
-bool PlainSummer::may_round_terms() const {
+void PlainSummer::add_debts_of_terms(PlainSums& sums) const {
   const auto lost = [&](int j) {
     return staging_.was_rounded(j) ? 0x1p-53 * extremes_.size(j) : 0;
   };
-  const auto is_slight = [&](double error, int j) {
-    return error * error * moments_.sums.row(0).hi[0] <= 0x1p-82 * moments_.sums.row(j).hi[j];
+  const auto add_debt = [&](int j, double error) {
+    sums.debts[j] += debt_of(0x1p82 * error * error * sums.moments.sums.row(0).hi[0], 0);
   };
-  for (int j = 1; j < width_; ++j) {
-    if (!is_slight(lost(j), j)) return false;
-  }
-  return std::ranges::all_of(residuals_, [&](const Residual& residual) {
+  for (int j = 1; j < width_; ++j) add_debt(j, lost(j));
+  for (const Residual& residual : plan_.residuals) {
     double error = 0;
-    for (int j = 1; j <= residual.column(); ++j)
-      error += std::abs(residual.combination[j]) * lost(j);
-    return is_slight(error, residual.column());
-  });
+    for (const auto& [j, coefficient] : residual.terms) error += std::abs(coefficient) * lost(j);
+    add_debt(residual.column(), error);
+  }
 }
 
-std::optional<Moments> PlainSummer::finish(std::int64_t rows) {
-  if (moments_.count == 0) return std::move(moments_);
-  sums_.move_to(moments_.sums);
-  if (!is_well_conditioned(moments_.sums, width_) || !may_round_terms()) return {};
+PlainSums PlainSummer::finish(std::int64_t rows) {
+  if (plan_.follows_drift) add_drift();
+  Triangle multiplied(plan_.follows_drift ? width_ : 0);
+  Triangle& products = plan_.follows_drift ? multiplied : moments_.sums;
+  sums_.move_to(products);
+  PlainSums sums{Moments(), std::vector<double>(width_)};
+  for (int j = 1; j < width_; ++j) {
+    if (plan_.follows_drift) add_multiple({1}, products.row(j), moments_.sums.row(j), j + 1);
+    sums.debts[j] = debt_of(products.row(j).hi[j], moments_.sums.row(j).hi[j]);
+  }
 
   moments_.columns[0].min = moments_.columns[0].max = {1};
   for (int j = 1; j < width_; ++j) {
@@ -169,12 +217,14 @@ std::optional<Moments> PlainSummer::finish(std::int64_t rows) {
     const Range range = extremes_.range(j);
     const Precision precision = precision_of(staging_.view(j).type);
     const bool is_exact = !staging_.has_fractions(j) && magnitude(range) <= precision.largest_whole;
-    column.shift = {columns_[j].centre}, column.min = {range.min}, column.max = {range.max};
+    column.min = {range.min}, column.max = {range.max};
     column.epsilon = is_exact ? 0 : precision.epsilon;
   }
-  moments_.note_roundings(static_cast<double>(rows) / sums_.stretch_rows());
-  for (const Residual& residual : residuals_) restore_column(moments_, residual);
-  return std::move(moments_);
+  moments_.note_roundings(static_cast<double>(rows) / sums_.stretch_rows() *
+                          (plan_.follows_drift ? 4 : 1));
+  sums.moments = std::move(moments_);
+  add_debts_of_terms(sums);
+  return sums;
 }
 
 }  // namespace fastreg

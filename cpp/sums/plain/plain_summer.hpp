@@ -1,4 +1,4 @@
-// Sums a chunk of ordinary rows on one thread with plain products. See guess.hpp for why it may.
+// Sums a chunk of ordinary rows on one thread with plain products. See plan.hpp for why it may.
 //
 // Whatever is unusual, such as a bad value or an extreme scale, makes it give the chunk up, and
 // Summer then deals with that.
@@ -7,33 +7,35 @@
 #include <optional>
 
 #include "sums/dense_sums.hpp"
-#include "sums/plain/extremes.hpp"
-#include "sums/plain/guess.hpp"
-#include "sums/plain/staging.hpp"
+#include "sums/extremes.hpp"
+#include "sums/plain/plain_sums.hpp"
 #include "sums/plain/weights.hpp"
+#include "sums/staging.hpp"
 
 namespace fastreg {
 
 class PlainSummer {
  public:
-  PlainSummer(const MatrixView& matrix, std::span<const Residual> residuals, Team& team);
+  PlainSummer(const PlainPlan& plan, Team& team);
   PlainSummer(const PlainSummer&) = delete;
 
-  // Nothing where plain products would not keep the digits. Dates are still in ticks.
-  std::optional<Moments> sum(RowSpan rows);
+  std::optional<PlainSums> sum(RowSpan rows);
 
  private:
-  void start(RowSpan first_block);
+  void start();
   bool add_block(RowSpan rows);
   bool pack(RowSpan rows);
   bool leave_out_unused_rows(RowSpan rows);
-  bool raise_bounds();
+  bool raise_bound();
+  void share_out_fetching();
+  void move_centres();
+  void add_drift();
   bool is_ordinary() const;
-  bool may_round_terms() const;
-  std::optional<Moments> finish(std::int64_t rows);
+  void add_debts_of_terms(PlainSums& sums) const;
+  PlainSums finish(std::int64_t rows);
 
+  const PlainPlan& plan_;
   const MatrixView& matrix_;
-  const std::span<const Residual> residuals_;
   Team& team_;
   const Kernel& kernel_;
   const int width_;
@@ -44,14 +46,17 @@ class PlainSummer {
   std::vector<PackedColumn> columns_;
 
   // For the chunk so far.
-  Moments moments_;  // its sums are in sums_ until the end
+  Moments moments_;  // its sums hold only what drifting centres took out of sums_
   DenseSums sums_;
   Extremes extremes_, before_block_;
-  std::vector<double> bounds_;  // for each residual, above the sum of its terms' sizes
+  double bound_ = 0;  // above the sum of the sizes of the terms of the response's residual
+  std::int64_t blocks_ = 0;
 
   // For the block.
+  Ahead early_, ahead_;  // for packing to fetch, and for the products
   std::vector<int> unused_;
   std::int64_t dropped_ = 0;
+  DDArray drift_;
 };
 
 }  // namespace fastreg

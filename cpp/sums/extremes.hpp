@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/kernel.hpp"
+#include "sums/panel.hpp"
 
 namespace fastreg {
 
@@ -34,7 +34,7 @@ class Extremes {
   const double* of(int column) const { return &values_[2 * lanes_ * column]; }
 
   int lanes_;
-  std::vector<double> values_;
+  AlignedArray values_;
 };
 
 }  // namespace fastreg

@@ -1,15 +1,18 @@
-#include "sums/plain/staging.hpp"
+#include "sums/staging.hpp"
 
 #include "state/moments.hpp"
 
 namespace fastreg {
 
-Staging::Staging(const MatrixView& matrix, const Panel& panel)
+Staging::Staging(const MatrixView& matrix, const Panel& panel, bool reads_strided, const Panel* low)
     : matrix_(matrix),
       kernels_(kernel().load),
       panel_(panel),
+      reads_strided_(reads_strided),
+      low_(low),
       scratch_(2),
       calculator_(matrix),
+      has_low_(matrix.dense_width()),
       layouts_(matrix.dense_width()) {}
 
 void Staging::restart() {
@@ -28,11 +31,12 @@ void Staging::choose_layouts() {
     // The kernel reads 16 bytes a row. These strides keep them between the array's own values.
     const bool has_room = column.stride >= 16 && column.stride <= 4096;
     if (j + 1 < width && are_neighbours(column, view(j + 1))) {
-      layouts_[j] =
-          has_fractions(j) && has_fractions(j + 1) ? Layout::kPair : Layout::kConvertedPair;
-      ++j;
-    } else if (column.is_native_double() && has_room && has_fractions(j)) {
-      layouts_[j] = Layout::kStrided;
+      const bool stays = reads_strided_ && has_fractions(j) && has_fractions(j + 1);
+      layouts_[j++] = stays ? Layout::kPair : Layout::kConvertedPair;
+    } else if (column.is_native_double() && has_room) {
+      layouts_[j] = reads_strided_ && has_fractions(j) ? Layout::kStrided
+                    : reads_strided_                   ? Layout::kConverted
+                                                       : Layout::kConvertedHalf;
     } else {
       layouts_[j] = column.is_contiguous_double() ? Layout::kContiguous : Layout::kConverted;
     }
@@ -42,7 +46,9 @@ void Staging::choose_layouts() {
 void Staging::convert(int column, RowSpan rows, double* out) {
   const Program* const program = view(column).program;
   if (!program) return kernels_.convert(view(column), rows, out);
-  if (calculator_.run(*program, rows, column, {out, scratch_[1]}).has_low) rounded_[column] = true;
+  double* const low = low_ ? (*low_)[column] : scratch_[1];
+  has_low_[column] = calculator_.run(*program, rows, column, {out, low}).has_low;
+  rounded_[column] |= has_low_[column];
 }
 
 double* Staging::stage(RowSpan rows, PackedColumn* columns) {
@@ -56,7 +62,7 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
   };
   // The last row has no room after it.
   const bool is_run =
-      rows.count == kBlockRows && rows.first + kBlockRows < matrix_.rows && !rows.index;
+      rows.count >= kBlockRows && rows.first + rows.count < matrix_.rows && !rows.index;
   double* spare = nullptr;
   for (int j = 1, width = matrix_.dense_width(); j < width; ++j) {
     const Layout layout = is_run ? layouts_[j] : Layout::kConverted;
@@ -67,6 +73,8 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
     } else if (layout == Layout::kConvertedPair) {
       kernels_.convert_pair(column, rows, converted(j));
       converted(++j);
+    } else if (layout == Layout::kConvertedHalf) {
+      kernels_.convert_pair(column, rows, converted(j));
     } else {
       const bool is_strided = layout != Layout::kContiguous;
       point(j, column.data + rows.first * column.stride, column.stride, is_strided);
@@ -77,7 +85,8 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
   fractional_.clear();
   for (const int j : whole_) {
     const auto* const values = reinterpret_cast<const double*>(columns[j].source);
-    if (!kernels_.all_whole(values, kBlockRows)) fractional_.push_back(j);
+    if (!kernels_.all_whole(values, std::max<int>(rows.count, kBlockRows)))
+      fractional_.push_back(j);
   }
   return spare;
 }

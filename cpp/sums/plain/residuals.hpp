@@ -1,0 +1,17 @@
+// Guesses from a sample which columns to replace by their residuals, and with what coefficients.
+#pragma once
+
+#include "sums/plain/plan.hpp"
+
+namespace fastreg {
+
+struct Guess {
+  Residual response;
+  std::vector<Residual> predictors;  // none if they would cost more than plain products save
+  Moments replaced_sample;           // with those predictors replaced
+};
+
+// For centred sums. The first `kept` predictors stay as they are. Nothing if one is redundant.
+std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team);
+
+}  // namespace fastreg
