@@ -32,6 +32,9 @@ void bind_errors(py::module_& module) {
       std::rethrow_exception(thrown);
     } catch (const BadValue& bad) {
       py::set_error(type.get_stored(), py::make_tuple(bad.problem, bad.column, bad.row));
+    } catch (const std::runtime_error&) {
+      // pybind11 would report a failure to allocate one of Python's objects as a RuntimeError.
+      if (!PyErr_ExceptionMatches(PyExc_MemoryError)) throw;
     }
   });
 }
