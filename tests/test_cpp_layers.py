@@ -4,7 +4,18 @@ import re
 from pathlib import Path
 
 CPP = Path(__file__).parent.parent / "cpp"
-LAYERS = ["core", "kernels", "state", "solve", "labels", "sums", "rows", "many", "bindings"]
+LAYERS = [
+    "core",
+    "kernels",
+    "state",
+    "solve",
+    "labels",
+    "sums",
+    "effects",
+    "rows",
+    "many",
+    "bindings",
+]
 
 
 def test_includes_point_one_way():

@@ -75,6 +75,8 @@ inline py::array_t<double> to_square(const std::vector<double>& values, py::ssiz
 void bind_sums(py::module_& module);
 void bind_merging(py::module_& module);
 void bind_labels(py::module_ module);
+void bind_numbering(py::module_ module);
+void bind_effects(py::module_ module);
 void bind_storage(py::module_ module);
 void bind_rows(py::module_ module);
 void bind_selection(py::module_ module);

@@ -125,12 +125,23 @@ void bind_covariances(py::module_& module) {
   module.def("classical_covariance", of_solution<classical_covariance>, "solution"_a, "threads"_a);
   module.def(
       "sandwich",
-      [](const Solution& solution, const Packed& packed, double scale, int threads) {
+      [](const Solution& solution, const Packed& packed, double scale, int threads,
+         const std::vector<double>& repair) {
         const Triangle meat = unpack(packed, solution);
-        return pack(
-            without_gil(threads, [&](Team& t) { return sandwich(solution, meat, scale, t); }));
+        const std::size_t size = solution.width() - 1;
+        require(repair.empty() || repair.size() == size * size, "the repair has the wrong size");
+        return pack(without_gil(
+            threads, [&](Team& team) { return sandwich(solution, meat, scale, team, repair); }));
       },
-      "solution"_a, "meat"_a, "scale"_a, "threads"_a);
+      "solution"_a, "meat"_a, "scale"_a, "threads"_a, "repair"_a = py::tuple());
+  module.def(
+      "whitened",
+      [](const Solution& solution, const Packed& packed, int threads) {
+        const Triangle meat = unpack(packed, solution);
+        const auto work = [&](Team& team) { return whitened(solution, meat, team); };
+        return to_square(without_gil(threads, work), solution.width() - 1);
+      },
+      "solution"_a, "meat"_a, "threads"_a);
   module.def(
       "standard_errors",
       [](const Solution& solution, const Packed& packed) {

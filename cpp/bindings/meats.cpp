@@ -1,6 +1,5 @@
 // The second passes of the robust covariances.
-#include <mutex>
-
+#include "bindings/locked.hpp"
 #include "bindings/rows.hpp"
 #include "rows/clusters.hpp"
 #include "rows/meat.hpp"
@@ -10,21 +9,6 @@ namespace fastreg::bindings {
 namespace {
 
 using namespace pybind11::literals;
-
-// For the states that calls change while the GIL is released.
-template <class State>
-struct Locked {
-  template <class Work>
-  auto run(Work work, int threads = 1) {
-    return without_gil(threads, [&](Team& team) {
-      const std::lock_guard lock(mutex);
-      return work(state, team);
-    });
-  }
-
-  State state;
-  std::mutex mutex{};
-};
 
 void bind_clusters(py::module_& module) {
   using Clusters = Locked<ClusterScores>;
@@ -44,7 +28,8 @@ void bind_clusters(py::module_& module) {
     ClusterScores& s = self->state;
     s.size = saved[0].cast<int>(), s.dense = saved[1].cast<std::vector<int>>();
     s.fingerprint = one_from_bytes<Fingerprint>(saved[2]);
-    s.seen = from_bytes<std::uint8_t>(saved[3]), s.sums = from_bytes<DD>(saved[4]);
+    const std::vector<DD> sums = from_bytes<DD>(saved[4]);
+    s.seen = from_bytes<std::uint8_t>(saved[3]), s.sums.assign(sums.begin(), sums.end());
     for (const Cell& cell : from_bytes<Cell>(saved[5])) s.cells.insert(cell);
     require(s.is_sound(), "the state is damaged");
     return self;
@@ -58,9 +43,12 @@ void bind_clusters(py::module_& module) {
             const ModelRows& model = rows.with_response();
             require(count >= 0 && clusters.size() == model.matrix.rows,
                     "expected a cluster for each row");
-            self.run(
-                [&](auto& state, Team& team) { state.add(model, clusters.data(), count, team); },
-                threads);
+            Array<bool> used(clusters.size());
+            bool* const out = used.mutable_data();
+            self.run([&](auto& state,
+                         Team& team) { state.add(model, clusters.data(), count, out, team); },
+                     threads);
+            return used;
           },
           "rows"_a, "clusters"_a, "count"_a, "threads"_a)
       .def(
@@ -73,14 +61,24 @@ void bind_clusters(py::module_& module) {
             self.run([&](auto& state, Team&) { state.merge(theirs, numbers.data(), count); });
           },
           "other"_a, "numbers"_a, "count"_a)
-      .def("finish",
-           [](Clusters& self) {
-             const auto [fingerprint, meat, clusters] = self.run([](auto& state, Team& team) {
-               return std::tuple(state.fingerprint, state.meat(team),
-                                 std::count(state.seen.begin(), state.seen.end(), 1));
-             });
-             return py::make_tuple(fingerprint, pack(meat), clusters);
-           })
+      .def(
+          "finish",
+          [](Clusters& self, const std::optional<Array<std::int32_t>>& groups, std::int32_t count) {
+            const auto numbers = groups ? std::span(groups->data(), groups->size())
+                                        : std::span<const std::int32_t>();
+            const auto [fingerprint, meat, clusters] = self.run([&](auto& state, Team& team) {
+              ClusterScores coarser;
+              if (groups && numbers.size() != state.seen.size()) {
+                throw std::invalid_argument("expected a group for each cluster");
+              }
+              if (groups) coarser.merge(state, numbers.data(), count);
+              const ClusterScores& own = groups ? coarser : state;
+              return std::tuple(state.fingerprint, own.meat(team),
+                                std::count(own.seen.begin(), own.seen.end(), 1));
+            });
+            return py::make_tuple(fingerprint, pack(meat), clusters);
+          },
+          "groups"_a = py::none(), "count"_a = 0)
       .def(py::pickle(save, restore));
 }
 

@@ -6,7 +6,7 @@ namespace fastreg::bindings {
 void bind_merging(py::module_& module) {
   using namespace pybind11::literals;
   module.def(
-      "absorb",
+      "merge_into",
       [](Moments& total, const Moments& other, const std::optional<std::vector<int>>& places) {
         if (!places) return without_gil(1, [&](Team&) { total.merge(other); });
         std::vector<bool> taken(total.width());

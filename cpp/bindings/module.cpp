@@ -49,6 +49,8 @@ PYBIND11_MODULE(_core, module) {
   bind_sums(module);
   bind_merging(module);
   bind_labels(module.def_submodule("labels"));
+  bind_numbering(module.attr("labels"));
+  bind_effects(module.def_submodule("effects"));
   bind_storage(module.def_submodule("storage"));
   bind_rows(module.def_submodule("rows"));
   bind_selection(module.def_submodule("selection"));

@@ -35,6 +35,7 @@ void bind_prediction(py::module_& module) {
       [](const HeldRows& rows, const Packed& packed, const std::vector<bool>& ranged, int threads) {
         const ModelRows& model = rows.model;
         require(std::ssize(ranged) == model.predictors(), "expected a flag for each predictor");
+        require(!model.is_adjusted(), "these rows have no intervals");
         const Triangle covariance = unpack(packed, model.solution);
         Array<double> means(model.matrix.rows), errors(model.matrix.rows);
         Array<bool> outside(model.matrix.rows);
@@ -58,10 +59,10 @@ void bind_residuals(py::module_& module) {
       .def_readonly("steps", &ResidualSums::steps);
   module.def(
       "analyse_residuals",
-      [](const HeldRows& rows, const Packed& packed, std::vector<py::array> columns,
+      [](const HeldRows& rows, const std::optional<Packed>& packed, std::vector<py::array> columns,
          std::size_t most_leaders, int threads) {
         const ModelRows& model = rows.with_response();
-        const Triangle inverse = unpack(packed, model.solution);
+        const Triangle inverse = packed ? unpack(*packed, model.solution) : Triangle();
         require(columns.size() == kKeptMeasures || columns.size() == kMeasures,
                 "expected a column for each measure");
         std::vector<double*> out;
@@ -73,7 +74,7 @@ void bind_residuals(py::module_& module) {
           out.push_back(static_cast<double*>(column.mutable_data()));
         }
         const auto [sums, leaders] = without_gil(threads, [&](Team& team) {
-          return analyse_residuals(model, inverse, out, most_leaders, team);
+          return analyse_residuals(model, packed ? &inverse : nullptr, out, most_leaders, team);
         });
         std::vector<std::int64_t> places;
         std::vector<double> sizes;
@@ -96,13 +97,49 @@ void bind_residuals(py::module_& module) {
       "measure"_a, "z"_a, "odds"_a, "df"_a, "rank"_a, "threads"_a);
 }
 
+template <class T>
+const T& instance_of(const py::object& object) {
+  if (!py::isinstance<T>(object)) throw py::type_error("an argument has the wrong type");
+  return object.cast<const T&>();
+}
+
+std::optional<Absorption> checked(const GivenAbsorption& given, const Solution& solution,
+                                  std::int64_t rows) {
+  if (!given) return std::nullopt;
+  const auto& [object, columns, codes] = *given;
+  const Effects& effects = instance_of<Effects>(object);
+  check_sources(columns, solution.width(), effects.frame.width());
+  require(columns.back() > 0, "the response has no effects");
+  return {{effects, columns, checked_codes(codes, effects.levels, -1, [&](int) { return rows; })}};
+}
+
+std::vector<Stage> checked(const GivenStages& given, std::int64_t rows) {
+  std::vector<Stage> stages;
+  for (const auto& [column, object] : given) {
+    const ModelRows& stage = instance_of<HeldRows>(object).with_response();
+    require(stage.matrix.rows == rows && stage.stages.empty(), "that is no first stage");
+    stages.push_back({column, &stage});
+  }
+  return stages;
+}
+
 }  // namespace
+
+HeldRows::HeldRows(const Solution& solution, const py::handle& given, std::vector<int> sources,
+                   const std::vector<int>& unseen, GivenAbsorption effects, GivenStages firsts)
+    : matrix(given, false),
+      absorption(std::move(effects)),
+      stages(std::move(firsts)),
+      model(solution, matrix.view(), std::move(sources), unseen,
+            checked(absorption, solution, matrix.view().rows),
+            checked(stages, matrix.view().rows)) {}
 
 void bind_rows(py::module_ module) {
   py::class_<HeldRows>(module, "ModelRows")
-      .def(
-          py::init<const Solution&, const py::handle&, std::vector<int>, const std::vector<int>&>(),
-          "solution"_a, "matrix"_a, "sources"_a, "unseen"_a, py::keep_alive<1, 2>());
+      .def(py::init<const Solution&, const py::handle&, std::vector<int>, const std::vector<int>&,
+                    GivenAbsorption, GivenStages>(),
+           "solution"_a, "matrix"_a, "sources"_a, "unseen"_a, "absorption"_a = py::none(),
+           "stages"_a = py::tuple(), py::keep_alive<1, 2>());
   bind_sums_of<Fingerprint>(module, "Fingerprint")
       .def_readonly("count", &Fingerprint::count)
       .def("matches", &Fingerprint::matches, "solution"_a);

@@ -1,7 +1,7 @@
 // What the bindings of `_core.rows` share.
 #pragma once
 
-#include "bindings/common.hpp"
+#include "bindings/effects.hpp"
 #include "rows/evaluator.hpp"
 
 namespace fastreg::bindings {
@@ -27,10 +27,14 @@ inline Packed pack(const Triangle& matrix) {
   return Packed({std::size_t{2}, matrix.entries().size()}, matrix.entries().data().hi);
 }
 
+// Effects, the table's column for each of the solution's, and the rows' levels of each effect.
+using GivenAbsorption = std::optional<std::tuple<py::object, std::vector<int>, LevelCodes>>;
+// A column of the solution, and the rows of its first stage.
+using GivenStages = std::vector<std::pair<int, py::object>>;
+
 struct HeldRows {
   HeldRows(const Solution& solution, const py::handle& given, std::vector<int> sources,
-           const std::vector<int>& unseen)
-      : matrix(given, false), model(solution, matrix.view(), std::move(sources), unseen) {}
+           const std::vector<int>& unseen, GivenAbsorption absorption, GivenStages stages);
 
   const ModelRows& with_response() const {
     require(model.has_response(), "the rows have no response");
@@ -38,6 +42,8 @@ struct HeldRows {
   }
 
   HeldMatrix matrix;
+  GivenAbsorption absorption;
+  GivenStages stages;
   ModelRows model;
 };
 

@@ -7,16 +7,12 @@ namespace fastreg::bindings {
 namespace {
 
 py::bytes to_bytes(const Moments& moments) {
-  std::string out;
-  without_gil(1, [&](Team&) { write_moments(moments, out); });
-  return out;
+  return without_gil(1, [&](Team&) { return write_whole(moments); });
 }
 
 Moments from_bytes(const py::bytes& data) {
-  std::string_view in = data;
-  Moments moments = without_gil(1, [&](Team&) { return read_moments(in); });
-  if (!in.empty()) throw py::value_error("something follows the sums");
-  return moments;
+  const std::string_view in = data;
+  return without_gil(1, [&](Team&) { return read_whole(in); });
 }
 
 // For sums of terms that were rounded to doubles first: that joins the bound on their error.
@@ -40,13 +36,13 @@ py::array_t<double> estimates_of(const Solution& solution) {
 }
 
 Solution restored(const Moments& moments, bool intercept, const std::vector<int>& places,
-                  const std::vector<double>& numbers, std::int64_t spent_df, int threads) {
+                  const std::vector<double>& numbers, int threads) {
   check_places(places, moments, intercept);
   require(numbers.size() >= 2 && numbers.size() % 2 == 0,
           "the estimates do not belong to the sums");
   const auto params = numbers.begin() + 2, errors = params + (numbers.size() - 2) / 2;
   const Estimates estimates{
-      {params, errors}, {errors, numbers.end()}, numbers[0], numbers[1], places, spent_df};
+      {params, errors}, {errors, numbers.end()}, numbers[0], numbers[1], places};
   return without_gil(threads,
                      [&](Team& team) { return restore(moments, intercept, estimates, team); });
 }
@@ -68,7 +64,7 @@ void bind_storage(py::module_ module) {
   module.def("with_rounded_terms", with_rounded_terms, "moments"_a, "columns"_a);
   module.def("estimates", estimates_of, "solution"_a);
   module.def("restore", restored, "moments"_a, "intercept"_a, "places"_a, "estimates"_a,
-             "spent_df"_a, "threads"_a);
+             "threads"_a);
 }
 
 }  // namespace fastreg::bindings

@@ -80,6 +80,7 @@ void bind_moments(py::module_& module) {
       .def_property_readonly("width", [](const Moments& m) { return m.width(); })
       .def_readonly("count", &Moments::count)
       .def_readonly("dropped", &Moments::dropped)
+      .def_readonly("spent_df", &Moments::spent_df)
       .def_property_readonly("log_weight_sum", [](const Moments& m) { return m.log_weight_sum.hi; })
       .def("seen", per_column<bool>([](const ColumnState& column) { return column.seen(); }))
       .def("ranges", per_column<std::pair<double, double>>([](const ColumnState& column) {
@@ -109,16 +110,12 @@ void bind_moments(py::module_& module) {
           "other"_a, "mine"_a = py::none(), "theirs"_a = py::none())
       .def(
           "solve",
-          [](const Moments& self, bool intercept, int threads, const std::vector<int>& places,
-             std::int64_t spent_df) {
+          [](const Moments& self, bool intercept, int threads, const std::vector<int>& places) {
             check_places(places, self, intercept);
-            require(spent_df == 0 || (spent_df > 0 && spent_df < self.count),
-                    "bad degrees of freedom");
-            return without_gil(threads, [&](Team& team) {
-              return solve(self, intercept, team, places, spent_df);
-            });
+            return without_gil(threads,
+                               [&](Team& team) { return solve(self, intercept, team, places); });
           },
-          "intercept"_a, "threads"_a, "places"_a = py::tuple(), "spent_df"_a = 0)
+          "intercept"_a, "threads"_a, "places"_a = py::tuple())
       .def(
           "cross_products",
           [](const Moments& self, bool centred) {
@@ -167,6 +164,7 @@ void bind_solution(py::module_& module) {
       .def_readonly("exact", &Solution::exact)
       .def_readonly("constant_response", &Solution::constant_response)
       .def_property_readonly("goodness", [](const Solution& s) { return s.goodness(); })
+      .def_property_readonly("overall", [](const Solution& s) { return s.overall(); })
       .def_property_readonly(
           "regular", [](const Solution& s) { return !s.exact && s.rank == std::ssize(s.params); })
       .def("redundancies",
@@ -187,13 +185,13 @@ void bind_sums(py::module_& module) {
   module.def("computed_values", computed_values, "matrix"_a);
   module.def(
       "accumulate",
-      [](const py::handle& matrix, bool refuse_missing, int threads) {
+      [](const py::handle& matrix, bool refuse_missing, int threads, bool every_digit) {
         const HeldMatrix held(matrix, refuse_missing);
         return without_gil(threads, [&](Team& team) {
-          return accumulate(held.view(), {0, held.view().rows}, team);
+          return accumulate(held.view(), {0, held.view().rows}, team, every_digit);
         });
       },
-      "matrix"_a, "refuse_missing"_a, "threads"_a);
+      "matrix"_a, "refuse_missing"_a, "threads"_a, "every_digit"_a = false);
 }
 
 }  // namespace fastreg::bindings

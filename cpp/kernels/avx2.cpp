@@ -65,10 +65,12 @@ FASTREG_INLINE void load_columns(const char* row, std::ptrdiff_t stride, Vec& le
 }
 
 #include "kernels/body.inl"
+#include "kernels/levels.inl"
 
 }  // namespace
 }  // namespace fastreg::avx2
 FASTREG_END_TARGET
 
 constinit const fastreg::Kernel fastreg::kAvx2Kernel = avx2::named_kernel("avx2");
+constinit const fastreg::LevelKernels fastreg::kVectorLevelKernels = avx2::kLevelKernels;
 #endif

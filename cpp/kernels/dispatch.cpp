@@ -67,4 +67,11 @@ const Kernel& kernel() {
   return *chosen.load(std::memory_order_acquire);
 }
 
+const LevelKernels& level_kernels() {
+#if FASTREG_X86 || FASTREG_ARM64
+  if (&kernel() != &kPortableKernel) return kVectorLevelKernels;
+#endif
+  return kPortableLevelKernels;
+}
+
 }  // namespace fastreg

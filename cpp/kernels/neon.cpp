@@ -53,9 +53,11 @@ FASTREG_INLINE void load_columns(const char* row, std::ptrdiff_t stride, Vec& le
 }
 
 #include "kernels/body.inl"
+#include "kernels/levels.inl"
 
 }  // namespace
 }  // namespace fastreg::neon
 
 constinit const fastreg::Kernel fastreg::kNeonKernel = neon::named_kernel("neon");
+constinit const fastreg::LevelKernels fastreg::kVectorLevelKernels = neon::kLevelKernels;
 #endif

@@ -61,8 +61,10 @@ FASTREG_INLINE void load_columns(const char* row, std::ptrdiff_t stride, Vec& le
 }
 
 #include "kernels/body.inl"
+#include "kernels/levels.inl"
 
 }  // namespace
 }  // namespace fastreg::portable
 
 constinit const fastreg::Kernel fastreg::kPortableKernel = portable::named_kernel("portable");
+constinit const fastreg::LevelKernels fastreg::kPortableLevelKernels = portable::kLevelKernels;

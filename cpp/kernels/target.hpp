@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "kernels/kernel.hpp"
+#include "kernels/level_kernels.hpp"
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define FASTREG_X86 1

@@ -16,14 +16,14 @@ void ClusterScores::make_room(int predictors, const std::vector<int>& dense_colu
   seen.resize(clusters), sums.resize(seen.size() * dense.size());
 }
 
-void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* clusters,
+void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* clusters, bool* used,
                               std::int64_t first) {
   fingerprint.merge(block.fingerprint());
   block.make_scores(true);
   const double* const counts = block.counts();
   const int width = static_cast<int>(dense.size());
   for (int r = 0; r < block.rows(); ++r) {
-    if (!(counts[r] > 0)) continue;
+    if (!(used[first + r] = counts[r] > 0)) continue;
     const std::int64_t cluster = clusters[first + r];
     if (cluster < 0 || cluster >= std::ssize(seen)) throw BadValue("unlabelled", 0, first + r);
     seen[cluster] = 1;
@@ -39,15 +39,15 @@ void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* c
 }
 
 void ClusterScores::add(const ModelRows& model, const std::int32_t* clusters, std::int32_t count,
-                        Team& team) {
+                        bool* used, Team& team) {
   const std::vector<RowSpan> parts =
-      parts_with_state(model, std::int64_t{count} * model.predictors());
+      parts_with_state(model, std::int64_t{count} * model.predictors(), {0, model.matrix.rows});
   std::vector<ClusterScores> later(parts.size() - 1);
   team.run(std::ssize(parts), [&](std::int64_t part, int) {
     ClusterScores& own = part ? later[part - 1] : *this;
     own.make_room(model.predictors(), model.dense, count);
     for_each_block(model, parts[part], team, false, [&](Evaluator& block, auto first, auto) {
-      own.add_block(block, model.terms(), clusters, first);
+      own.add_block(block, model.terms(), clusters, used, first);
     });
   });
   std::vector<std::int32_t> same(later.empty() ? 0 : count);

@@ -10,7 +10,9 @@ namespace fastreg {
 // Clusters are numbered from 0. Each call gives the `count` of those that have turned up so far.
 struct ClusterScores {
   // `clusters` has a number for each row; it is negative only in rows that do not count.
-  void add(const ModelRows& model, const std::int32_t* clusters, std::int32_t count, Team& team);
+  // `used` is set to whether each does.
+  void add(const ModelRows& model, const std::int32_t* clusters, std::int32_t count, bool* used,
+           Team& team);
   // `numbers` has this one's number for each of the other's clusters.
   void merge(const ClusterScores& other, const std::int32_t* numbers, std::int32_t count);
   Triangle meat(Team& team) const;
@@ -21,12 +23,13 @@ struct ClusterScores {
   std::vector<int> dense;
   Fingerprint fingerprint;
   std::vector<std::uint8_t> seen;              // by cluster: whether it has a row that counts
-  std::vector<DD> sums;                        // by cluster, then dense column
+  LargeArray<DD> sums;                         // by cluster, then dense column
   std::unordered_map<std::int64_t, DD> cells;  // by cluster * size + column
 
  private:
   void make_room(int predictors, const std::vector<int>& dense_columns, std::int32_t clusters);
-  void add_block(Evaluator& block, int terms, const std::int32_t* clusters, std::int64_t first);
+  void add_block(Evaluator& block, int terms, const std::int32_t* clusters, bool* used,
+                 std::int64_t first);
 };
 
 }  // namespace fastreg

@@ -41,6 +41,20 @@ Triangle congruence(const Triangle& matrix, int size, bool lower, Entry entry, T
   return result;
 }
 
+// The covariance that a meat gives to the coefficients of the orthogonalised predictors.
+Triangle orthogonal(const Solution& solution, const Triangle& meat, Team& team) {
+  const Factorisation& factors = solution.factors;
+  const auto forth = [&](int i, int j) {
+    return factors.kept(i) ? factors.inverse.row(i)[j] * factors.reciprocals[i] : DD{};
+  };
+  return congruence(meat, solution.width() - 1, true, forth, team);
+}
+
+// Of such a predictor; 0 for a redundant one.
+double length_of(const Solution& solution, int j) {
+  return solution.factors.kept(j) ? std::sqrt(solution.factors.pivots[j].hi) : 0;
+}
+
 // With the intercept at x = 0 in place of the constant at the shifts.
 Triangle unshifted(const Solution& solution, Triangle covariance) {
   const int size = solution.width() - 1;
@@ -235,18 +249,34 @@ Triangle inverse_products(const Solution& solution, Team& team) {
   return result;
 }
 
+std::vector<double> whitened(const Solution& solution, const Triangle& meat, Team& team) {
+  const int size = solution.width() - 1;
+  const Triangle middle = orthogonal(solution, meat, team);
+  std::vector<double> square;
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j < size; ++j) {
+      square.push_back(middle.symmetric(i, j).hi * length_of(solution, i) * length_of(solution, j));
+    }
+  }
+  return square;
+}
+
 // Through the orthogonal basis: products with the whole inverse would lose half as many digits
 // again.
-Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team) {
+Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team,
+                  std::span<const double> repair) {
   const Factorisation& factors = solution.factors;
   const int size = solution.width() - 1;
-  const auto forth = [&](int i, int j) {
-    return factors.kept(i) ? factors.inverse.row(i)[j] * factors.reciprocals[i] : DD{};
-  };
   const auto back = [&](int i, int j) {
     return factors.kept(j) ? factors.inverse.row(j)[i] : DD{};
   };
-  Triangle middle = congruence(meat, size, true, forth, team);
+  Triangle middle = orthogonal(solution, meat, team);
+  for (int i = 0; i < size && !repair.empty(); ++i) {
+    for (int j = 0; j <= i; ++j) {
+      const double lengths = length_of(solution, i) * length_of(solution, j);
+      if (lengths > 0) middle.row(i).set(j, middle.row(i)[j] + DD{repair[i * size + j] / lengths});
+    }
+  }
   const DDSpan entries = middle.entries().data();
   for (std::size_t i = 0; i < middle.entries().size(); ++i) entries.set(i, entries[i] * DD{scale});
   return congruence(middle, size, false, back, team);

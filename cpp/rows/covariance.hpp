@@ -13,8 +13,13 @@ namespace fastreg {
 // The inverse of the cross-products: the classical covariance over the residual variance.
 Triangle inverse_products(const Solution& solution, Team& team);
 
-// scale * inverse * meat * inverse
-Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team);
+// scale * inverse * meat * inverse. Any `repair` is a square to add to the whitened meat.
+Triangle sandwich(const Solution& solution, const Triangle& meat, double scale, Team& team,
+                  std::span<const double> repair = {});
+
+// A meat in the basis in which the predictors are orthonormal, as a square by rows. There, its
+// eigenvalues depend on no unit or origin.
+std::vector<double> whitened(const Solution& solution, const Triangle& meat, Team& team);
 
 // The classical covariance: the inverse times the residual variance.
 Triangle classical_covariance(const Solution& solution, Team& team);

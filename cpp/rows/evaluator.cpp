@@ -1,6 +1,5 @@
 #include "rows/evaluator.hpp"
 
-#include <stdexcept>
 #include <utility>
 
 #include "kernels/linear_algebra.hpp"
@@ -12,33 +11,6 @@ namespace {
 constexpr double kSmallestRest = 1e-12;
 
 }  // namespace
-
-ModelRows::ModelRows(const Solution& solution, const MatrixView& matrix, std::vector<int> given,
-                     std::span<const int> unseen)
-    : solution(solution),
-      matrix(matrix),
-      sources(std::move(given)),
-      column_of_cell(matrix.width()) {
-  const auto require = [](bool holds) {
-    if (!holds) throw std::invalid_argument("the columns do not suit the solution");
-  };
-  const int first_cell = matrix.dense_width(), width = matrix.width();
-  require(std::ssize(sources) == solution.width() && sources[0] == 0 &&
-          sources.back() < first_cell);
-  for (int j = 0; j < solution.width(); ++j) {
-    require(j == 0 || sources[j] == kAbsent || (sources[j] > 0 && sources[j] < width));
-    if (sources[j] >= first_cell) {
-      require(solution.frame[j].shift.hi == 0);
-      column_of_cell[sources[j]] = j;
-    } else if (sources[j] != kAbsent && j < predictors()) {
-      dense.push_back(j);
-    }
-  }
-  for (const int cell : unseen) {
-    require(cell >= first_cell && cell < width);
-    column_of_cell[cell] = kUnseen;
-  }
-}
 
 Form::Form(const ModelRows& rows, const Triangle& matrix)
     : whole(matrix), dense(static_cast<int>(rows.dense.size())) {
@@ -56,13 +28,14 @@ double slack_of(const Solution& solution, int column) {
     if (combination.hi[j] == 0) continue;
     const ColumnState& state = solution.frame[j];
     const double shift = std::ldexp(state.shift.hi, solution.frame[0].exponent - state.exponent);
-    slack += std::abs(combination.hi[j]) * (0x1p-40 + 4 * state.epsilon * (1 + std::abs(shift)));
+    const double rounding =
+        solution.roundings.empty() ? state.epsilon * (1 + std::abs(shift)) : solution.roundings[j];
+    slack += std::abs(combination.hi[j]) * (0x1p-40 + 4 * rounding);
   }
   return slack;
 }
 
-std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state) {
-  const RowSpan all{0, model.matrix.rows};
+std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state, RowSpan all) {
   const std::int64_t least_rows = 4 * kTaskRows + 16 * state / std::ssize(model.dense);
   const std::int64_t affordable = std::min<std::int64_t>((1 << 22) / (state + 1), 256);
   const std::int64_t count =
@@ -103,23 +76,39 @@ Evaluator::Evaluator(const ModelRows& rows)
   for (int j = 0; j < rows.predictors(); ++j) params_.data().set(j, -negated[j]);
   const std::vector<ColumnState>& frame = rows.solution.frame;
   for (const ColumnState& column : frame) scales_.emplace_back(frame[0].exponent - column.exponent);
+  for (int i = 0; i <= dense_; ++i) {
+    const int j = i < dense_ ? rows.dense[i] : rows.predictors();
+    placements_.emplace_back(rows.matrix, rows.sources[j], rows.shift_of(j),
+                             frame[0].exponent - frame[j].exponent);
+  }
+  if (rows.absorption) demeaner_.emplace(rows);
+  stages_.reserve(rows.stages.size());
+  for (const Stage& stage : rows.stages) stages_.emplace_back(*stage.rows);
+}
+
+void Evaluator::restart() {
+  block_.restart(), reads_in_place_ = is_contiguous_;
+  for (Evaluator& stage : stages_) stage.restart();
 }
 
 void Evaluator::load(RowSpan rows) {
   Ahead next{prefetches_, rows.first + kBlockRows};
   block_.load(rows, next.take(0.3));
-  padded_ = (block_.rows() + kRowGroup - 1) / kRowGroup * kRowGroup;
+  padded_ = whole_groups(block_.rows());
   const bool is_whole = block_.rows() == kBlockRows && block_.unused_rows().empty();
   if (!(std::exchange(constant_is_whole_, is_whole) && is_whole)) {
     std::fill_n(high_[0], block_.rows(), 1.0), std::fill_n(low_[0], padded_, 0.0);
     std::fill(high_[0] + block_.rows(), high_[0] + padded_, kNaN);
     block_.fill_unused(high_[0], kNaN);
   }
-  for (int i = 1; i < dense_; ++i) place_dense(model_.dense[i], panel(i));
+  for (int i = 1; i < dense_; ++i) placements_[i].place(block_, panel(i));
   for (int term = 0; term < model_.terms(); ++term) place_cells(term, rows);
+  if (demeaner_) demeaner_->take_effects(rows, panel(0));
 
   combine(params_.data(), model_.predictors(), scratch(kFitted), next);
+  if (demeaner_) demeaner_->add_effects(scratch(kFitted));
   if (model_.has_response()) place_response();
+  fit_endogenous(rows);
 }
 
 bool Evaluator::fit_in_place(RowSpan rows) {
@@ -138,20 +127,19 @@ bool Evaluator::fit_in_place(RowSpan rows) {
   return reads_in_place_ = kernel().load.scan(fitted().hi, kBlockRows).finite;
 }
 
-// Dates lose their shift as ticks, and only then become days.
-void Evaluator::place_dense(int column, DDSpan out) {
-  const int source = model_.sources[column];
-  const Block::Slot& slot = block_.slot(source);
-  DD shift = model_.solution.frame[column].shift, factor{scales_[column].second};
-  if (const DD ticks{slot.view.ticks_per_day}; ticks.hi != 0) {
-    shift = shift * ticks, factor = factor / ticks;
+void Evaluator::fit_endogenous(RowSpan rows) {
+  const auto unit = [](const Solution& own, int j) {
+    return own.frame[0].exponent - own.frame[j].exponent;
+  };
+  for (std::size_t s = 0; s < stages_.size(); ++s) {
+    const auto [column, stage] = model_.stages[s];
+    stages_[s].load(rows);
+    const PowerOfTwo scale(unit(model_.solution, column) -
+                           unit(stage->solution, stage->predictors()));
+    const DDSpan values = panel(model_.place_of(column));
+    const double* const residuals = stages_[s].residuals();
+    for (int r = 0; r < rows.count; ++r) values.set(r, values[r] - DD{scale(residuals[r])});
   }
-  std::fill(block_[source] + block_.rows(), block_[source] + padded_, kNaN);
-  kernels_.place(block_[source], DD{slot.origin} - shift, scales_[column].first, factor, padded_,
-                 out);
-  if (!slot.has_low) return;
-  const double* const low = block_.low(source);
-  for (int r = 0; r < rows(); ++r) out.set(r, out[r] + DD{scales_[column](low[r])});
 }
 
 void Evaluator::place_cells(int term, RowSpan rows) {
@@ -174,7 +162,7 @@ void Evaluator::place_cells(int term, RowSpan rows) {
 
 void Evaluator::place_response() {
   const DDSpan residual = scratch(kResidual), fitted = scratch(kFitted), weight = scratch(kWeight);
-  place_dense(model_.predictors(), residual);
+  placements_.back().place(block_, residual);
   const PowerOfTwo in_frame(-2 * model_.solution.frame[0].exponent);
   const auto column_or_ones = [&](int slot) {
     return slot == Block::kNoSlot ? high_[0] : block_[slot];
@@ -264,12 +252,17 @@ Evaluator::Leverages Evaluator::leverages(const Form& inverse) {
   const double* const w = weights();
   double *const h = scratch(kGathered).hi, *const rest = scratch(kGathered).lo;
   const int count = rows();
-  ConstDDSpan form = quadratic(inverse);
+  const DDSpan form = scratch(kForm);
+  const auto find_form = [&](bool exactly) {
+    quadratic(inverse, exactly);
+    if (demeaner_) demeaner_->add_leverages(form);
+  };
+  find_form(false);
   int high = 0;
   for (int r = 0; r < count; ++r) h[r] = w[r] * form.hi[r], rest[r] = 1 - h[r], high += h[r] > 0.5;
   if (high == 0) return {h, rest};
 
-  form = quadratic(inverse, true);
+  find_form(true);
   for (int r = 0; r < count; ++r) {
     const DD leverage = DD{w[r]} * form[r];
     h[r] = leverage.hi, rest[r] = (DD{1} - leverage).hi;

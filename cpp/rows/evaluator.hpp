@@ -6,48 +6,11 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <memory>
 
-#include "solve/cholesky.hpp"
-#include "sums/block.hpp"
+#include "rows/demeaner.hpp"
 
 namespace fastreg {
-
-// In two factors, since one could overflow where the product does not.
-struct PowerOfTwo {
-  explicit PowerOfTwo(int exponent)
-      : first(clamped(exponent / 2)), second(clamped(exponent - exponent / 2)) {}
-  double operator()(double value) const { return value * first * second; }
-
-  double first, second;
-
- private:
-  static double clamped(int exponent) {
-    return std::bit_cast<double>(std::uint64_t(1023 + std::clamp(exponent, -990, 990)) << 52);
-  }
-};
-
-// A matrix whose columns are matched with a solution's. Both must outlive it.
-struct ModelRows {
-  static constexpr int kAbsent = -1, kUnseen = -1;
-
-  // `sources` has the matrix's column for each of the solution's. `unseen` lists the cells that
-  // the fit never saw. Throws std::invalid_argument if they do not suit the two.
-  ModelRows(const Solution& solution, const MatrixView& matrix, std::vector<int> sources,
-            std::span<const int> unseen);
-
-  int predictors() const { return solution.width() - 1; }  // the constant too
-  int terms() const { return static_cast<int>(matrix.cells.size()); }
-  bool has_response() const { return sources.back() != kAbsent; }
-
-  const Solution& solution;
-  const MatrixView& matrix;
-  std::vector<int> sources;
-  std::vector<int> dense;  // the predictors that every row has, the constant first
-  // By the matrix's column: the solution's, 0 for none, or kUnseen.
-  std::vector<int> column_of_cell;
-};
 
 // A symmetric matrix over the predictors, laid out for v'Av.
 struct Form {
@@ -74,7 +37,7 @@ class Evaluator {
  public:
   explicit Evaluator(const ModelRows& rows);
 
-  void restart() { block_.restart(), reads_in_place_ = is_contiguous_; }
+  void restart();
   // Throws BadValue, with the problem "unseen" for a cell that the fit never saw.
   void load(RowSpan rows);
 
@@ -84,6 +47,7 @@ class Evaluator {
 
   const Block& block() const { return block_; }
   int rows() const { return block_.rows(); }
+  // Less any effects; and with first stages, as those fit them.
   ConstDDSpan dense_values(int i) const { return panel(i); }
   ConstDDSpan cell_values(int term) const { return panel(dense_ + term); }
   // The solution's column that each row's value belongs to. In a base level both are 0.
@@ -93,6 +57,8 @@ class Evaluator {
   ConstDDSpan combine(ConstDDSpan coefficients, int count) {
     return combine(coefficients, count, scratch(kSum), {});
   }
+  // Not near 0 where the fit cannot determine a row's effects. Null if there are none.
+  const double* probes() const { return demeaner_ ? demeaner_->probes() : nullptr; }
   ConstDDSpan fitted() const { return scratch(kFitted); }
   ConstDDSpan quadratic(const Form& form, bool exactly = false);
 
@@ -116,9 +82,9 @@ class Evaluator {
   DDSpan panel(int column) const { return {high_[column], low_[column]}; }
   DDSpan scratch(Scratch which) const { return panel(dense_ + model_.terms() + which); }
   ConstDDSpan combine(ConstDDSpan coefficients, int count, DDSpan sum, Ahead ahead);
-  void place_dense(int column, DDSpan out);
   void place_cells(int term, RowSpan rows);
   void place_response();
+  void fit_endogenous(RowSpan rows);
   template <class Entry>
   void add_gathered(Entry entry_of_row, ConstDDSpan values, DDSpan sum);
 
@@ -130,6 +96,9 @@ class Evaluator {
   Panel high_, low_;
   std::vector<int> cell_columns_;
   std::vector<PowerOfTwo> scales_;
+  std::vector<Placement> placements_;  // of the dense columns, then of the response
+  std::optional<Demeaner> demeaner_;
+  std::vector<Evaluator> stages_;
   DDArray coefficients_, params_;
   bool constant_is_whole_ = false;  // whether its panel still holds a full block of ones
   bool is_contiguous_, reads_in_place_ = false;
@@ -142,7 +111,7 @@ inline std::int64_t task_count(RowSpan rows) { return (rows.count + kTaskRows - 
 
 // Cuts the rows, by their shape alone, into parts that each keep `state` numbers of their own:
 // few enough that merging those costs little beside the rows, and that all fit in memory.
-std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state);
+std::vector<RowSpan> parts_with_state(const ModelRows& model, std::int64_t state, RowSpan all);
 
 // Calls visit(evaluator, first_row, task) on each loaded block; without `threaded`, in row order.
 // A block is skipped if shortcut(evaluator, rows) has dealt with it.

@@ -1,6 +1,7 @@
 #include "rows/meat.hpp"
 
 #include "kernels/linear_algebra.hpp"
+#include "rows/outer_products.hpp"
 #include "sums/accumulate.hpp"
 
 namespace fastreg {
@@ -8,8 +9,38 @@ namespace {
 
 constexpr std::int64_t kSliceRows = 1 << 19;
 
+// `reweighted`, for predictors that are not the matrix's own columns.
+Triangle reweighted_as_adjusted(const ModelRows& model, RowSpan rows, const double* weights,
+                                Team& team) {
+  const std::vector<RowSpan> parts =
+      parts_with_state(model, model.predictors() * model.predictors(), rows);
+  std::vector<Triangle> sums(parts.size());
+  team.run(std::ssize(parts), [&](std::int64_t part, int) {
+    OuterProducts products(model.predictors(), model.dense, team);
+    std::vector<DD> dense(model.dense.size());
+    std::vector<CellScore> cells;
+    for_each_block(model, parts[part], team, false, [&](Evaluator& block, auto first, auto) {
+      for (int r = 0; r < block.rows(); ++r) {
+        const double weight = weights[first - rows.first + r];
+        if (!(weight > 0)) continue;
+        for (int i = 0; i < std::ssize(dense); ++i) dense[i] = block.dense_values(i)[r];
+        cells.clear();
+        for (int term = 0; term < model.terms(); ++term) {
+          const int column = block.cell_columns(term)[r];
+          if (column) cells.push_back({column, block.cell_values(term)[r]});
+        }
+        products.add(dense, cells, weight);
+      }
+    });
+    sums[part] = std::move(products).total();
+  });
+  for (std::size_t part = 1; part < sums.size(); ++part) add_to(sums[0], sums[part]);
+  return std::move(sums[0]);
+}
+
 // The cross-products of the predictors in some rows, under other weights, in the frame.
 Triangle reweighted(const ModelRows& model, RowSpan rows, const double* weights, Team& team) {
+  if (model.is_adjusted()) return reweighted_as_adjusted(model, rows, weights, team);
   MatrixView part = model.matrix;
   const auto advance = [&](ColumnView& column) {
     column.data += rows.first * column.stride;

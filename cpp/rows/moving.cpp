@@ -91,7 +91,7 @@ void MovingScores::add(const ModelRows& model, Team& team) {
     throw std::invalid_argument("the scores are of another model");
   }
   const std::int64_t state = size_ * size_ + width_ * (std::ssize(dense_) + terms_);
-  const std::vector<RowSpan> parts = parts_with_state(model, state);
+  const std::vector<RowSpan> parts = parts_with_state(model, state, {0, model.matrix.rows});
   std::vector<ScoreWindow> later(parts.size() - 1, window_);
   std::vector<Triangle> meats(parts.size());
   std::vector<Fingerprint> fingerprints(parts.size());

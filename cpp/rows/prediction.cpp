@@ -8,6 +8,8 @@ namespace fastreg {
 namespace {
 
 constexpr int kFewRows = 4;
+// Probes are drawn from 0 to 1, and cancel to about 1e-11.
+constexpr double kLargestProbe = 1e-7;
 
 struct Relation {
   int column;
@@ -31,7 +33,7 @@ void find_undetermined(const ModelRows& model, Evaluator& block,
   const Factorisation& factors = model.solution.factors;
   double sizes[kBlockRows];
   std::fill_n(sizes, block.rows(), 1.0);
-  for (int r = 0; r < block.rows(); ++r) {
+  for (int r = 0; r < block.rows() && !relations.empty(); ++r) {
     const auto note = [&](int column, ConstDDSpan values) {
       if (factors.kept(column)) sizes[r] = std::max(sizes[r], std::abs(values.hi[r]));
     };
@@ -43,6 +45,11 @@ void find_undetermined(const ModelRows& model, Evaluator& block,
     for (int r = 0; r < block.rows(); ++r) {
       undetermined[r] |= !(std::abs(gaps[r]) <= slack * sizes[r]);
     }
+  }
+  const double* const probes = block.probes();
+  for (int r = 0; probes && r < block.rows(); ++r) {
+    undetermined[r] =
+        !std::isnan(probes[r]) && (undetermined[r] || std::abs(probes[r]) > kLargestProbe);
   }
   for (const int r : block.block().unused_rows()) undetermined[r] = false;
 }
@@ -107,7 +114,7 @@ bool predict_few(const ModelRows& model, double* means) {
       const double low = std::fma(factor.hi, value.lo, std::fma(factor.lo, value.hi, product.lo));
       sum = {total.hi, sum.lo + (total.lo + low)};
     }
-    means[row] = ResponseUnits(solution).level(-scalar::two_sum(sum.hi, sum.lo));
+    means[row] = ResponseUnits(model).level(-scalar::two_sum(sum.hi, sum.lo));
     if (!std::isfinite(means[row])) return false;
   }
   return true;
@@ -117,9 +124,10 @@ bool predict_few(const ModelRows& model, double* means) {
 
 std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals,
                      Team& team) {
-  const ResponseUnits units(model.solution);
+  const ResponseUnits units(model);
   const std::vector<Relation> relations = relations_of(model.solution);
-  const bool is_plain = !intervals && relations.empty() && model.terms() == 0 &&
+  const bool is_plain = !intervals && relations.empty() && !model.is_adjusted() &&
+                        model.terms() == 0 &&
                         model.dense.size() == std::size_t(model.matrix.dense_width());
   if (is_plain && model.matrix.rows <= kFewRows && predict_few(model, means)) return 0;
   const bool has_df = model.solution.df_residual > 0;
@@ -129,13 +137,14 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
   const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
     const int rows = block.rows();
     bool undetermined[kBlockRows] = {};
-    if (!relations.empty()) {
+    const bool has_doubts = !relations.empty() || block.probes();
+    if (has_doubts) {
       find_undetermined(model, block, relations, undetermined);
       total += std::count(undetermined, undetermined + rows, true);
     }
     const ConstDDSpan fitted = block.fitted();
     units.levels(fitted, rows, means + first);
-    for (int r = 0; !relations.empty() && r < rows; ++r) {
+    for (int r = 0; has_doubts && r < rows; ++r) {
       if (undetermined[r]) means[first + r] = kNaN;
     }
     if (!intervals) return;

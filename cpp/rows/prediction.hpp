@@ -12,16 +12,16 @@ struct Intervals {
   bool* extrapolated;
 };
 
-// Returns how many rows got NaN because they break the relation that made a column redundant:
-// their prediction would depend on which column was left out.
+// Returns how many rows got NaN because they break the relation that made a column redundant,
+// or join levels that no rows link: their prediction would depend on an arbitrary choice.
 std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals, Team& team);
 
 // Turns fitted values from the frame into the response's units.
 class ResponseUnits {
  public:
-  explicit ResponseUnits(const Solution& solution)
-      : difference(solution.response_exponent() - solution.frame[0].exponent),
-        shift_(solution.frame.back().shift) {}
+  explicit ResponseUnits(const ModelRows& model)
+      : difference(model.solution.response_exponent() - model.solution.frame[0].exponent),
+        shift_(model.shift_of(model.predictors())) {}
 
   double level(DD value) const {
     return (shift_.hi + difference(value.hi)) + (shift_.lo + difference(value.lo));

@@ -9,10 +9,11 @@ namespace fastreg {
 namespace {
 
 // A loop for each column, which compilers can vectorise.
-void measure(const Solution& solution, const Evaluator& block, const double* h, const double* rest,
+void measure(const ModelRows& model, const Evaluator& block, const double* h, const double* rest,
              Outputs out) {
   const int rows = block.rows();
-  const ResponseUnits units(solution);
+  const Solution& solution = model.solution;
+  const ResponseUnits units(model);
   const double *const e = block.residuals(), *const w = block.weights();
   const ConstDDSpan fitted = block.fitted();
   const double precision = solution.exact ? kNaN : 1 / solution.residual_variance();
@@ -111,15 +112,18 @@ void ResidualSums::merge(const ResidualSums& later) {
 
 // Leverages add up to the rank, though a barely independent column gives its share only roughly.
 bool ResidualSums::matches(const Solution& solution) const {
-  return fingerprint.matches(solution) && std::abs(leverage - solution.rank) <= solution.rank / 4.0;
+  const bool is_raw = std::isnan(solution.raw_total);
+  return fingerprint.matches(solution) &&
+         (!is_raw || std::abs(leverage - solution.rank) <= solution.rank / 4.0);
 }
 
-ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,
+ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle* inverse,
                                    std::span<double* const> columns, std::size_t most_leaders,
                                    Team& team) {
   const RowSpan rows{0, model.matrix.rows};
   const Solution& solution = model.solution;
-  const Form form(model, inverse);
+  std::optional<Form> form;
+  if (inverse) form.emplace(model, *inverse);
   const auto from_row = [&](std::int64_t row) {
     Outputs out{};
     for (std::size_t m = 0; m < columns.size(); ++m) out[m] = columns[m] + row;
@@ -127,10 +131,12 @@ ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inver
   };
   std::vector<ResidualSums> by_task(task_count(rows));
   std::vector<double> strongest((rows.count + kBlockRows - 1) / kBlockRows);
+  const std::vector<double> unknown(kBlockRows, kNaN);
+  const Evaluator::Leverages none{unknown.data(), unknown.data()};
   const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t task) {
     const Outputs out = from_row(first);
-    const auto [h, rest] = block.leverages(form);
-    measure(solution, block, h, rest, out);
+    const auto [h, rest] = form ? block.leverages(*form) : none;
+    measure(model, block, h, rest, out);
     if (columns.size() == kMeasures) add_auxiliary(solution, block, out);
     const double df = static_cast<double>(solution.df_residual);
     strongest[first / kBlockRows] = sum_block(block, h, out, df, by_task[task]);

@@ -47,8 +47,8 @@ struct ResidualAnalysis {
   std::vector<Leader> leaders;  // the most influential first
 };
 
-// `columns` take the kept measures, or all of them.
-ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle& inverse,
+// `columns` take the kept measures, or all of them. Without an `inverse`, leverages are NaN.
+ResidualAnalysis analyse_residuals(const ModelRows& model, const Triangle* inverse,
                                    std::span<double* const> columns, std::size_t most_leaders,
                                    Team& team);
 

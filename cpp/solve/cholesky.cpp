@@ -63,6 +63,14 @@ Factorisation factorise(Triangle matrix, int size, const KeepColumn& keep, Team&
   return result;
 }
 
+Goodness Solution::overall() const {
+  Goodness result = goodness();
+  if (std::isnan(raw_total)) return result;
+  result.explained = raw_total - ss_residual;
+  result.df_model = count - df_residual - (intercept || has_effects);
+  return result;
+}
+
 std::vector<double> Solution::t_values() const {
   std::vector<double> values(params.size());
   for (std::size_t j = 0; j < values.size(); ++j) {
@@ -135,6 +143,16 @@ void fit_mean_only(Solution& solution) {
 
 namespace {
 
+// The raw response's square about its mean or about 0, in the units of the sums.
+double total_of(const Moments& moments, bool is_centred) {
+  const int columns[] = {0, moments.width() - 1};
+  Moments response = moments.raw->select(columns);
+  if (is_centred && is_constant(response.columns[1])) return 0;
+  is_centred ? response.centre() : response.normalise(false);
+  const int exponent = response.columns[1].exponent - moments.columns.back().exponent;
+  return std::ldexp(response.sums.row(1).hi[1], 2 * exponent);
+}
+
 void find_estimates(Solution& solution, const RoundingFloor& floor) {
   const Factorisation& factors = solution.factors;
   const int first = solution.first_column(), last = solution.width() - 1;
@@ -161,11 +179,14 @@ void find_estimates(Solution& solution, const RoundingFloor& floor) {
 }  // namespace
 
 Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
-                        Team& team, std::int64_t spent_df) {
+                        Team& team) {
   Solution solution;
   solution.intercept = intercept;
   solution.count = moments.count, solution.log_weights = moments.log_weight_sum.hi;
-  const std::int64_t df = moments.count - spent_df;
+  const std::int64_t df = moments.count - moments.spent_df;
+  for (int j = 0; moments.raw && j < moments.width(); ++j) {
+    solution.roundings.push_back(std::sqrt(floor.of_column(j)));
+  }
   solution.frame = std::move(moments.columns);
   const int width = solution.width();
   std::vector<double> pivots(moments.monomials.empty() ? 0 : width);
@@ -191,8 +212,7 @@ Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool interc
   return solution;
 }
 
-Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places,
-               std::int64_t spent_df) {
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places) {
   if (moments.width() < 2 || moments.count == 0) throw std::invalid_argument("nothing to solve");
   moments.normalise(intercept);
   const RoundingFloor floor(moments);
@@ -200,10 +220,16 @@ Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> pla
   const DD response_sum = moments.sums.row(last)[0];
   const DD mean = intercept ? response_sum / moments.sums.row(0)[0] : DD{};
   const double total = (moments.sums.row(last)[last] - mean * response_sum).hi;
-  const bool is_flat = (intercept && is_constant(moments.columns[last])) ||
+  // A range of 0 proves nothing: a level's indicator, which a first stage may fit, has that too.
+  const ColumnState& response = moments.columns[last];
+  const bool is_flat = (intercept && response.min < response.max && is_constant(response)) ||
                        total <= 2 * floor.of_mean(last, mean.hi);
 
-  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team, spent_df);
+  const bool has_effects = moments.spent_df > 0;
+  const double raw_total = moments.raw ? total_of(moments, intercept || has_effects) : kNaN;
+
+  Solution solution = factorise_sums(std::move(moments), floor, intercept, last, team);
+  solution.raw_total = raw_total, solution.has_effects = has_effects;
   const Factorisation& factors = solution.factors;
   solution.exact = !factors.kept(last);
   solution.places = std::move(places);

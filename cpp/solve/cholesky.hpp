@@ -33,6 +33,7 @@ struct Solution {
   Factorisation factors;
   std::vector<ColumnState> frame;  // the shifts and exponents that `factors` is in
   std::vector<double> norms;       // each column's unshifted length in it, if any is redundant
+  std::vector<double> roundings;   // a length that could be rounding, if the sums were not raw
   bool intercept = true;
   int rank = 0;
   std::int64_t count = 0, df_residual = 0;
@@ -49,6 +50,8 @@ struct Solution {
   std::vector<double> params, standard_errors;
   // In the units of the sums: multiply by 4^response_exponent(), which may overflow.
   double ss_regression = 0, ss_residual = 0;
+  double raw_total = kNaN;  // the response's own square, if the sums were not raw
+  bool has_effects = false;
 
   int width() const { return static_cast<int>(frame.size()); }
   int first_column() const { return intercept ? 0 : 1; }
@@ -61,6 +64,9 @@ struct Solution {
     return {ss_regression,    ss_residual, response_exponent(), count,
             rank - intercept, df_residual, log_weights};
   }
+
+  // Of the whole model, with its effects, on the response itself.
+  Goodness overall() const;
 
   // NaN where there is no standard error, or it is 0.
   std::vector<double> t_values() const;
@@ -82,13 +88,11 @@ struct Solution {
 // The first half of `solve`: the factors, rank and frame of normalised moments. The columns from
 // `predictors` on are responses, each reduced against the predictors alone.
 Solution factorise_sums(Moments moments, const RoundingFloor& floor, bool intercept, int predictors,
-                        Team& team, std::int64_t spent_df = 0);
+                        Team& team);
 
 // Of columns that explain each other, the last is the redundant one. `places` lets them come in
-// another order than the coefficients do. `spent_df` counts parameters that were estimated
-// before the sums were formed, such as means that were taken out of the columns.
-Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places = {},
-               std::int64_t spent_df = 0);
+// another order than the coefficients do.
+Solution solve(Moments moments, bool intercept, Team& team, std::vector<int> places = {});
 
 // Makes a solution that of a constant response, whose slopes would be made of rounding.
 void fit_mean_only(Solution& solution);

@@ -26,10 +26,8 @@ Solution restore(const Moments& moments, bool intercept, Estimates estimates, Te
   const int first = intercept ? 0 : 1, last = moments.width() - 1;
   require(std::ssize(estimates.params) == last - first &&
           std::ssize(estimates.standard_errors) == last - first);
-  require(estimates.spent_df >= 0 && (!estimates.spent_df || estimates.spent_df < moments.count));
-  const std::int64_t df = moments.count - estimates.spent_df;
-  Solution solution =
-      solve(moments, intercept, team, std::move(estimates.places), estimates.spent_df);
+  const std::int64_t df = moments.count - moments.spent_df;
+  Solution solution = solve(moments, intercept, team, std::move(estimates.places));
 
   // The solver scales the response's sum of squares to near 1 at most; a constant one has none.
   const double total = estimates.ss_regression + estimates.ss_residual;

@@ -11,7 +11,6 @@ struct Estimates {
   std::vector<double> params, standard_errors;
   double ss_regression = 0, ss_residual = 0;
   std::vector<int> places;
-  std::int64_t spent_df = 0;
 };
 
 // Solves again, keeping those numbers and verdicts. Throws std::invalid_argument if no solver

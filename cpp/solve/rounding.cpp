@@ -42,6 +42,23 @@ bool is_constant(const ColumnState& column) {
 }
 
 RoundingFloor::RoundingFloor(const Moments& moments) : monomials_(moments.monomials) {
+  if (moments.raw) {
+    Moments raw = *moments.raw;
+    std::vector<DD> shifts;
+    std::vector<int> exponents;
+    for (const ColumnState& column : raw.columns) shifts.push_back(column.shift);
+    for (const ColumnState& column : moments.columns) exponents.push_back(column.exponent);
+    raw.rebase(shifts, exponents);
+    measure(raw);
+  } else {
+    measure(moments);
+  }
+  for (int j = 0; j < moments.width(); ++j) {  // with the solver's own rounding
+    columns_[j].sums = std::sqrt(moments.columns[j].noise + 0x1p-101 * moments.sums.row(j).hi[j]);
+  }
+}
+
+void RoundingFloor::measure(const Moments& moments) {
   const DD weight = moments.sums.row(0)[0];
   columns_.reserve(moments.width());
   for (int j = 0; j < moments.width(); ++j) {
@@ -52,8 +69,7 @@ RoundingFloor::RoundingFloor(const Moments& moments) : monomials_(moments.monomi
     // The zeros in the other levels' rows are no part of the spread of a level's values.
     const double spread = std::min((square - sum * sum / weight).hi, unshifted * range * range);
     columns_.push_back({std::sqrt(unshifted), shift, column.epsilon,
-                        column.epsilon * column.epsilon * unshifted,
-                        std::sqrt(column.noise + 0x1p-101 * square.hi),  // the solver's own too
+                        column.epsilon * column.epsilon * unshifted, 0,
                         is_constant(column) ? kInfinity : spread});
   }
   if (!monomials_.empty()) find_inputs(moments);

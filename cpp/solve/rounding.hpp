@@ -55,6 +55,7 @@ class RoundingFloor {
     double epsilon = 0, relative_range = 0;  // as the column of that degree tells
   };
 
+  void measure(const Moments& moments);
   void find_inputs(const Moments& moments);
   bool takes_part(int j, int column, const double* coefficients) const;
   // Of the columns that take part; 0 if none is a power or product.

@@ -70,7 +70,7 @@ Goodness Sweep::goodness(int rank, double share_left) const {
           moments.columns.back().exponent,
           moments.count,
           rank - origin_->intercept,
-          moments.count - rank,
+          moments.count - moments.spent_df - rank,
           moments.log_weight_sum.hi};
 }
 
@@ -83,7 +83,7 @@ std::vector<double> Sweep::combination(int column) const {
 }
 
 bool Sweep::is_real(int column, DD square, const std::vector<double>& combination, int rank) const {
-  return rank < origin_->moments.count &&
+  return rank < origin_->moments.count - origin_->moments.spent_df &&
          !origin_->floor.explains(column, square.hi, combination.data(), response() + 1);
 }
 

@@ -72,6 +72,8 @@ Moments Moments::select(std::span<const int> chosen) const {
   result.count = count;
   result.dropped = dropped;
   result.log_weight_sum = log_weight_sum;
+  result.spent_df = spent_df;
+  if (raw) result.raw = std::make_shared<Moments>(raw->select(chosen));
   if (!monomials.empty()) result.monomials.resize(chosen.size());
   int unmoved = 0;
   while (unmoved < result.width() && chosen[unmoved] == unmoved) ++unmoved;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -78,6 +79,10 @@ struct Moments {
   Triangle sums;
   // For the solver, and neither merged nor stored: none, or one for each column.
   std::vector<Monomial> monomials;
+  // Where effects or instruments have changed the sums, which then no longer merge: the same
+  // columns as the rows had them, to judge rounding by; and the rank of the effects.
+  std::shared_ptr<const Moments> raw;
+  std::int64_t spent_df = 0;
 };
 
 // Throws std::overflow_error where a count would pass 2^63.

@@ -15,4 +15,8 @@ void write_moments(const Moments& moments, std::string& out);
 // and allocates no more than `in` holds.
 Moments read_moments(std::string_view& in);
 
+// The same for a state on its own, which its raw sums follow if it has any.
+std::string write_whole(const Moments& moments);
+Moments read_whole(std::string_view in);
+
 }  // namespace fastreg

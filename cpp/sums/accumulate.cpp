@@ -141,11 +141,11 @@ Parts sum_chunks(const MatrixView& matrix, const Route& route, RowSpan rows, std
   return tree.take_root();
 }
 
-Moments sum_rows(const MatrixView& matrix, RowSpan rows, Team& team) {
+Moments sum_rows(const MatrixView& matrix, RowSpan rows, Team& team, bool every_digit) {
   if (rows.count <= 16 * kBlockRows && chunk_rows(matrix, rows.count, 0) >= rows.count) {
     return Summer(matrix, team).sum(rows);
   }
-  Route route{PlainPlan::of(matrix, rows, team), {}};
+  Route route{every_digit ? std::nullopt : PlainPlan::of(matrix, rows, team), {}};
   if (!route.plain) route.grouping = Grouping::of(matrix, rows.count);
   const std::int64_t size = chunk_rows(route.plain ? route.plain->matrix : matrix, rows.count,
                                        route.grouping ? route.grouping->groups : 0);
@@ -170,8 +170,8 @@ Moments sum_rows(const MatrixView& matrix, RowSpan rows, Team& team) {
 
 }  // namespace
 
-Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team) {
-  Moments moments = sum_rows(matrix, rows, team);
+Moments accumulate(const MatrixView& matrix, RowSpan rows, Team& team, bool every_digit) {
+  Moments moments = sum_rows(matrix, rows, team, every_digit);
   convert_dates(matrix, moments);
   return moments;
 }

@@ -137,7 +137,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
     def singular_(self) -> Vector:
         """Of the weighted X, centred if there is an intercept; to about 1e-8 of the largest."""
         validation.check_is_fitted(self, "result_")
-        design, _, moments, _ = self._totals[0]
+        design, _, moments, *_ = self._totals[0]
         squares = np.linalg.eigvalsh(moments.cross_products(design.intercept)[1:-1, 1:-1])
         values: Vector = np.sqrt(np.maximum(squares[::-1][: moments.count], 0))
         return values

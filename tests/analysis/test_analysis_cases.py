@@ -189,12 +189,12 @@ class Drifting:
 
 REFUSALS = {
     "must be one of": lambda fit: fr.ols(X, Y, cov_type="HC9"),
-    "cluster= needs": lambda fit: fr.ols(X, Y, cluster=X),
+    "cluster= needs": lambda fit: fr.ols(X, Y, cov_type="HC1", cluster=X),
     "maxlags= needs": lambda fit: fr.ols(X, Y, cov_type="HC1", maxlags=1),
     "needs cluster=": lambda fit: fr.ols(X, Y, cov_type="cluster"),
     "whole number from 0": lambda fit: fr.ols(X, Y, cov_type="HAC", maxlags=-1),
     "at least 2 clusters": lambda fit: fr.ols(X, Y, cov_type="cluster", cluster=[1] * 5),
-    "one-way": lambda fit: fr.ols("y ~ x", BASE, cov_type="cluster", cluster=["x", "y"]),
+    "one to three": lambda fit: fr.ols(X, Y, cluster=[X] * 4),
     "value in row 4": lambda fit: fr.ols(X, Y, cov_type="cluster", cluster=[1, 1, 2, 2, None]),
     "other rows": lambda fit: fr.ols("y ~ x", Drifting(), cov_type="HC0"),
     "4 observations": lambda fit: fit.diagnose(X[:4], Y[:4]),
@@ -289,7 +289,7 @@ def test_the_core_checks_its_arguments():
     rows, inverse = core.ModelRows(solution, matrix, [0, 1, 2], []), np.zeros((2, 3))
     for call in (
         lambda: core.ModelRows(solution, matrix, [0, 9, 2], []),
-        lambda: core.ModelRows(solution, matrix, [0, 1, 3], []),
+        lambda: core.ModelRows(solution, matrix, [0, 1, 4], []),
         lambda: core.ModelRows(solution, matrix, [], []),
         lambda: core.ModelRows(solution, matrix, [0, 1, 2], [7]),
         lambda: core.predict_with_errors(rows, inverse, [True], 1),

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg as fr
 from fastreg import _core
-from fastreg._inference.covariance import Classical, Restriction
+from fastreg._inference.covariance import Restriction
 
 RNG = np.random.default_rng(0)
 GROUPS = np.arange(120) % 12
@@ -37,25 +37,6 @@ def test_any_linear_restrictions_under_any_covariance(ours, theirs):
     [test] = fr.ols(X, Y, **ours)._estimate.covariance.wald([(rows, ())])
     assert test.df == 3
     assert_allclose(test.fvalue, peer.f_test((R, r)).fvalue, rtol=1e-8)
-
-
-def test_an_estimator_that_spends_degrees_of_freedom_before_its_sums():
-    dummies = np.eye(12)[GROUPS]
-    within_x, within_y = (each - dummies @ (dummies.T @ each) / 10 for each in (X, Y))
-    plain = fr.ols(within_x, within_y, intercept=False)._estimate
-    solution = plain.totals.moments.solve(False, 1, spent_df=12)
-    fit = fr.Fit(
-        plain._replace(method="Within groups", solution=solution, covariance=Classical(solution))
-    )
-    peer = sm.OLS(Y, np.column_stack([X, dummies])).fit()
-    assert fit.df_resid == peer.df_resid
-    assert_allclose(fit.conf_int(), peer.conf_int()[:3], rtol=1e-9)
-    assert_allclose(fit.f_test(["x1", "x3"]).pvalue, peer.f_test(np.eye(15)[[0, 2]]).pvalue, 1e-8)
-    assert_allclose(fit.predict_interval([[1, 0, 0]])["mean_se"], peer.bse[0], rtol=1e-9)
-    assert "Within groups" in fit.summary()
-    assert pickle.loads(pickle.dumps(fit._estimate)).solution.df_residual == peer.df_resid
-    with pytest.raises(NotImplementedError, match="stored format"):
-        pickle.dumps(fit)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

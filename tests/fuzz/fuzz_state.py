@@ -51,6 +51,15 @@ def seeds():
         yield fr.accumulate(formula, DATA, weights="w")
         yield fr.ols(formula, DATA)
         yield fr.ols(formula, DATA, cov_type="cluster", cluster="k")
+    for formula in (
+        "y ~ a + f | g",
+        "y ~ a | g + k^f",
+        "y ~ 1 | k + g | a ~ w + x1",
+        "y ~ g | a ~ w",
+    ):
+        yield fr.accumulate(formula, DATA)
+        yield fr.accumulate(formula, DATA, weights="w")
+        yield fr.ols(formula, DATA, cluster=["k", "g"])
     yield fr.accumulate(DATA["x1"], DATA["y"])
     yield fr.ols("I(2 * a) ~ a + I(a + 1)", DATA, cov_type="HC3")
     yield fr.ols("I(0 * y) ~ a", DATA)
@@ -109,6 +118,7 @@ def use_fit(fit):
     yield lambda: (fit.f_test(fit.names), fit.t_test(fit.names[-1], 1))
     yield lambda: (fit.predict(DATA), fit.predict_interval(DATA))
     yield lambda: repr(fit.diagnose(DATA))
+    yield from (lambda: fit.predict(DATA), fit.fixed_effects, fit.first_stage)
 
 
 def use_accumulator(acc, original):
@@ -143,7 +153,8 @@ def as_format_1(sections):
 
 def cases(choose):
     originals = [(state, unpack(dumps(state), "")) for state in seeds()]
-    originals += [(state, as_format_1(sections)) for state, sections in originals]
+    plain = [pair for pair in originals if " | " not in repr(getattr(pair[0], "formula", pair[0]))]
+    originals += [(state, as_format_1(sections)) for state, sections in plain]
     while True:
         original, sections = choose.choice(originals)
         yield mutated(sections, choose), partial(check, original)

@@ -82,6 +82,19 @@ def test_correlations_leave_out_text(frame):
     np.testing.assert_allclose(found.r, expected.r, rtol=1e-12)
 
 
+def test_effects_instruments_and_two_ways_of_clusters(spread):
+    rows = np.arange(len(DATA))
+    data = DATA.assign(
+        unit=rows // 3 % 90, era=[f"e{n % 7}" for n in rows], z=np.sin(rows) + DATA.a
+    )
+    formula, options = "y ~ g | unit + era | a ~ z", {"weights": "w", "cluster": ["unit", "era"]}
+    fit, expected = (fr.ols(formula, each, **options) for each in (spread(pieces(data)), data))
+    assert_same_fit(fit, expected)
+    assert fit.absorbed == expected.absorbed
+    np.testing.assert_allclose(fit.predict(data), expected.predict(data), rtol=1e-10)
+    assert_same_fit(fr.accumulate(formula, spread(pieces(data))).fit(), fr.ols(formula, data))
+
+
 def test_stepwise(frame):
     found, expected = (fr.stepwise("y ~ .", data) for data in (frame, DATA))
     assert found.selected == expected.selected

@@ -74,7 +74,7 @@ def test_an_accumulator_keeps_its_sums_and_refits_by_the_present_rules(path):
     assert (sums.n, sums.sum_y, sums.lyy) == pytest.approx(tuple(wanted.values()), rel=1e-15)
 
     accumulator = pickle.loads(pickle.dumps(accumulator.update(REST)))
-    formula, options = cases.MODELS[model_of(path)]
+    formula, options = (cases.MODELS | cases.PANELS)[model_of(path)]
     is_first_format = path.parent.name == "v1"
     if model_of(path) == "cube-of-seconds" or (is_first_format and "seconds" in formula):
         with pytest.raises(fr.DataError, match="Centre"):

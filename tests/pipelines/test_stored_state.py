@@ -218,7 +218,7 @@ def test_the_size_does_not_depend_on_the_rows():
 def test_the_documented_layout_is_enough_to_read_a_file():
     data = dumps(fr.accumulate([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]))
     signature, version, text_size, sums_size, estimates_size = struct.unpack_from("<8s4Q", data)
-    assert (signature, version, estimates_size) == (b"\x89FASTREG", 2, 0)
+    assert (signature, version, estimates_size) == (b"\x89FASTREG", 3, 0)
     assert data[-32:] == hashlib.sha256(data[:-32]).digest()
     assert json.loads(data[40 : 40 + text_size])["totals"]["keys"][1] == [["x1"], []]
     sums = data[40 + text_size : -32]
@@ -244,8 +244,8 @@ def test_every_truncation_and_every_changed_byte_is_refused():
 
 def test_a_newer_file_is_refused_by_version(tmp_path):
     data = dumps(fr.Accumulator())
-    (tmp_path / "new").write_bytes(data[:8] + struct.pack("<Q", 3) + data[16:])
-    with pytest.raises(fr.DataError, match=r"new has format version 3.*newer fastreg"):
+    (tmp_path / "new").write_bytes(data[:8] + struct.pack("<Q", 4) + data[16:])
+    with pytest.raises(fr.DataError, match=r"new has format version 4.*newer fastreg"):
         fr.load(tmp_path / "new")
 
 

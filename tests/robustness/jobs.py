@@ -58,6 +58,14 @@ def accumulate(data, **options):
     return acc.sums.lxx, pickle.loads(pickle.dumps(acc.fit())).params
 
 
+def panel(data, **options):
+    model, data = "y ~ w | g + h | x1 ~ x2", data | {"h": np.arange(len(data["y"])) // 4}
+    fit = fr.ols(model, halves(data), cluster=["g", "h"], **options)
+    stored = pickle.loads(pickle.dumps(fr.accumulate(model, data, weights="w", **options)))
+    again = pickle.loads(pickle.dumps(stored.fit()))
+    return fit.bse, fit.fixed_effects()["estimate"], again.predict(data)
+
+
 def robust(cov_type, **needs):
     def job(data, **options):
         return fr.ols(MODEL, halves(data), cov_type=cov_type, **needs, **options).bse
@@ -77,6 +85,7 @@ JOBS = {
     "ask": ask,
     "diagnose": diagnose,
     "accumulate": accumulate,
+    "panel": panel,
     "HC3": robust("HC3"),
     "cluster": robust("cluster", cluster="g"),
     "HAC": robust("HAC", maxlags=2),

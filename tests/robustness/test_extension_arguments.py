@@ -147,7 +147,8 @@ def call_everything():
     for owner, name, function in functions:
         some = calls.get((owner, name))
         for arguments in (*junk(owner, real_objects), *(nearly_valid(some) if some else ())):
-            if owner is _core.rows.ClusterScores and any(each is MOST for each in arguments):
+            sizes = [x for each in arguments for x in (each if type(each) is list else [each])]
+            if owner in (_core.rows.ClusterScores, _core.effects) and any(x is MOST for x in sizes):
                 continue  # a valid request for gigabytes
             print(owner.__name__, name, *(type(each).__name__ for each in arguments), flush=True)
             with suppress(Exception):

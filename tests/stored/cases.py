@@ -81,6 +81,13 @@ COVARIANCES = {
     "cluster": {"cov_type": "cluster", "cluster": "period"},
     "HAC": {"cov_type": "HAC", "maxlags": 3},
 }
+PANELS = {
+    "one-effect": ("y ~ x + g | person", {"weights": "w"}),
+    "effects": ("y ~ x + school | person + town^day", {}),
+    "instruments": ("y ~ f | x ~ z + g", {}),
+    "effects-and-instruments": ("y ~ f | person + size | x ~ z + gaps", {"freq_weights": "n"}),
+}
+"""From format 3 on."""
 SUBMODEL = ("y ~ x * g + f + gaps", 'x ~ f + C(g, ref="b") - 1')
 FEATURES = {"plain": ["x", "z"], "redundant": ["x", "treated", "z", "treated"]}
 
@@ -91,6 +98,8 @@ def fits(data):
             yield name, fr.ols(formula, data, **options)
     for name, options in COVARIANCES.items():
         yield name, fr.ols("y ~ school + x * f + g + C(person)", data, weights="w", **options)
+    for name, (formula, options) in PANELS.items():
+        yield name, fr.ols(formula, data, cluster=["period", "person"], **options)
     yield "sub-model", fr.accumulate(SUBMODEL[0], data).fit(SUBMODEL[1])
     yield "stepwise", fr.stepwise("y ~ x + z + f + size + gaps", data).fit
     yield "arrays", fr.ols(data[["x", "f", "start"]], data["y"], intercept=False)
@@ -98,13 +107,17 @@ def fits(data):
 
 def numbers_of(fit, data):
     new = data[:7]
-    intervals = fit.predict_interval(new, weights=2.0)
+    limits = fit.fixed_effects()["estimate"] if fit.absorbed else _upper_limits(fit, new)
     return fit.to_dict() | {
         "cov_params": fit.cov_params().tolist(),
         "term_fvalues": fit.anova_terms()["fvalue"].tolist(),
         "predictions": fit.predict(new).tolist(),
-        "upper_limits": intervals["obs_ci_upper"].tolist(),
+        "upper_limits": limits.tolist(),  # or the effects, which have no intervals
     }
+
+
+def _upper_limits(fit, new):
+    return fit.predict_interval(new, weights=2.0)["obs_ci_upper"]
 
 
 def write(folder):
@@ -124,7 +137,7 @@ def write(folder):
         numbers[f"fit-{name}"] = numbers_of(keep(f"fit-{name}", fit), data)
         if name in ("boolean-slopes", "zoned", "HC3", "sub-model"):
             pickled(f"fit-{name}", fit)
-    for name, (formula, options) in MODELS.items():
+    for name, (formula, options) in (MODELS | PANELS).items():
         accumulator = keep(f"sums-{name}", fr.accumulate(formula, first, **options))
         sums = accumulator.sums
         numbers[f"sums-{name}"] = {"nobs": sums.n, "sum_y": sums.sum_y, "lyy": sums.lyy}

@@ -17,7 +17,7 @@ from fastreg._design.roles import Roles
 from fastreg._design.submodel import submodel
 from fastreg._errors import DataError
 from fastreg._estimators.correlation import correlations
-from fastreg._estimators.least_squares import solve
+from fastreg._estimators.linear import check_singletons, estimate_of
 from fastreg._formula.parser import parse_formula
 from fastreg._passes.inputs import array_rows, model_rows
 from fastreg._passes.runner import PassOptions
@@ -35,6 +35,7 @@ class _Recipe(NamedTuple):
     intercept: bool = True
     weights: str | None = None
     freq_weights: str | None = None
+    singletons: str = "drop"
 
     def check(self, design: Design) -> None:
         """Refuse a design that no batch could give."""
@@ -47,7 +48,8 @@ class _Recipe(NamedTuple):
 
 
 class Accumulator(Stored, holds="StoredSums"):
-    """The sums of all the rows that it has been given; its size does not grow with them.
+    """The sums of all the rows that it has been given; its size does not grow with them, but
+    for the levels of any fixed effects.
 
     Without a formula it takes arrays, with one any data. The options are those of `ols`;
     `weights` and `freq_weights` name a column of every batch. Several threads may update it.
@@ -65,6 +67,7 @@ class Accumulator(Stored, holds="StoredSums"):
         weights: str | None = None,
         freq_weights: str | None = None,
         missing: Literal["drop", "raise"] = "drop",
+        singletons: Literal["drop", "keep"] = "drop",
         threads: int | None = None,
         progress: bool | None = None,
     ) -> None:
@@ -77,7 +80,8 @@ class Accumulator(Stored, holds="StoredSums"):
             )
         if formula is not None:
             parse_formula(formula)  # a mistake should not wait for the first batch
-        self._recipe = _Recipe(formula, bool(intercept), weights, freq_weights)
+        check_singletons(singletons)
+        self._recipe = _Recipe(formula, bool(intercept), weights, freq_weights, singletons)
         self._options = PassOptions.checked(missing, threads, progress)
         self._totals: Totals | None = None
         self._locks: dict[int, threading.RLock] = {}
@@ -92,7 +96,7 @@ class Accumulator(Stored, holds="StoredSums"):
         >>> fr.Accumulator("y ~ x").update({"x": [1, 2, None], "y": [2, 4, 5]}).nobs
         2
         """
-        formula, intercept, weight_column, count_column = self._recipe
+        formula, intercept, weight_column, count_column, _ = self._recipe
         if (y is None) == (formula is None):
             raise DataError(
                 "This accumulator has a formula, so update takes the data alone."
@@ -106,7 +110,7 @@ class Accumulator(Stored, holds="StoredSums"):
         if formula is None:
             rows = array_rows(X, y, roles, intercept)
         else:
-            rows = model_rows(formula, X, roles, intercept)
+            rows = model_rows(formula, X, roles, intercept, takes_bars=True)
         if known := self._totals:  # other columns or weights are refused before any reading
             if known.design is not rows.design:
                 in_doubt = self._has_format_1 and not rows.paths  # a file's text must stay text
@@ -190,7 +194,7 @@ class Accumulator(Stored, holds="StoredSums"):
         totals = require_rows(self._totals)
         if formula is not None:
             totals = totals.narrowed(submodel(totals.design, formula))
-        return warn_and_wrap(solve(totals, self._options))
+        return warn_and_wrap(estimate_of(totals, self._options, self._recipe.singletons)[0])
 
     def corr_matrix(self) -> CorrelationMatrix:
         """The correlations of the predictors and, last, the response.
@@ -274,6 +278,7 @@ def accumulate(
     weights: Any = None,
     freq_weights: Any = None,
     missing: Literal["drop", "raise"] = "drop",
+    singletons: Literal["drop", "keep"] = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Accumulator:
@@ -290,6 +295,7 @@ def accumulate(
         weights=weights if isinstance(weights, str) else None,
         freq_weights=freq_weights if isinstance(freq_weights, str) else None,
         missing=missing,
+        singletons=singletons,
         threads=threads,
         progress=progress,
     )

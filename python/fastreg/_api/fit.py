@@ -109,7 +109,31 @@ class Fit(Questions, Stored, holds="Estimate"):
         """
         from fastreg._estimators.selection.importance import importance
 
+        if self._estimate.instrumented:
+            raise DataError("importance is for least squares, and not for two-stage least squares.")
         return importance(self._estimate)
+
+    def fixed_effects(self) -> Table:
+        """A row for each level of each fixed effect. The title says how they are normalised.
+
+        >>> data = {"y": [1, 3, 7, 9], "x": [0, 1, 0, 1], "g": list("aabb")}
+        >>> fr.ols("y ~ 1 | g", data).fixed_effects()["estimate"]
+        array([2., 8.])
+        """
+        from fastreg._estimators.effects import effects_table
+
+        return effects_table(self._estimate)
+
+    def first_stage(self) -> Table:
+        """A row for each endogenous predictor, with the F tests of the excluded instruments.
+
+        >>> data = {"y": [2, 4, 5, 4, 5], "x": [1, 2, 3, 5, 4], "z": [1, 2, 3, 4, 5]}
+        >>> fr.ols("y ~ 1 | x ~ z", data).first_stage()["fvalue"].round(2)
+        array([12.79])
+        """
+        if not self._estimate.instrumented:
+            raise DataError('This fit has no instruments. They follow a bar: "y ~ a | price ~ z".')
+        return self._estimate.instrumented.first_stage()
 
     def predict(self, X: Any, *, threads: int | None = None) -> Vector:
         """The fitted value of each row. Named columns match by name; a missing value gives NaN.
@@ -223,6 +247,12 @@ class Fit(Questions, Stored, holds="Estimate"):
         ['Intercept', 'x1']
         """
         members = {name: getattr(self, name) for name in _MEMBERS}
+        if self.absorbed:
+            names = ("absorbed", "rsquared_within", "nobs_singletons")
+            members |= {name: getattr(self, name) for name in names}
+        if own := self._estimate.instrumented:
+            members["first_stage"] = own.first_stage().to_dict()
+            members |= {"wu_hausman": own.wu_hausman._asdict(), "sargan": own.sargan._asdict()}
         return {
             name: plain(value)
             for name, value in (members | {"conf_int": self.conf_int(alpha)}).items()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
+
 from fastreg._api.fit import Fit, warn_and_wrap
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
-from fastreg._estimators.least_squares import solve
-from fastreg._passes.inputs import model_rows, two_arguments
+from fastreg._estimators.linear import check_singletons, estimate_of
+from fastreg._passes.inputs import columns_by_name, is_table, model_rows, two_arguments
 from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import require_rows, sum_rows
 
@@ -23,13 +25,16 @@ def ols(
     weights: Any = None,
     freq_weights: Any = None,
     missing: Literal["drop", "raise"] = "drop",
-    cov_type: str = "nonrobust",
+    cov_type: str | None = None,
     cluster: Any = None,
     maxlags: int | None = None,
+    singletons: Literal["drop", "keep"] = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Fit a linear model by least squares, as `ols(X, y)` or `ols(formula, data)`.
+
+    Fixed effects and instruments follow bars: "y ~ a | firm + year | price ~ z".
 
     Args:
         X: An array, list, Series or frame of shape (n,) or (n, p); or a formula.
@@ -40,8 +45,10 @@ def ols(
         freq_weights: Counts, or their column's name: the same as repeating each row.
         missing: Whether rows with a missing value are dropped and counted, or refused.
         cov_type: "nonrobust", "HC0" to "HC3", "cluster" or "HAC". All but the first read twice.
-        cluster: For "cluster": each row's group, or that column's name.
+            By default it is "nonrobust", or "cluster" with `cluster`.
+        cluster: Each row's group, or that column's name; or a list of two or three of those.
         maxlags: For "HAC": how many rows apart errors may still be correlated.
+        singletons: Whether rows that are alone in a level of a fixed effect are dropped.
         threads: By default the CPUs that the process may use. Results do not depend on it.
         progress: A bar for files and streams; by default only on a terminal, for long reads.
 
@@ -52,24 +59,50 @@ def ols(
     """
     options = PassOptions.checked(missing, threads, progress)
     roles = Roles.of(weights, freq_weights)
-    if cluster is not None:
-        roles = roles._replace(clusters=_clusters(cluster))
     X, y = two_arguments(X, y, formula, data)
-    rows = model_rows(X, y, roles, intercept)
+    if cluster is not None:
+        roles = roles._replace(clusters=_clusters(cluster, has_names=isinstance(X, str)))
+    check_singletons(singletons)
+    rows = model_rows(X, y, roles, intercept, takes_bars=True)
+    cov_type = _cov_type(cov_type, cluster is not None)
     if cov_type == "nonrobust" and cluster is None and maxlags is None:
-        return warn_and_wrap(solve(require_rows(sum_rows(rows, options)), options))
+        totals = require_rows(sum_rows(rows, options))
+        return warn_and_wrap(estimate_of(totals, options, singletons)[0])
 
     from fastreg._inference.sandwich import check_sandwich, with_sandwich
 
     check_sandwich(rows, cov_type, maxlags)
-    estimate = solve(require_rows(sum_rows(rows, options)), options)
-    return warn_and_wrap(with_sandwich(estimate, rows, options, cov_type, maxlags))
+    totals = require_rows(sum_rows(rows, options))
+    rows = rows.with_design(totals.design)
+    estimate, stages = estimate_of(totals, options, singletons)
+    del totals  # with its combinations of levels
+    return warn_and_wrap(with_sandwich(estimate, stages, rows, options, cov_type, maxlags))
 
 
-def _clusters(cluster: Any) -> dict[str, Any]:
-    if isinstance(cluster, list | tuple) and len(cluster) <= 2 and set(map(type, cluster)) == {str}:
-        raise DataError(
-            f"Clustering is one-way: pass one column's name, as cluster={cluster[0]!r}, or a label "
-            "for each row. If one grouping lies within the other, name the coarser."
-        )
-    return {"cluster": cluster}
+def _cov_type(given: str | None, has_clusters: bool) -> str:
+    if given is None:
+        return "cluster" if has_clusters else "nonrobust"
+    if not isinstance(given, str):
+        return given
+    return given.upper() if given.upper().startswith("H") else given.lower()
+
+
+def _clusters(cluster: Any, has_names: bool) -> dict[str, Any]:
+    """By what messages call them. A short list of text names columns unless it repeats one."""
+    ways = [cluster]
+    if is_table(cluster):
+        ways = list(columns_by_name(cluster).values())
+    elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
+        ways = list(cluster.T)
+    elif isinstance(cluster, list | tuple) and all(hasattr(each, "__len__") for each in cluster):
+        names = [each for each in cluster if isinstance(each, str)]
+        if len(set(names)) == len(names) <= (8 if has_names else 3):
+            ways = list(cluster)
+    if not 1 <= len(ways) <= 3:
+        raise DataError(f"cluster takes one to three names or vectors, not {len(ways):,}.")
+    if len(ways) == 1:
+        return {"cluster": ways[0]}
+    return {
+        f"cluster {each}" if isinstance(each, str) else f"cluster[{j}]": each
+        for j, each in enumerate(ways)
+    }

@@ -15,6 +15,7 @@ from fastreg._design.design import Design
 from fastreg._design.roles import Roles
 from fastreg._display.steps import outcome, search_blocks, stepwise_summary
 from fastreg._errors import DataError
+from fastreg._estimators.linear import check_singletons, within
 from fastreg._estimators.selection.candidates import Candidates
 from fastreg._estimators.selection.stepwise import (
     checked_rule,
@@ -135,6 +136,7 @@ def stepwise(
     weights: Any = None,
     freq_weights: Any = None,
     missing: Literal["drop", "raise"] = "drop",
+    singletons: Literal["drop", "keep"] = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Stepwise:
@@ -158,11 +160,15 @@ def stepwise(
     rule = checked_rule(Rule(direction, criterion, p_enter, p_remove))
     options = PassOptions.checked(missing, threads, progress)
     design, read = _candidates(
-        *two_arguments(X, y, formula, data), intercept, Roles.of(weights, freq_weights), options
+        *two_arguments(X, y, formula, data),
+        intercept,
+        Roles.of(weights, freq_weights),
+        singletons,
+        options,
     )
     kept = kept_terms(keep, term_names(design.terms))
     walk = Walk(candidates := read(), rule, kept)
-    if not (walk.inside or candidates.intercept):
+    if not (walk.inside or design.intercept):
         raise DataError(
             "No term was selected, and without an intercept that leaves nothing to fit. Allow an "
             "intercept, or name a term in keep."
@@ -183,6 +189,7 @@ def best_subsets(
     weights: Any = None,
     freq_weights: Any = None,
     missing: Literal["drop", "raise"] = "drop",
+    singletons: Literal["drop", "keep"] = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Table:
@@ -202,23 +209,42 @@ def best_subsets(
         raise DataError(f"max_size must be a whole number from 1, or None, not {max_size!r}.")
     options = PassOptions.checked(missing, threads, progress)
     design, read = _candidates(
-        *two_arguments(X, y, formula, data), intercept, Roles.of(weights, freq_weights), options
+        *two_arguments(X, y, formula, data),
+        intercept,
+        Roles.of(weights, freq_weights),
+        singletons,
+        options,
     )
     size = checked_size(len(design.terms), max_size)
     return subsets_table(read(), size)
 
 
 def _candidates(
-    X: Any, y: Any, intercept: bool, roles: Roles, options: PassOptions
+    X: Any, y: Any, intercept: bool, roles: Roles, singletons: str, options: PassOptions
 ) -> tuple[Design, Callable[[], Candidates]]:
     """The design, which can be checked first, and a call that reads the rows."""
+    check_singletons(singletons)
     if not isinstance(X, Accumulator):
-        rows = model_rows(X, y, roles, intercept)
-        return rows.design, lambda: Candidates(require_rows(sum_rows(rows, options)), options)
+        rows = model_rows(X, y, roles, intercept, takes_bars=True)
+        return _exogenous(rows.design), lambda: Candidates(
+            within(require_rows(sum_rows(rows, options)), options, singletons), options
+        )
     if y is not None or roles.given() or not intercept or options.refuse_missing:
         raise DataError(
             "An accumulator has read its rows already, so pass it alone: data, weights, "
             "intercept and missing are set where it is made."
         )
-    totals = require_rows(X._totals)
-    return totals.design, lambda: Candidates(totals, options if options.threads else X._options)
+    totals, options = require_rows(X._totals), options if options.threads else X._options
+    singletons = X._recipe.singletons if singletons == "drop" else singletons
+    return _exogenous(totals.design), lambda: Candidates(
+        within(totals, options, singletons), options
+    )
+
+
+def _exogenous(design: Design) -> Design:
+    if design.bars.endogenous:
+        raise DataError(
+            "Selection compares residual sums of squares, which two-stage least squares does not "
+            "minimise. Leave the instruments out of the formula."
+        )
+    return design

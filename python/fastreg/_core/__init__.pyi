@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from fastreg._design.matrix import Matrix
 
+from . import effects as effects
 from . import labels as labels
 from . import many as many
 from . import rows as rows
@@ -75,6 +76,9 @@ class Solution(metaclass=_Bound):
     def regular(self) -> bool: ...
     @property
     def goodness(self) -> Goodness: ...
+    @property
+    def overall(self) -> Goodness:
+        """Of the whole model, with its effects, on the response itself."""
     def redundancies(self) -> NDArray[np.float64]:
         """A row for each redundant coefficient: a change to `params` that moves no fitted value."""
     def covariance_factor(self) -> NDArray[np.float64]: ...
@@ -92,6 +96,9 @@ class Moments(metaclass=_Bound):
     @property
     def dropped(self) -> int: ...
     @property
+    def spent_df(self) -> int:
+        """The rank of any effects that were taken out."""
+    @property
     def log_weight_sum(self) -> float: ...
     def seen(self) -> list[bool]: ...
     def ranges(self) -> list[tuple[float, float]]: ...
@@ -104,18 +111,15 @@ class Moments(metaclass=_Bound):
     def merged(
         self, other: Moments, mine: Sequence[int] | None = None, theirs: Sequence[int] | None = None
     ) -> Moments: ...
-    def solve(
-        self, intercept: bool, threads: int, places: Sequence[int] = (), spent_df: int = 0
-    ) -> Solution:
-        """`places` has the position among the coefficients of each predictor.
-
-        `spent_df` counts parameters that were estimated before the sums were formed.
-        """
+    def solve(self, intercept: bool, threads: int, places: Sequence[int] = ()) -> Solution:
+        """`places` has the position among the coefficients of each predictor."""
     def cross_products(self, centred: bool) -> NDArray[np.float64]: ...
     def correlations(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 
-def accumulate(matrix: Matrix, refuse_missing: bool, threads: int) -> Moments: ...
-def absorb(total: Moments, other: Moments, places: Sequence[int] | None) -> None:
+def accumulate(
+    matrix: Matrix, refuse_missing: bool, threads: int, every_digit: bool = False
+) -> Moments: ...
+def merge_into(total: Moments, other: Moments, places: Sequence[int] | None) -> None:
     """Add `other` to `total` in place, its columns at `places`. No one else may hold `total`."""
 
 def computed_values(matrix: Matrix) -> NDArray[np.float64]: ...

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._core import Solution, _Bound
+from fastreg._core.effects import Effects
 from fastreg._design.matrix import Matrix
 
 _Vector: TypeAlias = NDArray[np.float64]
@@ -19,7 +20,13 @@ class ModelRows(metaclass=_Bound):
     """`sources` has the matrix's column, or -1, for each of the solution's."""
 
     def __init__(
-        self, solution: Solution, matrix: Matrix, sources: Sequence[int], unseen: Sequence[int]
+        self,
+        solution: Solution,
+        matrix: Matrix,
+        sources: Sequence[int],
+        unseen: Sequence[int],
+        absorption: tuple[Effects, Sequence[int], Sequence[NDArray[np.int32]]] | None = None,
+        stages: Sequence[tuple[int, ModelRows]] = (),
     ) -> None: ...
 
 @final
@@ -51,9 +58,13 @@ class ClusterScores(metaclass=_Bound):
     def __init__(self) -> None: ...
     def add(
         self, rows: ModelRows, clusters: NDArray[np.int32], count: int, threads: int
-    ) -> None: ...
+    ) -> NDArray[np.bool_]:
+        """Returns whether each row counts."""
     def merge(self, other: ClusterScores, numbers: NDArray[np.int32], count: int) -> None: ...
-    def finish(self) -> tuple[Fingerprint, _Packed, int]: ...
+    def finish(
+        self, groups: NDArray[np.int32] | None = None, count: int = 0
+    ) -> tuple[Fingerprint, _Packed, int]:
+        """With the number of clusters. `groups` joins them into coarser ones."""
 
 @final
 class MovingScores(metaclass=_Bound):
@@ -66,7 +77,11 @@ def predict_with_errors(
     rows: ModelRows, covariance: _Packed, ranged: Sequence[bool], threads: int
 ) -> tuple[int, _Vector, _Vector, NDArray[np.bool_]]: ...
 def analyse_residuals(
-    rows: ModelRows, inverse: _Packed, out: Sequence[_Vector], most_leaders: int, threads: int
+    rows: ModelRows,
+    inverse: _Packed | None,
+    out: Sequence[_Vector],
+    most_leaders: int,
+    threads: int,
 ) -> tuple[ResidualSums, NDArray[np.int64], _Vector]:
     """Fill `out`. Returns the sums, the most influential rows, and how influential those are."""
 
@@ -78,7 +93,12 @@ def heteroskedastic_meat(
 ) -> tuple[Fingerprint, _Packed, int, _Packed]: ...
 def add(first: _Packed, second: _Packed) -> _Packed: ...
 def inverse_products(solution: Solution, threads: int) -> _Packed: ...
-def sandwich(solution: Solution, meat: _Packed, scale: float, threads: int) -> _Packed: ...
+def sandwich(
+    solution: Solution, meat: _Packed, scale: float, threads: int, repair: Sequence[float] = ()
+) -> _Packed:
+    """`repair` is a square, by rows, to add to the whitened meat."""
+
+def whitened(solution: Solution, meat: _Packed, threads: int) -> _Vector: ...
 def classical_covariance(solution: Solution, threads: int) -> _Packed: ...
 def standard_errors(solution: Solution, covariance: _Packed) -> _Vector: ...
 def covariance_of_params(solution: Solution, covariance: _Packed) -> _Vector: ...

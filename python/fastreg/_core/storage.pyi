@@ -13,6 +13,5 @@ def restore(
     intercept: bool,
     places: Sequence[int],
     estimates: Sequence[float],
-    spent_df: int,
     threads: int,
 ) -> Solution: ...

@@ -39,7 +39,7 @@ class Coding:
     """The coefficients of some terms: their names, their summed columns and which may go."""
 
     def __init__(self, terms: Sequence[Term], intercept: bool, blocks: Blocks) -> None:
-        self._terms, self._intercept = terms, intercept
+        self._terms, self.intercept = terms, intercept
         self._parts, self._contrasts = blocks.parts, blocks.contrasts
 
     def check_width(self, counts: Mapping[str, int]) -> None:
@@ -67,8 +67,8 @@ class Coding:
 
     def columns(self, levels: Mapping[str, Sequence[Level]]) -> Columns:
         """Given each factor's levels in order."""
-        names, keys = (["Intercept"], [Key(())]) if self._intercept else ([], [])
-        spans, ranks = [], [(False, -1, 0)] * self._intercept
+        names, keys = (["Intercept"], [Key(())]) if self.intercept else ([], [])
+        spans, ranks = [], [(False, -1, 0)] * self.intercept
         for position, (term, contrasts) in enumerate(
             zip(self._terms, self._contrasts, strict=True)
         ):

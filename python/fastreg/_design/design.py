@@ -19,7 +19,17 @@ from fastreg._design.kinds import Kind, first_present, kind_of
 from fastreg._design.levels import Order, in_order, order_of
 from fastreg._design.plain import Plain
 from fastreg._errors import DataError, some_of
-from fastreg._formula.terms import MAX_COLUMNS, Formula, Term, Variable, columns_of, term_text
+from fastreg._formula.terms import (
+    MAX_COLUMNS,
+    NO_BARS,
+    Bars,
+    Formula,
+    Model,
+    Term,
+    Variable,
+    columns_of,
+    term_text,
+)
 from fastreg._sources.batch import Batch, Column, Labels, Level, Numbers, Request, Source, Time
 from fastreg._sources.columns import require_numbers, unknown_column
 
@@ -31,6 +41,7 @@ class Design:
     outcome: Variable
     terms: tuple[Term, ...]
     intercept: bool
+    """Or effects, which stand for one."""
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     """Of the columns that have shown a value."""
     orders: Mapping[str, Order] = field(default_factory=dict)
@@ -42,6 +53,8 @@ class Design:
     """For a stored fit: the coding that it was solved in, whatever the rule is now."""
     rounds: bool = False
     """For a fit from stored format 1: its terms were computed in float64, and must be again."""
+    bars: Bars = NO_BARS
+    """Its endogenous predictors and instruments are among `terms`."""
 
     @classmethod
     def from_formula(
@@ -87,8 +100,9 @@ class Design:
 
     @property
     def text(self) -> str:
-        right = " + ".join(map(term_text, self.terms)) or "1"
-        return f"{self.outcome.text} ~ {right}{'' if self.intercept else ' - 1'}"
+        barred = {*self.bars.endogenous, *self.bars.instruments}
+        right = " + ".join(term_text(term) for term in self.terms if term not in barred) or "1"
+        return f"{self.outcome.text} ~ {right}{'' if self.intercept else ' - 1'}{self.bars.text}"
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -98,10 +112,13 @@ class Design:
 
     @cached_property
     def plain(self) -> Plain | None:
+        if self.bars.effects:
+            return None
         return Plain.of(self.blocks, (*self._predictor_columns, self.response), self._numbers)
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
-        return tuple(self._columns) if response else self._predictor_columns
+        own = tuple(self._columns) if response else self._predictor_columns
+        return tuple(dict.fromkeys(own + self.bars.effect_columns)) if self.bars.effects else own
 
     def request(self, response: bool = True) -> Request:
         return self._requests[response]
@@ -130,6 +147,9 @@ class Design:
             unshared.insert(0, "the intercept")
         if self.outcome != other.outcome:
             raise DataError(f"The responses differ: {self.response} and {other.response}.")
+        if self.bars != other.bars and not self.bars.agree(other.bars):
+            mine, theirs = (each.bars.text[1:] or "no bar" for each in (self, other))
+            raise DataError(f"The models must agree, but one has {mine} and the other {theirs}.")
         if unshared:
             raise DataError(f"The columns must agree, but only one side has {some_of(unshared)}.")
         if other.kinds and not (self.kinds or self.orders):
@@ -181,17 +201,18 @@ class Design:
     def _lay_out(self, keys: Sequence[Key]) -> Layout:
         self.check_width(keys)
         names, wanted, terms, order = self._coding.columns(self._levels(keys))
-        if not names:
+        if not (names or self.bars.effects):
             raise DataError("The model has no terms and no intercept, so there is nothing to fit.")
         index = {key: position for position, key in enumerate(keys)}
         columns = tuple(index.get(key, -1) for key in wanted)
         response = index.get(Key(self.blocks.response.variables), -1)
-        is_in_order = [0, *columns[self.intercept :], response] == list(range(len(keys)))
+        intercept = self._coding.intercept
+        is_in_order = [0, *columns[intercept:], response] == list(range(len(keys)))
         return Layout(
             names,
             columns,
             terms,
-            self.intercept,
+            intercept,
             self.response,
             response,
             is_in_order and not self.blocks.has_products,
@@ -203,13 +224,20 @@ class Design:
             order,
         )
 
-    def narrowed(self, outcome: Variable, terms: tuple[Term, ...], intercept: bool) -> Design:
+    def narrowed(self, outcome: Variable, model: Model) -> Design:
         """A sub-model, which keeps what is known of its columns."""
+        terms, intercept, bars = model
         used = Design(outcome, terms, intercept)._columns
         kinds = {name: kind for name, kind in self.kinds.items() if name in used}
         orders = {name: order for name, order in self.orders.items() if name in used}
         parent = self.parent_columns or self.required_columns(response=False)
-        return Design(outcome, terms, intercept, kinds, orders, self.numeric_only, parent)
+        return Design(
+            outcome, terms, intercept, kinds, orders, self.numeric_only, parent, bars=bars
+        )
+
+    def with_only(self, terms: tuple[Term, ...]) -> Design:
+        """The least-squares model of some of its terms, with its effects."""
+        return self.narrowed(self.outcome, Model(terms, self.intercept, Bars(self.bars.effects)))
 
     def checked(self) -> Design:
         """Refuse what no data could make a model of."""
@@ -236,7 +264,7 @@ class Design:
                 raise unknown_column(name, terms, "The model")
         chosen = set(names)
         kept = tuple(term for name, term in terms.items() if name in chosen)
-        return self.narrowed(self.outcome, kept, self.intercept)
+        return self.with_only(kept)
 
     def trimmed(self, keys: Sequence[Key]) -> Design:
         """The design for a finished fit: it forgets declared levels that `keys` lack."""
@@ -294,7 +322,7 @@ class Design:
 
     @cached_property
     def _coding(self) -> Coding:
-        return Coding(self.terms, self.intercept, self.blocks)
+        return Coding(self.terms, self.intercept and not self.bars.effects, self.blocks)
 
     @cached_property
     def _numbers(self) -> frozenset[str]:
@@ -304,7 +332,7 @@ class Design:
     def _requests(self) -> list[Request]:
         """Without the response, and with it."""
         numeric = frozenset(filter(self._is_numeric, self._columns))
-        labels = frozenset(self._columns) - numeric - self._bare.difference(self.kinds)
+        labels = frozenset(self.required_columns()) - numeric - self._bare.difference(self.kinds)
         both = map(self.required_columns, (False, True))
         return [
             Request(each, numeric.intersection(each), labels.intersection(each)) for each in both
@@ -360,7 +388,8 @@ def _planned(
     """With the columns that it never reads. By identity, as equal formulas differ in spelling."""
     left_out = {*formula.response.expression.columns, *exclude}
     dot = [(Variable.of_column(name),) for name in names if name not in left_out]
-    design = Design(formula.response, *formula.expand(dot)).checked()
+    terms, intercept, bars = formula.expand(dot)
+    design = Design(formula.response, terms, intercept, bars=bars).checked()
     return design, [name for name in formula.columns if name not in design._columns]
 
 

@@ -88,6 +88,7 @@ class Layout(NamedTuple):
 
 def too_wide(cause: str) -> DataError:
     return DataError(
-        f"{cause}, but a model may have at most {MAX_COLUMNS:,} columns. Leave out an id column, "
-        "merge rare levels, or convert numbers that are stored as text."
+        f"{cause}, but a model may have at most {MAX_COLUMNS:,} columns. Put an id column after a "
+        'bar, as in "y ~ x | id", to absorb it as fixed effects; or leave it out, merge rare '
+        "levels, or convert numbers that are stored as text."
     )

@@ -112,6 +112,14 @@ class Matrix(NamedTuple):
             roles=roles,
         )
 
+    def without(self, rows: NDArray[np.bool_]) -> Matrix:
+        """With any response missing in these rows, so that they do not count."""
+        if not self.responses:
+            return self
+        first, *rest = inputs_of(response := self.responses[0])
+        first = first._replace(missing=rows if first.missing is None else rows | first.missing)
+        return self._replace(responses=[with_inputs(response, [first, *rest])])
+
     def _slice(self, start: int, stop: int) -> Matrix:
         def cut(column: Any) -> Any:
             if isinstance(column, Computed):

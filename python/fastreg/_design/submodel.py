@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fastreg._design.design import Design
 from fastreg._design.keys import Key
@@ -21,7 +22,14 @@ def submodel(whole: Design, formula: str) -> Design:
             raise unknown_column(name, columns, "The accumulated model")
     left_out = set(parsed.response.expression.columns if parsed.response != whole.outcome else ())
     dot = [term for term in whole.terms if left_out.isdisjoint(columns_of(term))]
-    design = whole.narrowed(parsed.response, *parsed.expand(dot)).checked()
+    design = whole.narrowed(parsed.response, parsed.expand(dot)).checked()
+    if set(map(frozenset, parsed.effects)) == set(map(frozenset, whole.bars.effects)):
+        design = replace(design, bars=design.bars._replace(effects=whole.bars.effects))
+    elif parsed.effects:
+        raise DataError(
+            "A sub-model has all the fixed effects that were accumulated, or none. Accumulate "
+            f"again with others in the formula, which was: {whole.text[:200]}"
+        )
     summed = {block.identity for block in whole.blocks}
     # Totals work out a boolean's False from its True and the rest of the term, and refuse there.
     falses = {part.complement().key for part in design.blocks.booleans}

@@ -148,6 +148,11 @@ class ResidualAnalysis:
         """
         if not isinstance(k, numbers.Integral) or k < 0:
             raise DataError(f"k must be a whole number of 0 or more, not {k!r}.")
+        if cause := self._model.estimate.lacks_leverages:
+            raise DataError(
+                f"influential needs each row's exact leverage, which {cause} does not give. Look "
+                'at the residuals in rows["standardized"].'
+            )
         found = self._state
         if k > len(found.top_rows.rows) == _TOP_ROWS:
             reducer = ResidualPass(self._model.options, self._model, min(k, found.length))
@@ -180,6 +185,7 @@ class ResidualAnalysis:
     def largest_rstudent(self) -> float:
         """The largest size of an externally studentised residual."""
         is_defined = not self._model.solution.exact and self._fit.df_resid > 1
+        is_defined &= not self._model.estimate.lacks_leverages
         return self._state.sums.largest_deleted if is_defined else math.nan
 
     @property
@@ -242,7 +248,7 @@ class ResidualAnalysis:
         r, fit = 1 - self.durbin_watson / 2, self._fit
         if math.isnan(r) or self._model.estimate.totals.weighting.freq_weights is not None:
             return ResidualTest()
-        effect = r if r > 0 else max(-r - self._model.solution.rank / fit.df_resid, 0)
+        effect = r if r > 0 else max(-r - (fit.nobs - fit.df_resid) / fit.df_resid, 0)
         return ResidualTest(r, math.erfc(effect * math.sqrt(fit.nobs / 2)), 0, effect)
 
     @property

@@ -33,7 +33,7 @@ class FitView(EquationView):
     alpha: float
     coefficients: Table
     """With limits at `alpha`."""
-    anova: Table
+    anova: Table | None
     vifs: dict[str, float]
     notes: list[str]
     formula: str
@@ -78,7 +78,12 @@ def fit_view(estimate: Estimate, alpha: float = 0.05) -> FitView:
             f"Severe collinearity: the other terms nearly explain {severe}, so their separate "
             "coefficients are poorly determined."
         )
-    tables = {"coefficients": fit.coef_table(alpha), "anova": fit.anova()}
+    stages = estimate.instrumented
+    tables = {
+        "coefficients": fit.coef_table(alpha),
+        "anova": None if stages else fit.anova(),
+        "tables": stages.tables() if stages else (),
+    }
     return FitView(
         **_members(
             FitView, fit, about=estimate.about(), alpha=alpha, vifs=vifs, notes=notes, **tables

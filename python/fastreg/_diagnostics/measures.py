@@ -25,7 +25,10 @@ class Measures(Table):
         placeholders = dict.fromkeys(_DERIVED, self._odds)
         super().__init__(dict(zip(_WRITTEN, written, strict=True)) | placeholders, index=index)
         self._pending, self._options = set(_DERIVED), model.options
-        self._sizes = model.solution.df_residual, model.solution.rank
+        self._sizes = (
+            model.solution.df_residual,
+            model.solution.rank + model.estimate.totals.moments.spent_df,
+        )
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if isinstance(name, str) and name in self._pending:

@@ -86,9 +86,10 @@ def measure(
     model: ModelEvaluator, matrix: Matrix, columns: list[Vector], most: int = 0
 ) -> tuple[_core.rows.ResidualSums, TopRows]:
     """Fill `columns`: the kept measures, then the auxiliary ones if they are wanted."""
+    inverse = None if model.estimate.lacks_leverages else model.inverse
     with model.over(matrix) as held:
         sums, top, influences = _core.rows.analyse_residuals(
-            held, model.inverse, columns, most, model.threads(matrix)
+            held, inverse, columns, most, model.threads(matrix)
         )
     return sums, TopRows(top, influences, np.array([each[top] for each in columns[:KEPT]]))
 
@@ -109,6 +110,8 @@ def _auxiliary_sums(
         return None, None
     squared_residual, *powers = range(first, first + _AUXILIARY)
     variance = plain.select([*predictors, squared_residual])
+    if model.estimate.totals.absorbed or model.estimate.instrumented:
+        return variance, None  # Ramsey's powers would need effects and instruments of their own
     return variance, weighted.select([*predictors, *powers, response])
 
 

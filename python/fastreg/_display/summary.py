@@ -26,6 +26,7 @@ from fastreg._format.numbers import (
     star_legend,
     stars_of,
 )
+from fastreg._format.table import Table
 from fastreg._format.tabulate import format_cells, tabulate
 from fastreg._format.text import printable
 
@@ -53,8 +54,7 @@ def fit_summary(
         *_effects(fit),
         Heading("Fit"),
         _statistics(fit, "Robust F" if fit.about.is_robust else "F"),
-        Heading("Analysis of variance"),
-        _anova(fit, "Classical F" if fit.about.is_robust else "F"),
+        *(_anova(fit.anova, "Classical F" if fit.about.is_robust else "F") if fit.anova else ()),
         *(
             block
             for each in fit.tables
@@ -74,8 +74,9 @@ def _equation_pieces(fit: EquationView) -> list[str]:
     if fit.intercept:
         factors[0] = ""
     terms = [(b, x) for b, x in zip(fit.params.tolist(), factors, strict=True) if not math.isnan(b)]
+    effects = ["+ fixed effects"] * fit.about.has_effects
     if not terms:
-        return [f"{fit.response} = 0"]
+        return [f"{fit.response} = {'fixed effects' if effects else 0}"]
     shown = terms if len(terms) <= _MOST_EQUATION_TERMS else terms[:_SHORTENED_EQUATION_TERMS]
     digits = _equation_digits(fit)
     (lead, factor), *others = shown
@@ -83,7 +84,7 @@ def _equation_pieces(fit: EquationView) -> list[str]:
     pieces += [f"{'-' if b < 0 else '+'} {format_number(abs(b), digits)}{x}" for b, x in others]
     if len(shown) < len(terms):
         pieces.append(f"+ ... ({len(terms) - len(shown):,} more terms)")
-    return pieces
+    return pieces + effects
 
 
 def _equation_digits(fit: EquationView) -> int:
@@ -162,19 +163,20 @@ def _statistics(fit: FitView, f_name: str) -> Facts:
     )
 
 
-def _anova(fit: FitView, f_name: str) -> Grid:
-    table = fit.anova.to_dict()
+def _anova(anova: Table, f_name: str) -> list[Block]:
+    table, tested = anova.to_dict(), anova["source"] == "Regression"
     # As in textbooks, the cells that have no meaning are blank.
-    return Grid(
-        [
-            Column("Source", format_cells(table, "source"), numeric=False),
-            Column("df", [format_number(int(df)) for df in table["df"]]),
-            Column("Sum of squares", format_cells(table, "ss")),
-            Column("Mean square", [*format_column(table["ms"][:2].tolist()), ""]),
-            Column(f_name, [format_statistic(table["fvalue"][0]), "", ""]),
-            Column("p-value", [format_cells(table, "pvalue")[0], "", ""]),
-        ]
-    )
+    tests = [format_statistic(f) for f in table["fvalue"]], format_cells(table, "pvalue")
+    fvalues, pvalues = (np.where(tested, cells, "").tolist() for cells in tests)
+    columns = [
+        Column("Source", format_cells(table, "source"), numeric=False),
+        Column("df", [format_number(int(df)) for df in table["df"]]),
+        Column("Sum of squares", format_cells(table, "ss")),
+        Column("Mean square", [*format_column(table["ms"][:-1].tolist()), ""]),
+        Column(f_name, fvalues),
+        Column("p-value", pvalues),
+    ]
+    return [Heading("Analysis of variance"), Grid(columns)]
 
 
 def correlation_text(corr: CorrelationTest) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fastreg._design.blocks import Block
+from fastreg._design.keys import Layout
 from fastreg._errors import DataError
 from fastreg._formula.tokens import column_text
 from fastreg._inference.covariance import Classical
@@ -11,18 +12,23 @@ from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Totals, Weighting
 
 
-def method_of(weighting: Weighting) -> str:
-    return "Ordinary least squares" if weighting.weights is None else "Weighted least squares"
+def method_of(weighting: Weighting, is_two_stage: bool = False) -> str:
+    if weighting.weights is None:
+        return "Two-stage least squares" if is_two_stage else "Ordinary least squares"
+    return "Weighted two-stage least squares" if is_two_stage else "Weighted least squares"
 
 
 def solve(totals: Totals, options: PassOptions) -> Estimate:
     if totals.design.orders:
         totals = totals._replace(design=totals.design.trimmed(totals.keys))
-    layout = totals.design.layout(totals.keys)
+    return solve_layout(totals, totals.design.layout(totals.keys), options)
+
+
+def solve_layout(totals: Totals, layout: Layout, options: PassOptions) -> Estimate:
     width = len(layout.names)
     is_whole = layout.is_whole and not layout.order
     moments = totals.moments if is_whole else totals.selected(layout.solved_columns)
-    solution = moments.solve(layout.intercept, options.threads_for(width, width), layout.order, 0)
+    solution = moments.solve(layout.intercept, options.threads_for(width, width), layout.order)
     if not is_whole and solution.too_high:
         key = totals.keys[layout.solved_columns[solution.too_high]]
         raise needs_centring(totals.design.blocks.predictors[key.variables])

@@ -130,6 +130,6 @@ def _means(sums: _core.Moments) -> tuple[Vector, Vector]:
     # is then proportional to that row's distance from the exact mean.
     row = Matrix(1, [Numbers(np.r_[means, 1][None])], weights=Numbers(totals[:1]))
     both = sums.select([*range(sums.width), -1])
-    _core.absorb(both, _core.accumulate(row, True, 1), None)
+    _core.merge_into(both, _core.accumulate(row, True, 1), None)
     products = both.cross_products(True)[-1]
     return means, products[1:-1] / products[-1]

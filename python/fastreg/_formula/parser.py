@@ -16,7 +16,14 @@ from fastreg._formula.expressions import (
     Step,
 )
 from fastreg._formula.fullwidth import with_ascii_signs
-from fastreg._formula.terms import MAX_INTERACTION, Formula, Operation, Variable
+from fastreg._formula.terms import (
+    MAX_EFFECTS,
+    MAX_INTERACTION,
+    Effect,
+    Formula,
+    Operation,
+    Variable,
+)
 from fastreg._formula.tokens import Token, arithmetic_text, error_at, quoted, tokenize
 from fastreg._sources.labels import level_text
 
@@ -28,10 +35,11 @@ CALLS = frozenset([*FUNCTIONS, "C", "poly"])
 
 _BACKTICKS = "Put a column name with spaces, symbols or a leading digit in `backticks`."
 _LOGIC = "Multiply comparisons for both, as in I((a > 0) * (a < 1)), and add them for either."
+_BARS = 'Fixed effects and then instruments follow bars, as in "y ~ a | g + h^t | price ~ z".'
 _SYMBOL_REMEDIES = {
     "/": "Write I(a / b) for a ratio, or a + a:b for nesting.",
     "%in%": "Write a:b for nesting.",
-    "|": "Random effects and conditioning are not supported; add the group as a factor, C(g).",
+    "|": f"Random effects are not supported. {_BARS}",
     "~": "A formula has one ~, between the response and the terms.",
     "$": "Name the column alone.",
     "string": "Column names go in `backticks`, not in quotes.",
@@ -287,9 +295,50 @@ class _Parser(VariableParser):
             self._unexpected("'~'", f"{shape} Arithmetic in the response goes inside I().")
         self.expect("~", "'~'", f"{shape} {_BACKTICKS}")
         right = self._sum()
-        self.expect("end", "an operator (+ - : *)")
-        variables = dict.fromkeys(self._mentions)
-        return Formula(response, right, tuple(filter(None, variables)), None in variables)
+        has_dot = None in self._mentions
+        effects = self._effects() if not self._at_stages() and self._accept("|") else ()
+        stages = self._stages() if self._at_stages() and self._accept("|") else ()
+        self.expect("end", "an operator (+ - : *)", _BARS if effects or stages else "")
+        variables = tuple(filter(None, dict.fromkeys(self._mentions)))
+        return Formula(response, right, variables, has_dot, effects, stages)
+
+    def _at_stages(self) -> bool:
+        """Whether the part after the next bar has a ~."""
+        ends = (t.kind for t in self._tokens[self._index + 1 :] if t.kind in ("|", "~"))
+        return next(ends, None) == "~"
+
+    def _effects(self) -> tuple[Effect, ...]:
+        if self._next[:2] == ("number", "0") and self._accept("number"):
+            return ()
+        found: dict[frozenset[str], Effect] = {}
+        while not found or self._accept("+"):
+            if len(found) == MAX_EFFECTS:
+                self._fail(self._next, f"A model may have at most {MAX_EFFECTS} fixed effects.")
+            columns = [self._effect_column()]
+            while self._accept("^", ":"):
+                columns.append(self._effect_column())
+            found.setdefault(frozenset(columns), tuple(dict.fromkeys(columns)))
+        return tuple(found.values())
+
+    def _effect_column(self) -> str:
+        token = self._next
+        if token.kind != "name":
+            self._unexpected("a column", _BARS)
+        variable = self.variable()
+        if not variable.expression.is_column or variable.degree or variable.ref is not None:
+            self._fail(token, f"An effect is a column's own name. {_BARS}")
+        if self._next.kind == "[":
+            self._fail(self._next, "Slopes cannot be absorbed. Write x:C(g) before the bar.")
+        return variable.expression.columns[0]
+
+    def _stages(self) -> tuple[_Node, ...]:
+        start, first = len(self._mentions), self._next
+        endogenous = self._sum()
+        self.expect("~", "'~'", _BARS)
+        instruments = self._sum()
+        if None in self._mentions[start:]:
+            self._fail(first, 'After a bar, name each column: "." stands only before it.')
+        return endogenous, instruments
 
     def _sum(self) -> _Node:
         operands = [self._summand()]

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from fastreg._errors import DataError
 from fastreg._formula.expressions import Expression
+from fastreg._formula.tokens import column_text
 
 MAX_COLUMNS = 4096
 """The most predictor columns that a model may have, once factors are expanded."""
 MAX_INTERACTION = 32
 """Variables in one term."""
+MAX_EFFECTS = 32
 MAX_TERMS = 2 * MAX_COLUMNS
 """Terms along the way, before those that a formula subtracts are gone."""
 MAX_STEPS = 1_000_000
@@ -63,6 +65,50 @@ class Operation(NamedTuple):
     exponent: int = 0
 
 
+Effect = tuple[str, ...]
+"""The columns for each combination of whose values there is a fixed effect."""
+
+
+class Bars(NamedTuple):
+    """What stands after a formula's bars."""
+
+    effects: tuple[Effect, ...] = ()
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+    """Those that are not predictors."""
+
+    @property
+    def effect_names(self) -> list[str]:
+        return list(map("^".join, self.effects))
+
+    @property
+    def effect_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chain(*self.effects)))
+
+    @property
+    def text(self) -> str:
+        effects = " + ".join("^".join(map(column_text, each)) for each in self.effects)
+        stages = (" + ".join(map(term_text, terms)) for terms in self[1:] if terms)
+        return "".join(f" | {part}" for part in (effects, " ~ ".join(stages)) if part)
+
+    def agree(self, other: Bars) -> bool:
+        """Whether these are the same effects in the same order, and the same terms in any."""
+        pairs = zip(self[1:], other[1:], strict=True)
+        are_same = (set(map(frozenset, a)) == set(map(frozenset, b)) for a, b in pairs)
+        return self.effects == other.effects and all(are_same)
+
+
+NO_BARS = Bars()
+
+
+class Model(NamedTuple):
+    terms: tuple[Term, ...]
+    """In R's order, endogenous predictors and instruments included."""
+    intercept: bool
+    """Or effects, which stand for one."""
+    bars: Bars
+
+
 class Formula(NamedTuple):
     """A formula's syntax, before any data has said what "." means."""
 
@@ -71,21 +117,45 @@ class Formula(NamedTuple):
     variables: tuple[Variable, ...]
     """All that the right side spells out, subtracted ones too."""
     has_dot: bool
+    effects: tuple[Effect, ...] = ()
+    stages: tuple[Variable | Operation, ...] = ()
+    """Nothing, or the endogenous predictors and then their instruments."""
 
     @property
     def columns(self) -> list[str]:
         return columns_of([self.response, *self.variables])
 
-    def expand(self, dot: Sequence[Term] = ()) -> tuple[tuple[Term, ...], bool]:
-        """The terms in R's order, with `dot` for ".", and whether there is an intercept."""
-        expansion = _Expansion(self.response, dot)
-        found = expansion.terms(self.right)
-        found.pop(frozenset([0]), None)  # the response
+    def expand(self, dot: Sequence[Term] = ()) -> Model:
+        """With `dot` for ".", less the columns that stand after a bar."""
+        expansion = _Expansion(self.response, ())
+        endogenous, instruments = map(expansion.terms, self.stages) if self.stages else ({}, {})
+        if barred := {*chain(*self.effects), *columns_of(list(expansion.numbers)[1:])}:
+            dot = [term for term in dot if barred.isdisjoint(columns_of(term))]
+        expansion.dot = dot
+        exogenous = expansion.terms(self.right)
+        exogenous.pop(frozenset([0]), None)  # the response
         variables = list(expansion.numbers)
-        terms = [tuple(variables[i] for i in sorted(term)) for term in sorted(found, key=len)]
-        if len(terms) > MAX_COLUMNS:
-            raise _too_many(f"{len(terms):,}")
-        return tuple(terms), expansion.intercept
+
+        def spelled(found: Iterable[frozenset[int]]) -> tuple[Term, ...]:
+            return tuple(tuple(variables[i] for i in sorted(t)) for t in sorted(found, key=len))
+
+        if len(every := endogenous | exogenous | instruments) > MAX_COLUMNS:
+            raise _too_many(f"{len(every):,}")
+        if frozenset([0]) in every:
+            raise DataError(f"The response {self.response.name} cannot stand after a bar.")
+        for term in spelled(term for term in endogenous if term in exogenous | instruments):
+            raise DataError(
+                f"{term_name(term)} is endogenous, so it cannot also be an instrument or stand "
+                'before the bar. Write it once, as in "y ~ a | price ~ z".'
+            )
+        excluded = [term for term in instruments if term not in exogenous]
+        if self.stages and not (endogenous and excluded):
+            raise DataError(
+                "Two-stage least squares needs an endogenous predictor, and an instrument that is "
+                'not a predictor itself, as in "y ~ a | price ~ z".'
+            )
+        bars = Bars(self.effects, spelled(endogenous), spelled(excluded))
+        return Model(spelled(every), expansion.intercept or bool(self.effects), bars)
 
 
 def columns_of(variables: Iterable[Variable]) -> list[str]:
@@ -108,7 +178,7 @@ class _Expansion:
     def __init__(self, response: Variable, dot: Sequence[Term]) -> None:
         self.numbers = {response: 0}  # by first appearance, which orders an interaction's name
         self.intercept = True
-        self._dot = dot
+        self.dot = dot
         self._steps = 0
 
     def terms(self, node: Variable | Operation, adding: bool = True) -> _Terms:
@@ -118,7 +188,7 @@ class _Expansion:
             self.intercept = adding == (node.symbol == "1")
             return {}
         if node.symbol == ".":
-            return self._extend({}, map(self._term, self._dot))
+            return self._extend({}, map(self._term, self.dot))
         if node.symbol == "+":
             return self._sum(node, adding)
         result = base = self.terms(node.operands[0], adding)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from copy import copy
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastreg import _core
 from fastreg._arrays import Vector
@@ -13,6 +13,9 @@ from fastreg._errors import some_of
 from fastreg._inference.covariance import Classical, Covariance
 from fastreg._passes.runner import DEFAULTS
 from fastreg._passes.totals import Totals
+
+if TYPE_CHECKING:
+    from fastreg._inference.instrumented import Instrumented
 
 
 class About(NamedTuple):
@@ -24,6 +27,8 @@ class About(NamedTuple):
     is_robust: bool
     allows_correlation: bool
     has_counts: bool
+    has_effects: bool
+    lacks_leverages: str
     has_wide_terms: bool
     """Whether some term has several coefficients."""
     predictors: tuple[str, ...]
@@ -49,11 +54,10 @@ class Estimate(NamedTuple):
     covariance: Covariance
     remarks: tuple[str, ...] = ()
     """Notes on how it came about, which its sums cannot tell."""
+    instrumented: Instrumented | None = None
 
     @classmethod
-    def restored(
-        cls, method: str, totals: Totals, layout: Layout, numbers: Vector, spent_df: int = 0
-    ) -> Estimate:
+    def restored(cls, method: str, totals: Totals, layout: Layout, numbers: Vector) -> Estimate:
         """From `_core.storage.estimates`. Its numbers and verdicts are then the same on any CPU."""
         moments, width = totals.selected(layout.solved_columns), len(layout.names)
         solution = _core.storage.restore(
@@ -61,7 +65,6 @@ class Estimate(NamedTuple):
             layout.intercept,
             layout.order,
             numbers.tolist(),
-            spent_df,
             DEFAULTS.threads_for(width, width),
         )
         return cls(method, totals, layout, solution, Classical(solution))
@@ -71,12 +74,14 @@ class Estimate(NamedTuple):
         numbers = _core.storage.estimates(self.solution)
         unbound = copy(self.covariance)
         del unbound.solution
-        return _unpickled, (unbound, self.remarks, *self[:3], numbers, self.spent_df)
+        return _unpickled, (unbound, self[5:], *self[:3], numbers)
 
     @property
-    def spent_df(self) -> int:
-        """The parameters that were estimated before the sums were formed."""
-        return self.totals.moments.count - self.solution.rank - self.solution.df_residual
+    def lacks_leverages(self) -> str:
+        """What keeps each row's leverage from being known, or nothing."""
+        if self.instrumented:
+            return "two-stage least squares"
+        return "more than one fixed effect" * (len(self.totals.design.bars.effects) > 1)
 
     def about(self) -> About:
         design, moments, layout = self.totals.design, self.totals.moments, self.layout
@@ -89,6 +94,8 @@ class Estimate(NamedTuple):
             self.covariance.is_robust,
             self.covariance.allows_correlation,
             self.totals.weighting.freq_weights is not None,
+            bool(design.bars.effects),
+            self.lacks_leverages,
             any(len(term.positions) > 1 for term in layout.terms),
             design.required_columns(response=False),
             frozenset(part.column for part in design.blocks.factors),
@@ -111,6 +118,11 @@ class Estimate(NamedTuple):
             found.append(
                 "There are no residual degrees of freedom: the model has as many coefficients as "
                 "observations, so standard errors and tests are undefined."
+            )
+        elif solution.constant_response and self.totals.absorbed:
+            found.append(
+                f"The fixed effects leave nothing of the response {self.layout.response}, so the "
+                "within R-squared and the tests are undefined."
             )
         elif solution.constant_response:
             found.append(
@@ -135,13 +147,16 @@ class Estimate(NamedTuple):
             elif not self.totals.keys[column].levels and ranges[column][0] == ranges[column][1]:
                 cause = "constant"
             else:
-                cause = f"collinear with {'other' if self.layout.order else 'earlier'} columns"
+                effects = "the fixed effects or " if self.totals.absorbed else ""
+                cause = (
+                    f"collinear with {effects}{'other' if self.layout.order else 'earlier'} columns"
+                )
             by_cause.setdefault(cause, []).append(name)
         listed = "; ".join(f"{some_of(names)} ({cause})" for cause, names in by_cause.items())
         return f"Redundant columns have no estimate and were left out: {listed}."
 
 
-def _unpickled(covariance: Covariance, remarks: tuple[str, ...], *parts: Any) -> Estimate:
+def _unpickled(covariance: Covariance, rest: tuple[Any, ...], *parts: Any) -> Estimate:
     estimate = Estimate.restored(*parts)
     covariance.solution = estimate.solution
-    return estimate._replace(covariance=covariance, remarks=remarks)
+    return Estimate(*estimate[:4], covariance, *rest)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +16,19 @@ from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._inference.covariance import Classical
 from fastreg._inference.estimate import Estimate
+from fastreg._passes.by_level import BatchLevels
 from fastreg._passes.runner import PassOptions, Reducer, State
 
 
 class ModelEvaluator:
     """It pickles without the covariance, which no pass on an engine needs."""
 
-    def __init__(self, estimate: Estimate, options: PassOptions) -> None:
+    def __init__(
+        self, estimate: Estimate, options: PassOptions, stages: Sequence[ModelEvaluator] = ()
+    ) -> None:
+        """With first `stages`, the core sees the endogenous columns as those fit them."""
         self.estimate, self.solution, self.options = estimate, estimate.solution, options
+        self._stages, self._absorbed = stages, estimate.totals.absorbed
         keys = estimate.totals.keys
         self.keys = [keys[j] if j >= 0 else None for j in estimate.layout.solved_columns]
         """Of the solution's columns; None for a combination of levels that never occurred."""
@@ -34,6 +39,7 @@ class ModelEvaluator:
         return ModelEvaluator, (
             self.estimate._replace(covariance=Classical(self.solution)),
             self.options,
+            self._stages,
         )
 
     @cached_property
@@ -53,16 +59,26 @@ class ModelEvaluator:
             self._last_sources = _, sources = matrix.keys, positions(self.keys, matrix.keys)
         return sources
 
+    def levels(self, matrix: Matrix) -> BatchLevels:
+        """Of the fixed effects, if there are any."""
+        return self._absorbed.find(matrix) if self._absorbed else BatchLevels((), ())
+
     @contextmanager
-    def over(self, matrix: Matrix) -> Iterator[_core.rows.ModelRows]:
+    def over(
+        self, matrix: Matrix, levels: BatchLevels | None = None
+    ) -> Iterator[_core.rows.ModelRows]:
         """The matrix as the core takes it."""
+        if self._absorbed:
+            levels = levels or self.levels(matrix)
+            matrix = levels.complete_rows(matrix)
         first_cell = matrix.dense_width
         if not self._known.issuperset(matrix.keys[first_cell:]):
             matrix = matrix._replace(keys=self._spellings.as_fitted(matrix.keys))
         cells = enumerate(matrix.keys[first_cell:], first_cell)
-        unseen = [j for j, key in cells if key not in self._known]
+        blocks = self.estimate.totals.design.blocks  # which lack those of any instruments
+        unseen = [j for j, key in cells if key not in self._known and key in blocks]
         try:
-            yield _core.rows.ModelRows(self.solution, matrix, self.sources(matrix), unseen)
+            yield self._held(matrix, unseen, levels)
         except _core.BadValue as bad:
             problem, column, row = bad.args
             if problem != "unseen":
@@ -71,6 +87,23 @@ class ModelEvaluator:
             raise DataError(
                 f"{design.unseen(matrix.keys[column], keys)} See {matrix.locate(row)}."
             ) from None
+
+    def _held(
+        self, matrix: Matrix, unseen: list[int], levels: BatchLevels | None
+    ) -> _core.rows.ModelRows:
+        absorption = None
+        if self._absorbed and levels:
+            absorption = self._absorbed.table, self._effect_columns, levels.codes
+        stages = [
+            (self.keys.index(each.keys[-1]), each._held(matrix, unseen, levels))
+            for each in self._stages
+        ]
+        sources = self.sources(matrix)
+        return _core.rows.ModelRows(self.solution, matrix, sources, unseen, absorption, stages)
+
+    @cached_property
+    def _effect_columns(self) -> list[int]:
+        return positions(self.keys, self._absorbed.keys if self._absorbed else ())
 
     @cached_property
     def _spellings(self) -> Spellings:

@@ -63,7 +63,7 @@ def marginal_effects(
 def adjusted_means(
     estimate: Estimate, name: str, data: Any, alpha: float, roles: Roles, options: PassOptions
 ) -> Table:
-    if estimate.spent_df:
+    if estimate.totals.absorbed:
         raise DataError(
             "adjusted_means needs the errors of the absorbed effects, which the fit does not "
             "have. Use marginal_effects for the differences, or fit the effects as C() terms."

@@ -34,14 +34,24 @@ _NO_WEIGHT = "The fit is weighted, so obs_ci needs each new row's weight: pass w
 
 
 def predict(model: ModelEvaluator, X: Any) -> Vector:
+    return _joined(list(_means(model, X)))
+
+
+def mean_tables(estimate: Estimate, X: Any, options: PassOptions) -> Iterator[Table]:
+    """A table for each batch, and at least one."""
+    pieces = _means(ModelEvaluator(estimate, options), X)
+    return (Table({"mean": each}) for each in chain([next(pieces, np.empty(0))], pieces))
+
+
+def _means(model: ModelEvaluator, X: Any) -> Iterator[Vector]:
     def means(matrix: Matrix) -> tuple[int, Vector]:
         with model.over(matrix) as held:
             return _core.rows.predict(held, model.threads(matrix))
 
     totals = model.estimate.totals
     if matrix := plain_array(totals.design, X):
-        return _joined(list(_determined(model, [worded(means, matrix)])))
-    return _joined(list(_determined(model, _in_order(model, rows_to_predict(totals, X), means))))
+        return _determined(model, [worded(means, matrix)])
+    return _determined(model, _in_order(model, rows_to_predict(totals, X), means))
 
 
 def predict_interval(
@@ -62,6 +72,11 @@ def interval_tables(
     index: RowIndex | None = None,
 ) -> Iterator[Table]:
     """A table for each batch, and at least one. `index` gathers the rows' labels."""
+    if estimate.totals.absorbed:
+        raise DataError(
+            "predict_interval needs the errors of the fixed effects, which absorbing them does not "
+            "give. Use predict, or write the effect as a factor, C(g)."
+        )
     model = ModelEvaluator(estimate, options)
     critical = distributions.t_critical(alpha, estimate.covariance.df)
     is_one = isinstance(weights, numbers.Real)
@@ -110,11 +125,17 @@ def _determined(model: ModelEvaluator, results: Iterable[tuple[int, State]]) -> 
         total += count
         yield result
     if total:
+        aliased, causes = model.estimate.aliased[:5], []
+        if aliased:
+            causes.append(
+                f"{' or '.join(aliased)} no longer follows from the other columns as it did in the "
+                "fitted data. To predict anyway, fit without the redundant columns"
+            )
+        if len(model.estimate.totals.design.bars.effects) > 1:
+            causes.insert(0, "no fitted rows link the levels of the effects")
         warn_fit(
             f"The prediction is NaN for {counted(total, 'row')} that the fit cannot determine: "
-            f"there, {' or '.join(model.estimate.aliased[:5])} no longer follows from the other "
-            "columns as it did in the fitted data. To predict anyway, fit without the "
-            "redundant columns."
+            f"there, {', or '.join(causes)}."
         )
 
 

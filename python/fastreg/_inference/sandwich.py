@@ -6,7 +6,7 @@ import math
 import numbers
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,13 @@ import numpy as np
 from fastreg import _core
 from fastreg._arrays import Vector, frozen
 from fastreg._errors import DataError, counted, some_of
-from fastreg._inference.covariance import Covariance
+from fastreg._inference.clusters import ByCluster, ClusterScores
+from fastreg._inference.covariance import Covariance, are_zero
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.evaluator import ModelEvaluator
-from fastreg._inference.meats import ByCluster, ByRow, ByWindow
+from fastreg._inference.meats import ByRow, ByWindow, RowMeat
 from fastreg._passes.rows import Rows
-from fastreg._passes.runner import PassOptions, run
+from fastreg._passes.runner import PassOptions, Reducer, Together, run
 from fastreg._sources.flow import limited_threads
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -36,6 +37,8 @@ class Meat(NamedTuple):
     scale: float
     size: int = 0
     remarks: tuple[str, ...] = ()
+    repair: Sequence[float] = ()
+    """See `_core.rows.sandwich`."""
 
 
 class Sandwich(Covariance):
@@ -59,8 +62,12 @@ class Sandwich(Covariance):
 
     @staticmethod
     @abstractmethod
-    def meat(model: ModelEvaluator, rows: Rows, cov_type: str, lags: int) -> Meat | None:
-        """None if there were no rows."""
+    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> Reducer[Any]: ...
+
+    @staticmethod
+    @abstractmethod
+    def meat(model: ModelEvaluator, found: Any, cov_type: str, lags: int) -> Meat:
+        """From what that reducer has `found`."""
 
     def standard_errors(self) -> Vector:
         return self._errors
@@ -85,14 +92,18 @@ class Heteroskedastic(Sandwich):
         return f"heteroskedasticity-robust ({self.cov_type})"
 
     @staticmethod
-    def meat(model: ModelEvaluator, rows: Rows, cov_type: str, lags: int) -> Meat | None:
-        if not (found := run(rows, ByRow(model.options, model, _LEVERAGE_POWERS[cov_type]))):
-            return None
+    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> ByRow:
+        return ByRow(model.options, model, _LEVERAGE_POWERS[cov_type])
+
+    @staticmethod
+    def meat(model: ModelEvaluator, found: RowMeat, cov_type: str, lags: int) -> Meat:
         scale = found.fingerprint.count / max(model.solution.df_residual, 1)
         meat = Meat(found.fingerprint, found.products, scale if cov_type == "HC1" else 1)
         if not found.pinned_rows or model.solution.exact:
             return meat
         shares = _core.rows.variance_shares(model.solution, found.pinned, model.threads())
+        if not (shares > _NOTABLE_SHARE).any():  # as for singletons that were kept
+            return meat
         remark = (
             f"{counted(found.pinned_rows, 'row')} of leverage 1 added nothing to {cov_type}, so "
             "the standard errors of what rests on such a row are too small: "
@@ -114,16 +125,34 @@ class Clustered(Sandwich):
         return self.size - 1
 
     @staticmethod
-    def meat(model: ModelEvaluator, rows: Rows, cov_type: str, lags: int) -> Meat | None:
-        if not (scores := run(rows, ByCluster(model.options, model))):
-            return None
-        fingerprint, products, size = scores.finish()
-        if size < 2 and fingerprint.matches(model.solution):
+    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> ByCluster:
+        return ByCluster(model.options, model)
+
+    @staticmethod
+    def meat(model: ModelEvaluator, found: ClusterScores, cov_type: str, lags: int) -> Meat:
+        """Cameron, Gelbach and Miller's sum over the sets of ways, with fixest's factor."""
+        ways, fingerprints, meats, sizes = zip(*found.meats(), strict=True)
+        signed = (meat if count % 2 else -meat for count, meat in zip(ways, meats, strict=True))
+        products, size, solution = reduce(_core.rows.add, signed), min(sizes), model.solution
+        if size < 2 and fingerprints[0].matches(solution):
             raise DataError("Clustered errors need at least 2 clusters, but all rows are in one.")
-        scale = (
-            size / max(size - 1, 1) * (fingerprint.count - 1) / max(model.solution.df_residual, 1)
-        )
-        return Meat(fingerprint, products, scale, size)
+        count, df, remarks = fingerprints[0].count, solution.df_residual, []
+        if absorbed := model.estimate.totals.absorbed:
+            nested = {f for f, _ in found.owners}
+            levels = (n - 1 for f, n in enumerate(absorbed.counts) if f not in nested)
+            df = max(count - solution.rank - 1 - sum(levels), 0) or df
+        repair = _repair(model, products) if len(ways) > 1 else ()
+        if len(ways) > 1:
+            each = (n for way, n in zip(ways, sizes, strict=True) if way == 1)
+            listed = (f"{name} ({n:,})" for name, n in zip(found.grouping.names, each, strict=True))
+            remarks.append(f"The clusters are by {' and '.join(listed)}; the fewest count.")
+        if repair:
+            remarks.append(
+                "The covariance of several ways was not positive, so its negative part was "
+                "dropped. That makes standard errors larger, and does not depend on units."
+            )
+        scale = size / max(size - 1, 1) * (count - 1) / max(df, 1)
+        return Meat(fingerprints[0], products, scale, size, tuple(remarks), repair)
 
     def why_singular(self, slopes: int) -> str:
         return f": {self.size:,} clusters cannot test {slopes:,} slopes" * (self.df < slopes)
@@ -137,9 +166,14 @@ class NeweyWest(Sandwich):
         return f"Newey-West (HAC, {counted(self.size, 'lag')})"
 
     @staticmethod
-    def meat(model: ModelEvaluator, rows: Rows, cov_type: str, lags: int) -> Meat | None:
-        scores = run(rows, ByWindow(model.options, model, lags))
-        return Meat(*scores.finish(), 1 / (lags + 1), lags) if scores else None
+    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> ByWindow:
+        return ByWindow(model.options, model, lags)
+
+    @staticmethod
+    def meat(
+        model: ModelEvaluator, found: _core.rows.MovingScores, cov_type: str, lags: int
+    ) -> Meat:
+        return Meat(*found.finish(), 1 / (lags + 1), lags)
 
 
 SANDWICHES: dict[str, type[Sandwich]] = {
@@ -170,19 +204,46 @@ def check_sandwich(rows: Rows, cov_type: str, maxlags: int | None) -> None:
                 f"maxlags must be a whole number from 0 to {_MOST_LAGS:,}, not {maxlags!r}."
             )
         rows.require_order('cov_type="HAC"')
+    bars = rows.design.bars
+    if _LEVERAGE_POWERS.get(cov_type) and (bars.endogenous or len(bars.effects) > 1):
+        raise DataError(
+            f'cov_type="{cov_type}" needs each row\'s exact leverage, which '
+            f"{'two-stage least squares' if bars.endogenous else 'more than one fixed effect'} "
+            'does not give. Use "HC1", or cluster=.'
+        )
     rows.require_rereadable(f'cov_type="{cov_type}"')
 
 
 def with_sandwich(
-    estimate: Estimate, rows: Rows, options: PassOptions, cov_type: str, maxlags: int | None
+    estimate: Estimate,
+    stages: Sequence[Estimate],
+    rows: Rows,
+    options: PassOptions,
+    cov_type: str,
+    maxlags: int | None,
 ) -> Estimate:
-    """The estimate with a robust covariance, from a second pass over its rows."""
-    model, solution, kind = (
-        ModelEvaluator(estimate, options),
-        estimate.solution,
-        SANDWICHES[cov_type],
+    """The estimate with a robust covariance, from one more pass that its first stages share."""
+    firsts, lags = [ModelEvaluator(stage, options) for stage in stages], int(maxlags or 0)
+    models = [ModelEvaluator(estimate, options, firsts), *firsts]
+    reducers = [SANDWICHES[cov_type].reducer(model, cov_type, lags) for model in models]
+    states = run(rows, Together(options, reducers)) or [None] * len(models)
+    estimate, *stages = (
+        _sandwiched(model, found, cov_type, lags)
+        for model, found in zip(models, states, strict=True)
     )
-    meat = kind.meat(model, rows.with_design(estimate.totals.design), cov_type, int(maxlags or 0))
+    if not (instrumented := estimate.instrumented):
+        return estimate
+    tests = (
+        each.covariance.wald([(are_zero(each.layout.terms[0].positions), ())])[0] for each in stages
+    )
+    pairs = zip(instrumented.stages, tests, strict=True)
+    robust = tuple(row._replace(robust_fvalue=test.fvalue) for row, test in pairs)
+    return estimate._replace(instrumented=instrumented._replace(stages=robust))
+
+
+def _sandwiched(model: ModelEvaluator, found: Any, cov_type: str, lags: int) -> Estimate:
+    estimate, solution, kind = model.estimate, model.solution, SANDWICHES[cov_type]
+    meat = found and kind.meat(model, found, cov_type, lags)
     if not (meat and meat.fingerprint.matches(solution)):
         raise DataError(
             f'cov_type="{cov_type}" reads the data twice, and the second read gave other rows '
@@ -190,11 +251,21 @@ def with_sandwich(
             f"{estimate.totals.moments.count:,}). Pass data that stays the same."
         )
     scale = 0 if solution.exact else meat.scale
-    packed = _core.rows.sandwich(solution, meat.products, scale, model.threads())
+    packed = _core.rows.sandwich(solution, meat.products, scale, model.threads(), meat.repair)
     made = partial(kind, solution, cov_type, packed, meat.size)
-    with limited_threads(options.threads):
+    with limited_threads(model.options.threads):
         remarks = [] if solution.exact else _why_undefined(estimate, made(()))
     return estimate._replace(covariance=made((*meat.remarks, *remarks)))
+
+
+def _repair(model: ModelEvaluator, products: Vector) -> list[float]:
+    """What raises the whitened meat's negative eigenvalues to 0; nothing if it has none."""
+    whitened = _core.rows.whitened(model.solution, products, model.threads())
+    values, vectors = np.linalg.eigh(np.nan_to_num(whitened, posinf=0, neginf=0))
+    if not (is_negative := values < -1e-12 * np.abs(values).max()).any():
+        return []
+    roots = vectors[:, is_negative] * np.sqrt(-values[is_negative])
+    return list((roots @ roots.T).ravel().tolist())
 
 
 def _why_undefined(estimate: Estimate, sandwich: Sandwich) -> list[str]:

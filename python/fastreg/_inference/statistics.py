@@ -9,10 +9,14 @@ import numpy as np
 
 from fastreg._arrays import Vector, frozen
 from fastreg._cached import cached_property
+from fastreg._errors import DataError
 from fastreg._format.table import Table
 from fastreg._inference import distributions
 from fastreg._inference.distributions import f_columns
 from fastreg._inference.estimate import Estimate
+
+if TYPE_CHECKING:
+    from fastreg._inference.instrumented import InstrumentTest
 
 
 class Statistics:
@@ -47,11 +51,12 @@ class Statistics:
     @property
     def formula(self) -> str:
         """The model, with every term written out."""
-        return self._estimate.totals.design.text
+        instrumented = self._estimate.instrumented
+        return instrumented.formula if instrumented else self._estimate.totals.design.text
 
     @property
     def intercept(self) -> bool:
-        """Whether there is one. Without it, R² and F are uncentred."""
+        """Whether there is one. Without it or fixed effects, R² and F are uncentred."""
         return self._estimate.layout.intercept
 
     @property
@@ -133,13 +138,25 @@ class Statistics:
         return self._estimate.totals.moments.dropped
 
     @property
+    def nobs_singletons(self) -> int:
+        """The number left out for being alone in a level of a fixed effect."""
+        absorbed = self._estimate.totals.absorbed
+        return absorbed.singletons if absorbed else 0
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """The number of levels of each fixed effect."""
+        absorbed, bars = self._estimate.totals.absorbed, self._estimate.totals.design.bars
+        return dict(zip(bars.effect_names, absorbed.counts if absorbed else (), strict=True))
+
+    @property
     def df_model(self) -> int:
-        """The number of coefficients estimated, without the intercept."""
+        """The number of coefficients estimated, without the intercept or fixed effects."""
         return self._estimate.solution.rank - self.intercept
 
     @property
     def df_resid(self) -> int:
-        """Observations less coefficients estimated."""
+        """Observations less coefficients and fixed effects estimated."""
         return self._estimate.solution.df_residual
 
     @property
@@ -150,7 +167,7 @@ class Statistics:
     @property
     def ss_regression(self) -> float:
         """The sum of squares that the model explains."""
-        return self._estimate.solution.goodness.ss_regression
+        return self._estimate.solution.overall.ss_regression
 
     @property
     def ss_residual(self) -> float:
@@ -160,7 +177,7 @@ class Statistics:
     @property
     def ss_total(self) -> float:
         """The response's sum of squares about its mean or, without an intercept, about 0."""
-        return self._estimate.solution.goodness.ss_total
+        return self._estimate.solution.overall.ss_total
 
     @property
     def resid_sd(self) -> float:
@@ -170,12 +187,31 @@ class Statistics:
     @property
     def rsquared(self) -> float:
         """The share of `ss_total` that the model explains."""
-        return self._estimate.solution.goodness.rsquared
+        return self._estimate.solution.overall.rsquared
 
     @property
     def rsquared_adj(self) -> float:
         """R² adjusted for the number of coefficients."""
-        return self._estimate.solution.goodness.rsquared_adj
+        return self._estimate.solution.overall.rsquared_adj
+
+    @property
+    def rsquared_within(self) -> float:
+        """The share that the slopes explain of what the fixed effects leave. NaN without any."""
+        estimate = self._estimate
+        if not estimate.totals.absorbed:
+            return math.nan
+        instrumented = estimate.instrumented
+        return instrumented.rsquared_within if instrumented else estimate.solution.goodness.rsquared
+
+    @property
+    def wu_hausman(self) -> InstrumentTest | None:
+        """The test that the endogenous predictors are exogenous. None without instruments."""
+        return own.wu_hausman if (own := self._estimate.instrumented) else None
+
+    @property
+    def sargan(self) -> InstrumentTest | None:
+        """The test that the instruments agree with each other. None without instruments."""
+        return own.sargan if (own := self._estimate.instrumented) else None
 
     @cached_property
     def fvalue(self) -> float:
@@ -195,17 +231,17 @@ class Statistics:
     @property
     def llf(self) -> float:
         """The Gaussian log-likelihood. It has no maximum, so is NaN, after a perfect fit."""
-        return self._estimate.solution.goodness.llf
+        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.llf
 
     @property
     def aic(self) -> float:
         """Akaike's criterion, counting the coefficients only."""
-        return self._estimate.solution.goodness.aic
+        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.aic
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, counting the coefficients only."""
-        return self._estimate.solution.goodness.bic
+        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.bic
 
     def t_critical(self, alpha: float = 0.05) -> float:
         """The value that |t| must pass in a two-sided test.
@@ -230,7 +266,7 @@ class Statistics:
         notes = estimate.cautions()
         if self.df_model == 0:
             notes.append("The model has no slope to test, so F is undefined.")
-        if not self.intercept:
+        if not (self.intercept or estimate.totals.absorbed):
             notes.append(
                 "Without an intercept, R-squared and F are uncentred: they compare the model with "
                 "a response of 0, not with its mean."
@@ -245,6 +281,8 @@ class Statistics:
                 f"{', '.join(estimate.layout.dates)}: dates and times enter as days since "
                 "1970-01-01, and durations as days."
             )
+        if estimate.instrumented:
+            notes += estimate.instrumented.notes()
         return [*notes, *estimate.covariance.notes, *estimate.remarks]
 
     def coef_table(self, alpha: float = 0.05) -> Table:
@@ -273,16 +311,29 @@ class Statistics:
         >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).anova()["ss"].round(6)
         array([3.6, 2.4, 6. ])
         """
-        df = np.array([self.df_model, self.df_resid, self.df_model + self.df_resid])
-        ss = np.array([self.ss_regression, self.ss_residual, self.ss_total])
-        fvalues = [self._estimate.solution.goodness.fvalue, math.nan, math.nan]
+        solution = self._estimate.solution
+        if self._estimate.instrumented:
+            raise DataError(
+                "Two-stage least squares has no analysis of variance, as its sums of squares do "
+                "not add up. Use fvalue, or f_test."
+            )
+        slopes, whole = solution.goodness, solution.overall
+        rows = [
+            ("Regression", self.df_model, slopes.ss_regression, slopes.fvalue),
+            ("Residual", self.df_resid, self.ss_residual, math.nan),
+        ]
+        if spent := self._estimate.totals.moments.spent_df:
+            between = max(whole.ss_total - slopes.ss_total, 0)
+            rows.insert(0, ("Fixed effects", spent - 1, between, math.nan))
+        rows.append(("Total", sum(row[1] for row in rows), self.ss_total, math.nan))
+        sources, df, ss, fvalues = map(np.array, zip(*rows, strict=True))
         return Table(
             {
-                "source": ["Regression", "Residual", "Total"],
+                "source": sources,
                 "df": df,
                 "ss": ss,
-                "ms": ss / np.where(df > 0, df, np.nan) * [1, 1, np.nan],
-                **f_columns(fvalues, df, [self.df_resid] * 3),
+                "ms": ss / np.where((df > 0) & (sources != "Total"), df, np.nan),
+                **f_columns(fvalues.tolist(), df, [self.df_resid] * len(rows)),
             }
         )
 

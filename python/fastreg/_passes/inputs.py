@@ -39,6 +39,7 @@ def model_rows(
     second: Any,
     roles: Roles = NO_ROLES,
     intercept: bool = True,
+    takes_bars: bool = False,
 ) -> Rows:
     """The rows of a new model, from (formula, data) or (X, y)."""
     if first is None or second is None:
@@ -50,6 +51,11 @@ def model_rows(
     if not intercept:
         raise DataError('intercept=False is for arrays; end the formula with "- 1" instead.')
     formula, source = _parsed(first), opened(second, roles)
+    if (formula.effects or formula.stages) and not takes_bars:
+        raise DataError(
+            "Fixed effects and instruments, after a bar, are for ols and accumulators. Here, write "
+            "an effect as a factor: C(g)."
+        )
     design = Design.from_formula(formula, source, roles.columns())
     return TableRows(design, source, roles)
 

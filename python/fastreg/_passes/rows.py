@@ -11,7 +11,7 @@ from typing import Any
 
 from fastreg._design.design import Design
 from fastreg._design.expansion import bytes_per_row, matrix_of
-from fastreg._design.matrix import Matrix, inputs_of, with_inputs
+from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, WEIGHTS, Roles
 from fastreg._errors import DataError
 from fastreg._sources.batch import Batch, Column, Level, Numbers, Request, Result, Source
@@ -133,10 +133,8 @@ class TableRows(Rows):
         )
         matrix = matrix._replace(start=start)
         if self._complete_in:
-            first, *rest = inputs_of(response := matrix.responses[0])
-            others = (batch.columns[name] for name in self._complete_in)
-            first = first._replace(missing=reduce(or_, map(missing_rows, (first, *others))))
-            matrix = matrix._replace(responses=[with_inputs(response, [first, *rest])])
+            gaps = (missing_rows(batch.columns[name]) for name in self._complete_in)
+            matrix = matrix.without(reduce(or_, gaps))
         return matrix.with_roles(self.roles, found) if found else matrix
 
     def on_partitions(self, work: _Work[Result], merge: _Merge[Result]) -> Result:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -69,6 +69,22 @@ class Reducer(ABC, Generic[State]):
         if first is None or later is None:
             return later if first is None else first
         return worded(self.merge, first, later)
+
+
+@dataclass
+class Together(Reducer[list[State | None]]):
+    """Several reducers of one kind, in one reading of the rows."""
+
+    parts: Sequence[Reducer[State]]
+
+    most_rows = 1 << 25  # NumPy's steps do not answer Ctrl-C
+
+    def add(self, state: list[State | None] | None, matrix: Matrix) -> list[State | None]:
+        states = state or [None] * len(self.parts)
+        return [part.add(own, matrix) for part, own in zip(self.parts, states, strict=True)]
+
+    def merge(self, first: list[State | None], later: list[State | None]) -> list[State | None]:
+        return [part.merged(*both) for part, *both in zip(self.parts, first, later, strict=True)]
 
 
 def run(rows: Rows, reducer: Reducer[State]) -> State | None:

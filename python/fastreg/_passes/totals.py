@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastreg import _core
 from fastreg._design.design import Design
@@ -16,6 +16,10 @@ from fastreg._errors import DataError, some_of
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
 from fastreg._sources.batch import Level
+
+if TYPE_CHECKING:
+    from fastreg._passes.absorbed import Absorbed
+    from fastreg._passes.by_level import ByLevel
 
 
 class Weighting(NamedTuple):
@@ -60,6 +64,10 @@ class Totals(NamedTuple):
     """What each column of `moments` is. Only cells that a counted row fell in have one."""
     moments: _core.Moments
     weighting: Weighting = UNWEIGHTED
+    by_level: ByLevel | None = None
+    """For a design with effects, until they are absorbed."""
+    absorbed: Absorbed | None = None
+    """The effects, once `moments` are what they leave."""
 
     def merged(self, other: Totals, in_place: bool = False) -> Totals:
         """`in_place` uses up these sums, at a cost that goes with the width of `other` alone."""
@@ -75,8 +83,11 @@ class Totals(NamedTuple):
         moments, added = self.moments, len(keys) - len(self.keys)
         if added or not in_place:
             moments = moments.select([*range(len(self.keys)), *[-1] * added])
-        _core.absorb(moments, other.moments, places)
-        return Totals(design, keys, moments, weighting)
+        _core.merge_into(moments, other.moments, places)
+        by_level = self.by_level
+        if by_level and other.by_level:
+            by_level = by_level.merged(other.by_level, design.bars, keys, moments)
+        return Totals(design, keys, moments, weighting, by_level)
 
     def _within(self, design: Design) -> Totals:
         """Without the columns that `design` lacks, as numbers lack a boolean's one for False."""
@@ -86,13 +97,14 @@ class Totals(NamedTuple):
         if len(columns) == len(self.keys):
             return self._replace(design=design)
         keys = tuple(self.keys[j] for j in columns)
-        return Totals(design, keys, self.moments.select(columns), self.weighting)
+        return self._replace(design=design, keys=keys, moments=self.moments.select(columns))
 
     def levels(self) -> dict[str, frozenset[Level]]:
-        """Of each column that is a factor."""
+        """Of each column that is a factor, or an effect with text."""
         blocks = self.design.blocks
         found = blocks.levels_in(self.keys) if blocks.factors else {}
-        return {part.column: frozenset(found[part.key]) for part in blocks.factors}
+        levels = {part.column: frozenset(found[part.key]) for part in blocks.factors}
+        return self.absorbed.texts | levels if self.absorbed else levels
 
     def extended(self, combinations: Mapping[Key, tuple[Key, Key]], sign: int) -> Totals:
         """With further columns, each the sum or the difference of two before it."""
@@ -103,11 +115,15 @@ class Totals(NamedTuple):
         pairs = [(index[first], index[second], sign) for first, second in combinations.values()]
         return self._replace(keys=tuple(index), moments=self.moments.extended(pairs))
 
-    def narrowed(self, design: Design) -> Totals:
-        """The totals of a sub-model, on the same rows."""
-        from fastreg._design.submodel import complements  # which loads the parser
+    def narrowed(self, design: Design, derive: bool = True) -> Totals:
+        """The totals of a sub-model, on the same rows. `derive` finds a boolean's False."""
+        from fastreg._design.submodel import complements, not_summed  # which loads the parser
 
-        return self.extended(complements(self.design, self.keys, design), -1)._within(design)
+        falses = complements(self.design, self.keys, design)
+        if falses and (design.bars.effects or not derive):  # only the moments would have them
+            raise not_summed(":".join(next(iter(falses)).variables), self.design)
+        totals = self.extended(falses, -1)._within(design)
+        return totals if design.bars.effects else totals._replace(by_level=None)
 
     def selected(self, columns: list[int]) -> _core.Moments:
         """Some of the sums, for a solver. -1 stands for a column of zeros."""
@@ -141,13 +157,19 @@ class Summing(Reducer[Totals]):
     def add(self, state: Totals | None, matrix: Matrix) -> Totals:
         keys, options = matrix.keys, self.options
         threads = options.threads_for(matrix.rows, len(keys))
-        moments = _core.accumulate(matrix, options.refuse_missing, threads)
+        if has_effects := bool(matrix.design.bars.effects):
+            from fastreg._passes.by_level import BatchLevels, ByLevel
+
+            levels = BatchLevels.of(matrix)
+            matrix = levels.complete_rows(matrix, options.refuse_missing)
+        moments = _core.accumulate(matrix, options.refuse_missing, threads, any(matrix.design.bars))
         if matrix.cells:
             dense = matrix.dense_width
             columns = [j for j, seen in enumerate(moments.seen()) if seen or j < dense]
             if len(columns) < len(keys):
                 keys, moments = tuple(keys[j] for j in columns), moments.select(columns)
-        totals = Totals(matrix.design, keys, moments, Weighting.of(matrix.roles))
+        by_level = ByLevel.of(matrix, levels, keys, moments, threads) if has_effects else None
+        totals = Totals(matrix.design, keys, moments, Weighting.of(matrix.roles), by_level)
         return state.merged(totals, in_place=True) if state else totals
 
     def merge(self, first: Totals, later: Totals) -> Totals:
@@ -164,7 +186,8 @@ def require_rows(totals: Totals | None) -> Totals:
         return totals
     if totals is not None and totals.moments.dropped:
         design = totals.design
-        empty = [repr(name) for name in design.required_columns() if name not in design.kinds]
+        known = {*design.kinds, *design.bars.effect_columns}
+        empty = [repr(name) for name in design.required_columns() if name not in known]
         remedy = f"Leave out what is empty throughout: {some_of(empty)}." if empty else ""
         raise DataError(
             f"There are no rows to use: {totals.moments.dropped:,} have a missing value, and none "

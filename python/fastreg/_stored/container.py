@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fastreg._errors import DataError
 
 SIGNATURE = b"\x89FASTREG"
-VERSION = 2
+VERSION = 3
 
 _HEAD = struct.Struct("<8s4Q")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

@@ -12,7 +12,7 @@ from fastreg._design.kinds import Kind
 from fastreg._design.levels import Order
 from fastreg._errors import DataError
 from fastreg._formula.parser import parse_variable
-from fastreg._formula.terms import MAX_INTERACTION, columns_of
+from fastreg._formula.terms import MAX_EFFECTS, MAX_INTERACTION, Bars, Term, columns_of
 from fastreg._sources.batch import Level
 
 _T = TypeVar("_T")
@@ -28,11 +28,14 @@ def encode_design(design: Design) -> dict[str, Any]:
         "orders": {name: sorted(map(list, orders[name]), key=repr) for name in sorted(orders)},
         "numeric_only": design.numeric_only,
         "parent_columns": list(design.parent_columns),
+        "effects": list(map(list, design.bars.effects)),
+        "endogenous": list(map(design.terms.index, design.bars.endogenous)),
+        "instruments": list(map(design.terms.index, design.bars.instruments)),
     }
 
 
 def decode_design(plain: object) -> Design:
-    outcome, texts, intercept, kinds, orders, numeric_only, parent = fields(
+    outcome, texts, intercept, kinds, orders, numeric_only, parent, *bars = fields(
         plain,
         response=str,
         terms=list,
@@ -41,6 +44,7 @@ def decode_design(plain: object) -> Design:
         orders=dict,
         numeric_only=bool,
         parent_columns=list,
+        **dict.fromkeys(Bars._fields, list),
     )
     response = parse_variable(outcome)
     require(not (response.degree or response.categorical), "the response")
@@ -63,7 +67,18 @@ def decode_design(plain: object) -> Design:
         {name: _order(runs) for name, runs in orders.items()},
         numeric_only,
         tuple(listed(parent, str)),
+        bars=_bars(terms, intercept, *bars),
     ).checked()
+
+
+def _bars(terms: tuple[Term, ...], intercept: bool, names: object, *places: object) -> Bars:
+    effects = tuple(tuple(listed(each, str)) for each in listed(names, list))
+    require(len(effects) <= MAX_EFFECTS * intercept and all(effects), "the effects")
+    endogenous, instruments = (listed(each, int) for each in places)
+    both = {*endogenous, *instruments}.intersection(range(len(terms)))
+    is_whole = len(both) == len(endogenous + instruments) and bool(endogenous) == bool(instruments)
+    require(is_whole, "the instruments")
+    return Bars(effects, *(tuple(terms[j] for j in each) for each in (endogenous, instruments)))
 
 
 def encode_coding(design: Design) -> dict[str, Any]:
@@ -82,11 +97,15 @@ def with_coding(design: Design, plain: object) -> Design:
     return replace(design, contrasts=contrasts, rounds=rounds)
 
 
-def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:
-    """Each key must be a column that `design` sums. With any rows, every block must have one."""
+def plain_keys(plain: object) -> tuple[Key, ...]:
     pairs = listed(plain, list)
     require(all(len(pair) == 2 for pair in pairs), "the summed columns")
-    keys = tuple(Key(tuple(listed(names, str)), _levels(levels)) for names, levels in pairs)
+    return tuple(Key(tuple(listed(names, str)), decode_levels(levels)) for names, levels in pairs)
+
+
+def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...]:
+    """Each key must be a column that `design` sums. With any rows, every block must have one."""
+    keys = plain_keys(plain)
     shapes = {((), 0), *((block.variables, len(block.factors)) for block in design.blocks)}
     found = {(key.variables, len(key.levels)) for key in keys}
     require(
@@ -120,12 +139,12 @@ def require(condition: bool, what: str) -> None:
 
 
 def _order(plain: object) -> Order:
-    runs = [_levels(run) for run in listed(plain, list)]
+    runs = [decode_levels(run) for run in listed(plain, list)]
     require(all(len(set(run)) == len(run) for run in runs), "the order of levels")
     return frozenset(runs)
 
 
-def _levels(plain: object) -> tuple[Level, ...]:
+def decode_levels(plain: object) -> tuple[Level, ...]:
     levels: list[Any] = listed(plain, object)
     require(all(isinstance(each, Level) and each == each for each in levels), "the levels")
     return tuple(levels)

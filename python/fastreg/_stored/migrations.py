@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +20,28 @@ from fastreg._design.levels import DURATION, aliases_of
 from fastreg._passes.totals import Totals
 from fastreg._sources.batch import Level
 from fastreg._sources.labels import as_level
+from fastreg._stored.container import Sections
 
 _NANOSECONDS_PER_DAY = 86_400 * 10**9
 _DAYS = re.compile(r"-?\d+\.\d+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+)?")
+
+
+def description_of(sections: Sections) -> Any:
+    """With the fields that later formats added. What is damaged stays so."""
+    description = json.loads(sections.description.decode("ascii"))
+    if sections.version >= 3 or not isinstance(description, dict):
+        return description
+    details, totals = description.get("details"), description.get("totals")
+    if isinstance(details, dict) and description.get("type") == "fit":
+        details["instrumented"] = None
+        details |= {"coding": None, "order": []} if sections.version == 1 else {}
+    elif isinstance(details, dict):
+        details["singletons"] = "drop"
+    if isinstance(totals, dict) and isinstance(totals.get("design"), dict):
+        totals |= {"sums": [0, len(sections.sums)], "effects": None}
+        totals["design"] |= {"effects": [], "endogenous": [], "instruments": []}
+    return description
 
 
 def design_from_1(design: Design, is_fit: bool) -> Design:

@@ -24,7 +24,9 @@ from fastreg._stored.designs import (
     require,
     with_coding,
 )
-from fastreg._stored.migrations import design_from_1, sums_from_1
+from fastreg._stored.effects import decode_instrumented, encode_effects, with_effects
+from fastreg._stored.migrations import description_of, design_from_1, sums_from_1
+from fastreg._stored.spans import Spans
 
 _FLOAT = np.dtype("<f8")
 _NAME = str | None
@@ -45,48 +47,69 @@ Storable = Estimate | StoredSums
 def encode(state: Storable) -> bytes:
     if isinstance(state, StoredSums):
         kind, details, estimates = "accumulator", state.options, np.empty(0)
-    elif state.spent_df or state.method != method_of(state.totals.weighting):
-        raise NotImplementedError(f"The stored format has no place for {state.method}.")
     else:
         robust, values = state.covariance.stored()
         coding = {"coding": encode_coding(state.totals.design), "order": state.layout.order}
-        kind, details = "fit", {"remarks": state.remarks, "robust": robust, **coding}
+        instrumented = state.instrumented and state.instrumented._asdict()
+        details = {"remarks": state.remarks, "robust": robust, "instrumented": instrumented}
+        kind, details = "fit", details | coding
         estimates = np.concatenate([_core.storage.estimates(state.solution), values])
-    totals = state.totals
-    description = {"type": kind, "details": details, "totals": totals and _encode_totals(totals)}
+    totals, spans = state.totals, Spans()
+    summed = totals and _encode_totals(totals, spans)
+    description = {"type": kind, "details": details, "totals": summed}
     text = json.dumps(description, separators=(",", ":"))
-    sums = bytes(totals.moments) if totals else b""
-    return pack(Sections(text.encode("ascii"), sums, estimates.astype(_FLOAT).tobytes()))
+    return pack(Sections(text.encode("ascii"), bytes(spans), estimates.astype(_FLOAT).tobytes()))
 
 
 def decode(sections: Sections) -> Storable:
     """Anything wrong is a ValueError."""
-    description = json.loads(sections.description.decode("ascii"))
+    description = description_of(sections)
     kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
     fit = details if kind == "fit" else None
     totals = None if summed is None else _decode_totals(summed, sections, fit)
     if fit is not None:
-        details = {"coding": None, "order": []} | fit if sections.version == 1 else fit
         numbers = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
         return _decode_estimate(details, require_rows(totals), numbers)
     require(kind == "accumulator" and not sections.estimates, "the type")
     require(bool(totals) or not sections.sums, "the sums")
     names = dict.fromkeys(("weights", "freq_weights"), _NAME)
-    fields(details, formula=_NAME, intercept=bool, **names, missing=str, progress=bool | None)
+    fields(
+        details,
+        formula=_NAME,
+        intercept=bool,
+        **names,
+        missing=str,
+        singletons=str,
+        progress=bool | None,
+    )
     return StoredSums(details, totals, sections.version == 1)
 
 
-def _encode_totals(totals: Totals) -> dict[str, Any]:
-    design = encode_design(totals.design)
-    return {"design": design, "keys": totals.keys, **totals.weighting._asdict()}
+def _encode_totals(totals: Totals, spans: Spans) -> dict[str, Any]:
+    design, sums = encode_design(totals.design), spans.add(bytes(totals.moments))
+    effects = encode_effects(totals, spans)
+    return {
+        "design": design,
+        "keys": totals.keys,
+        "sums": sums,
+        "effects": effects,
+        **totals.weighting._asdict(),
+    }
 
 
 def _decode_totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
     """`fit` is the details of a fit, or None for an accumulator."""
-    model, columns, *weighting = fields(
-        plain, design=dict, keys=list, weights=_NAME, freq_weights=_NAME
+    model, columns, sums, effects, *weighting = fields(
+        plain,
+        design=dict,
+        keys=list,
+        sums=list,
+        effects=dict | None,
+        weights=_NAME,
+        freq_weights=_NAME,
     )
-    design, moments = decode_design(model), _core.Moments(sections.sums)
+    spans = Spans(sections.sums)
+    design, moments = decode_design(model), _core.Moments(spans.get(sums))
     if sections.version == 1:
         design = design_from_1(design, fit is not None)
     elif fit is not None:
@@ -96,23 +119,27 @@ def _decode_totals(plain: object, sections: Sections, fit: dict[str, Any] | None
     indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)
     require(not any(_core.storage.is_shifted(moments, j) for j in indicators), "the shifts")
     totals = Totals(design, keys, moments, Weighting(*weighting))
+    totals = with_effects(totals, effects, spans, fit is not None)
     return sums_from_1(totals) if sections.version == 1 and fit is None else totals
 
 
 def _decode_estimate(details: object, totals: Totals, numbers: Vector) -> Estimate:
-    remarks, robust, _, order = fields(
-        details, remarks=list, robust=dict | None, coding=object, order=list
+    remarks, robust, _, order, stages = fields(
+        details, remarks=list, robust=dict | None, coding=object, order=list, instrumented=object
     )
+    instrumented = None if stages is None else decode_instrumented(stages)
+    require(not totals.design.bars.endogenous, "the instruments")
     layout = totals.design.layout(totals.keys)._replace(order=tuple(listed(order, int)))
     width = len(layout.names)
     is_order = sorted(order) == list(range(width)) and not (layout.intercept and order[0])
     require(is_order or not order, "the order of solving")
     classical, values = np.split(numbers, [2 + 2 * width])
     require(robust is not None or not len(values), "the estimates")
-    estimate = Estimate.restored(method_of(totals.weighting), totals, layout, classical)
+    method = method_of(totals.weighting, instrumented is not None)
+    estimate = Estimate.restored(method, totals, layout, classical)
     if robust is not None:
         estimate = estimate._replace(covariance=_decode_sandwich(estimate.solution, robust, values))
-    return estimate._replace(remarks=tuple(listed(remarks, str)))
+    return estimate._replace(remarks=tuple(listed(remarks, str)), instrumented=instrumented)
 
 
 def _decode_sandwich(solution: _core.Solution, plain: object, values: Vector) -> Covariance:

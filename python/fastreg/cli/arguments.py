@@ -46,7 +46,7 @@ def _fit(add: Any) -> None:
     _model(add)
     add("--report", metavar="OUT", help="write the whole analysis to an .html or .xlsx file")
     add("--cov-type", metavar="T", help="robust standard errors: HC0 to HC3, cluster or HAC")
-    add("--cluster", metavar="COL", help="the column of groups, for clustered errors")
+    add("--cluster", metavar="COL", action="append", help="for clustered errors; up to three times")
     add("--maxlags", metavar="N", type=int, help="the number of lags, for HAC errors")
 
 
@@ -73,9 +73,10 @@ def _predict(add: Any) -> None:
 
 
 def _model(add: Any) -> None:
-    add("formula", metavar="FORMULA", help='as in R, such as "y ~ a + log(b) + g" or "y ~ ."')
+    add("formula", metavar="FORMULA", help='as in R, such as "y ~ a + log(b) | firm" or "y ~ ."')
     _pass(add)
     _alpha(add)
+    add("--singletons", choices=["drop", "keep"], default="drop", help="of fixed effects (drop)")
     add("--save", metavar="MODEL", help="store the fit, for predict or fastreg.load")
 
 

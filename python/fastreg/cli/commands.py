@@ -63,9 +63,10 @@ def _fit(arguments: argparse.Namespace) -> None:
     fit = fr.ols(
         arguments.formula,
         data,
-        cov_type=arguments.cov_type or ("cluster" if arguments.cluster else "nonrobust"),
+        cov_type=arguments.cov_type,
         cluster=arguments.cluster,
         maxlags=arguments.maxlags,
+        singletons=arguments.singletons,
         **_pass_options(arguments),
     )
     if arguments.save:
@@ -76,7 +77,7 @@ def _fit(arguments: argparse.Namespace) -> None:
 
 
 def _stepwise(arguments: argparse.Namespace) -> None:
-    names = ("direction", "criterion", "p_enter", "p_remove", "keep")
+    names = ("direction", "criterion", "p_enter", "p_remove", "keep", "singletons")
     rule = {name: getattr(arguments, name) for name in names}
     data = _data(arguments, outputs=[arguments.save])
     result = fr.stepwise(arguments.formula, data, **rule, **_pass_options(arguments))
@@ -91,14 +92,17 @@ def _corr(arguments: argparse.Namespace) -> None:
 
 
 def _predict(arguments: argparse.Namespace) -> None:
-    from fastreg._inference.prediction import interval_tables
+    from fastreg._inference.prediction import interval_tables, mean_tables
     from fastreg.cli.export import write_tables
 
     data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
     options = PassOptions.checked("drop", arguments.threads, None)
-    tables = interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, options)
+    if fit.absorbed:  # whose errors are not known
+        tables = mean_tables(fit._estimate, data, options)
+    else:
+        tables = interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, options)
     first = next(tables)
     write_tables(chain([first], tables), arguments.output)
     if first.title:

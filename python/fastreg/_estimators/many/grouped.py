@@ -16,7 +16,7 @@ from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import Coefficients, ManyFits
 from fastreg._estimators.many.keys import KeyColumn, group_codes, group_labels
-from fastreg._estimators.many.memory import require_memory, state_bytes
+from fastreg._memory import require_memory, state_bytes
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
 from fastreg._passes.totals import Totals, Weighting, merged_keys, require_rows

@@ -17,8 +17,8 @@ from fastreg._design.matrix import Matrix
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
-from fastreg._estimators.many.memory import require_memory, state_bytes
 from fastreg._formula.terms import Variable
+from fastreg._memory import require_memory, state_bytes
 from fastreg._passes.inputs import array_rows, is_table, name_of
 from fastreg._passes.rows import MatrixRows, Rows
 from fastreg._passes.runner import PassOptions, each
@@ -128,7 +128,7 @@ class ResponseSums:
 
 def one_response(totals: Totals, predictors: int, column: int, time: Time | None = None) -> Totals:
     """The first so many columns of sums that have several responses, and the one in `column`."""
-    design, keys, moments, weighting = totals
+    design, keys, moments, weighting, *_ = totals
     [name], kind = keys[column].variables, Kind.of_time(time)
     if name != design.response or design.kinds.get(name) is not kind:
         kinds = {each: kind for each, kind in design.kinds.items() if each != design.response}

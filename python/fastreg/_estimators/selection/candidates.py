@@ -27,7 +27,7 @@ class Candidates:
         if design.blocks.has_products:
             solve(totals, options)  # refuses too high a power, which would pass for redundant
         booleans = {frozenset([part.expression.text]): part for part in design.blocks.booleans}
-        if not layout.intercept:  # a boolean may need a column for False: the constant less True
+        if not design.intercept:  # a boolean may need a column for False: the constant less True
             falses = {Key((part.complement().key,)): Key((part.key,)) for part in booleans.values()}
             lacking = {
                 false: (CONSTANT, true)
@@ -38,6 +38,8 @@ class Candidates:
         self._keys = totals.keys
         self.names = [term.name for term in layout.terms]
         self.nobs, self.intercept = totals.moments.count, layout.intercept
+        self.df = self.nobs - totals.moments.spent_df
+        """The observations less the rank of any fixed effects."""
         moments = totals.selected([*range(len(totals.keys)), layout.response_column])
         self.empty = _core.selection.Sweep(moments, layout.intercept)
 
@@ -55,7 +57,9 @@ class Candidates:
         ]
         crossed = [variables[t] for t in factors if len(variables[t]) > 1]
         has_margins = all(own - {each} in variables for own in crossed for each in own)
-        if not self.intercept and not crossed:  # any factor may have to stand in for the intercept
+        if (
+            not design.intercept and not crossed
+        ):  # any factor may have to stand in for the intercept
             for t in factors:
                 blocks = {totals.keys[self.columns[t][-1]].variables}
                 if variables[t] in booleans:
@@ -63,7 +67,7 @@ class Candidates:
                 self.columns[t] = [j for j, key in enumerate(self._keys) if key.variables in blocks]
         every = [j for own in self.columns for j in own]
         overlap = len(set(every)) < len(every)  # as in x + poly(x, 2)
-        self.coding_varies = overlap or (bool(crossed) and not (has_margins and self.intercept))
+        self.coding_varies = overlap or (bool(crossed) and not (has_margins and design.intercept))
         """Whether the columns that a term adds can depend on which other terms are in."""
         self._coded = {*factors, *(t for t, own in enumerate(variables) if len(own) > 1)}
         self._codings: dict[frozenset[int], tuple[int, ...]] = {frozenset(): ()}

@@ -40,12 +40,12 @@ def checked_size(count: int, max_size: int | None) -> int:
 def _search(candidates: Candidates, size: int) -> list[Subset]:
     count = len(candidates.names)
     # While a model has as many columns as there are rows it fits exactly, and bounds nothing.
-    excess = sum(map(len, candidates.columns)) + candidates.intercept + 1 - candidates.nobs
+    excess = sum(map(len, candidates.columns)) + candidates.intercept + 1 - candidates.df
     if candidates.coding_varies:
         cause = "terms that share a column, or a factor's interaction without its margins"
         _check_work(count, size, _MOST_SLOW_SUBSETS, cause)
     elif math.comb(count, min(max(excess, 0), count // 2)) > _MOST_SLOW_SUBSETS:
-        size = min(size, max(candidates.nobs - candidates.intercept, 1))
+        size = min(size, max(candidates.df - candidates.intercept, 1))
         _check_work(count, size, _MOST_SUBSETS, "fewer rows than columns")
     elif count <= _MOST_TERMS:
         needs = [sum(1 << t for t in terms) for terms in candidates.needs]
@@ -112,7 +112,9 @@ def subsets_table(candidates: Candidates, size: int) -> Table:
             "terms": terms,
             "ss_residual": measures["ss_residual"],
             "rsquared_adj": measures["rsquared_adj"],
-            "cp": share * full.solution.df_residual - float(candidates.nobs) + 2 * trials.rank,
+            "cp": share * full.solution.df_residual
+            - float(2 * candidates.df - candidates.nobs)
+            + 2 * trials.rank,
             "bic": measures["bic"],
         }
     )

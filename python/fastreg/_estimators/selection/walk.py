@@ -63,7 +63,7 @@ class Walk:
         self.steps: list[Step] = []
         self._sweep = candidates.empty.changed(candidates.columns_of(self.inside), ())
         self._visited = [set(self.inside)]
-        if rule.direction == "backward" and self._sweep.rank == candidates.nobs:
+        if rule.direction == "backward" and self._sweep.rank == candidates.df:
             raise DataError(
                 f"Backward selection starts from all the terms, which leave {candidates.nobs:,} "
                 'rows no residual degrees of freedom. Use direction="both" or "forward".'
@@ -80,7 +80,7 @@ class Walk:
         return [t for t in self.outside() if inside >= needs[t]]
 
     def moves(self, terms: Sequence[int], entering: bool) -> Moves:
-        sweep, n = self._sweep, float(self.candidates.nobs)
+        sweep, n = self._sweep, float(self.candidates.df)
         trials = Trials.of(sweep, self.candidates.toggles(terms, self.inside))
         if entering:
             ratio = quotient(np.maximum(trials.gain, 0), trials.left)

@@ -1,4 +1,4 @@
-"""The memory that many fits need, so that too many are refused before it is allocated."""
+"""The memory that sums need, so that too many are refused before it is allocated."""
 
 import os
 

@@ -1,0 +1,151 @@
+#include "effects/laplacian.hpp"
+
+#include <queue>
+#include <random>
+
+namespace fastreg {
+namespace {
+
+using Edge = LaplacianFactor::Edge;
+
+// Edges drawn for each neighbour while the graph has room for them. More make for fewer steps.
+constexpr int kRichSamples = 8;
+
+class Graph {
+ public:
+  explicit Graph(std::int32_t size) : edges_(size), tidy_sizes_(size), places_(size, -1) {}
+
+  std::int64_t entries() const { return entries_; }
+  std::size_t degree(std::int32_t vertex) const { return edges_[vertex].size(); }
+
+  // Adds up repeated edges, and drops those to eliminated vertices.
+  void tidy(std::vector<Edge>& edges) {
+    std::size_t count = 0;
+    for (const Edge edge : edges) {
+      std::int32_t& place = places_[edge.to];
+      if (place == -1)
+        edges[place = static_cast<std::int32_t>(count++)] = edge;
+      else if (place >= 0)
+        edges[place].weight += edge.weight;
+    }
+    edges.resize(count);
+    for (const Edge edge : edges) places_[edge.to] = -1;
+  }
+
+  void tidy(std::int32_t vertex) {
+    entries_ -= degree(vertex);
+    tidy(edges_[vertex]);
+    entries_ += tidy_sizes_[vertex] = degree(vertex);
+  }
+
+  std::vector<Edge> remove(std::int32_t vertex) {
+    entries_ -= degree(vertex), places_[vertex] = kEliminated;
+    return std::move(edges_[vertex]);
+  }
+
+  // Joins the neighbours of a vertex that has gone, and returns their total weight.
+  double join(std::vector<Edge>& around, int samples) {
+    // Ties go by vertex, so that every library sorts alike.
+    std::ranges::sort(around, {}, [](Edge edge) { return std::pair(edge.weight, edge.to); });
+    const std::size_t size = around.size();
+    tails_.assign(size + 1, 0.0);
+    for (std::size_t i = size; i-- > 0;) tails_[i] = tails_[i + 1] + around[i].weight;
+    for (std::size_t i = 0; i + 1 < size; ++i) {
+      const double share = around[i].weight / tails_[0], rest = tails_[i + 1];
+      if (size - 1 - i <= std::size_t(samples)) {
+        for (auto j = i + 1; j < size; ++j)
+          add(around[i].to, around[j].to, share * around[j].weight);
+        continue;
+      }
+      const double offset = (random_() - 1) * 0x1p-31;
+      for (int sample = 0; sample < samples; ++sample) {
+        const double drawn = rest * (sample + offset) / samples;
+        const auto after = std::partition_point(tails_.begin() + i + 2, tails_.end() - 1,
+                                                [&](double tail) { return tail > drawn; });
+        add(around[i].to, around[after - tails_.begin() - 1].to, share * rest / samples);
+      }
+    }
+    return tails_[0];
+  }
+
+ private:
+  static constexpr std::int32_t kEliminated = -2;
+
+  void add(std::int32_t a, std::int32_t b, double weight) {
+    if (!(weight > 0)) return;
+    for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+      if (degree(from) >= 2 * tidy_sizes_[from] + 32) tidy(from);
+      edges_[from].push_back({to, weight}), ++entries_;
+    }
+  }
+
+  std::vector<std::vector<Edge>> edges_;
+  std::vector<std::size_t> tidy_sizes_;
+  std::vector<std::int32_t> places_;
+  std::vector<double> tails_;
+  std::int64_t entries_ = 0;
+  std::minstd_rand random_;  // always from the same seed
+};
+
+}  // namespace
+
+LaplacianFactor::LaplacianFactor(const Links& links, int k, std::int32_t first, std::int32_t size,
+                                 Team& team)
+    : first_(first) {
+  Graph graph(size);
+  std::vector<Edge> around;
+  for (std::int64_t level = links.first; level < links.stop; ++level) {
+    if (level % 4096 == 0) team.checkpoint();
+    around.clear();
+    for (std::int64_t c = links.starts[level]; c < links.starts[level + 1]; ++c) {
+      const double weight = links.weight(c).hi;
+      if (weight > 0) around.push_back({links.others[c * links.width + k] - first, weight});
+    }
+    graph.tidy(around);
+    if (around.size() > 1) graph.join(around, around.size() <= 4 ? kRichSamples : 1);
+  }
+
+  // The least degree first. A degree that has changed is noticed when its vertex comes up.
+  using Entry = std::pair<std::size_t, std::int32_t>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
+  for (std::int32_t vertex = 0; vertex < size; ++vertex) {
+    graph.tidy(vertex), queue.emplace(graph.degree(vertex), vertex);
+  }
+  // Rich samples may add so many edges in all. On a well-linked graph they would never stop.
+  std::int64_t allowance = 4 * links.starts[links.stop];
+  while (!queue.empty()) {
+    const auto [degree, vertex] = queue.top();
+    queue.pop();
+    if (queue.size() % 256 == 0) team.checkpoint();
+    graph.tidy(vertex);
+    if (graph.degree(vertex) > degree + degree / 4) {
+      queue.emplace(graph.degree(vertex), vertex);
+      continue;
+    }
+    around = graph.remove(vertex);
+    const int samples = allowance > 0 ? kRichSamples : 1;
+    allowance -= samples * std::ssize(around);
+    const double total = graph.join(around, samples);
+    for (const Edge edge : around) shares_.push_back({edge.to, edge.weight / total});
+    pivots_.push_back({vertex, total > 0 ? 1 / total : 0, std::ssize(shares_)});
+  }
+}
+
+void LaplacianFactor::solve(Quad* values) const {
+  values += first_;
+  std::int64_t at = 0;
+  for (const Pivot& pivot : pivots_) {
+    const Quad own = values[pivot.vertex];
+    for (; at < pivot.stop; ++at) add_multiple(shares_[at].weight, own, values[shares_[at].to]);
+  }
+  for (auto pivot = pivots_.rbegin(); pivot != pivots_.rend(); ++pivot) {
+    Quad own{};
+    add_multiple(pivot->reciprocal, values[pivot->vertex], own);
+    for (const auto start = pivot + 1 == pivots_.rend() ? 0 : pivot[1].stop; at > start; --at) {
+      add_multiple(shares_[at - 1].weight, values[shares_[at - 1].to], own);
+    }
+    values[pivot->vertex] = own;
+  }
+}
+
+}  // namespace fastreg
