@@ -6,20 +6,18 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from fastreg._api.applying import Applying
 from fastreg._api.questions import Questions
 from fastreg._api.stored import Stored, dumps
-from fastreg._arrays import Vector
-from fastreg._cached import cached_property
 from fastreg._errors import DataError, warn_fit
 from fastreg._format.table import Table, plain
 from fastreg._inference.estimate import Estimate
 from fastreg._passes.inputs import either
-from fastreg._passes.runner import DEFAULTS, PassOptions
+from fastreg._passes.runner import PassOptions
 
 if TYPE_CHECKING:
     from fastreg._api.diagnostics import Diagnostics
     from fastreg._format.document import Summary
-    from fastreg._inference.evaluator import ModelEvaluator
     from fastreg._inference.hypotheses import FTest, TTest
     from fastreg._inference.names import Choice
     from fastreg._report.contents import Search
@@ -32,7 +30,7 @@ _MEMBERS = (
 )
 
 
-class Fit(Questions, Stored, holds="Estimate"):
+class Fit(Applying, Questions, Stored, holds="Estimate"):
     """A fitted model. It is immutable and holds no rows. Vectors are in the order of `names`.
 
     >>> fit = fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5])
@@ -134,19 +132,6 @@ class Fit(Questions, Stored, holds="Estimate"):
         if not self._estimate.instrumented:
             raise DataError('This fit has no instruments. They follow a bar: "y ~ a | price ~ z".')
         return self._estimate.instrumented.first_stage()
-
-    def predict(self, X: Any, *, threads: int | None = None) -> Vector:
-        """The fitted value of each row. Named columns match by name; a missing value gives NaN.
-
-        >>> fr.ols([1, 2, 3, 4, 5], [2, 4, 5, 4, 5]).predict([6, None]).round(6)
-        array([5.8, nan])
-        """
-        from fastreg._inference.prediction import predict
-
-        model = self._evaluator
-        if threads is not None:
-            model = type(model)(self._estimate, PassOptions.checked("drop", threads, None))
-        return predict(model, X)
 
     def predict_interval(
         self, X: Any, alpha: float = 0.05, weights: Any = None, *, threads: int | None = None
@@ -257,13 +242,6 @@ class Fit(Questions, Stored, holds="Estimate"):
             name: plain(value)
             for name, value in (members | {"conf_int": self.conf_int(alpha)}).items()
         }
-
-    @cached_property
-    def _evaluator(self) -> ModelEvaluator:
-        """Kept, since matching the columns costs more than predicting a row."""
-        from fastreg._inference.evaluator import ModelEvaluator
-
-        return ModelEvaluator(self._estimate, DEFAULTS)
 
     def _state(self) -> Estimate:
         return self._estimate
