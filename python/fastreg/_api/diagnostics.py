@@ -66,13 +66,18 @@ class Diagnostics(ResidualAnalysis):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    def _unbounded(self, rows: Any, *_: float) -> Table:
+        """Predictions with no intervals, which would need the errors of the effects."""
+        mean = self.fit.predict(rows)
+        return Table({"mean": mean, "mean_ci_lower": mean, "mean_ci_upper": mean})
+
     @cached_property
     def _view(self) -> ResidualView:
         return ResidualView(
             fit_view(self._estimate),
             self.chunks,
             self.influential,
-            self.fit.predict_interval,
+            self._unbounded if self.fit.absorbed else self.fit.predict_interval,
             self._state.length,
             self._index,
             self._input.engine,

@@ -52,7 +52,7 @@ def write_report(
 
         report = report._replace(
             term_tests=anova_terms(estimate) if fit.about.has_wide_terms else None,
-            importance=importance(estimate) if fit.df_model > 1 else None,
+            importance=importance(estimate) if fit.df_model > 1 and fit.anova else None,
         )
     with replacing(path) as temporary, temporary.open("wb") as file:
         write(report, file)

@@ -7,7 +7,7 @@ matter. The first guards small samples, and the second large ones, in which ever
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ def model_findings(
 
 
 def residual_findings(d: ResidualAnalysis, view: ResidualView) -> list[Finding]:
-    checks = {
+    checks: dict[str, Callable[[ResidualAnalysis, ResidualView], _Verdict]] = {
         "linearity": _linearity,
         "equal variance": _variance,
         "independence": _independence,
@@ -67,6 +67,9 @@ def residual_findings(d: ResidualAnalysis, view: ResidualView) -> list[Finding]:
     }
     if not view.fit.resid_sd > 0:
         return [Finding(name, UNDEFINED, "A perfect fit leaves no residuals.") for name in checks]
+    if cause := view.fit.lacks_leverages:
+        verdict = UNDEFINED, f"This needs each row's leverage, which {cause} does not give."
+        checks |= dict.fromkeys(["outliers", "influence"], lambda d, view: verdict)
     return [Finding(name, *check(d, view)) for name, check in checks.items()]
 
 

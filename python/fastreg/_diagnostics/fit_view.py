@@ -36,6 +36,10 @@ class FitView(EquationView):
     anova: Table | None
     vifs: dict[str, float]
     notes: list[str]
+    numeric: list[str]
+    """The columns of the data that enter only as numbers."""
+    lacks_leverages: str
+    """What keeps each row's leverage from being known, or nothing."""
     formula: str
     weighted: bool
     cov_type: str
@@ -79,15 +83,17 @@ def fit_view(estimate: Estimate, alpha: float = 0.05) -> FitView:
             "coefficients are poorly determined."
         )
     stages = estimate.instrumented
-    tables = {
+    about = estimate.about()
+    coded = about.factors.union(estimate.totals.design.bars.effect_columns)
+    given = {
+        "numeric": [name for name in about.predictors if name not in coded],
+        "lacks_leverages": estimate.lacks_leverages,
         "coefficients": fit.coef_table(alpha),
         "anova": None if stages else fit.anova(),
         "tables": stages.tables() if stages else (),
     }
     return FitView(
-        **_members(
-            FitView, fit, about=estimate.about(), alpha=alpha, vifs=vifs, notes=notes, **tables
-        )
+        **_members(FitView, fit, about=about, alpha=alpha, vifs=vifs, notes=notes, **given)
     )
 
 

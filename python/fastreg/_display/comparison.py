@@ -10,9 +10,9 @@ from fastreg._diagnostics.fit_view import FitView
 from fastreg._format.document import Caption, Summary
 from fastreg._format.grid import Column, Grid
 from fastreg._format.markup import latex, markdown
-from fastreg._format.numbers import format_fixed, format_pvalue, star_legend, stars_of
+from fastreg._format.numbers import format_fixed, star_legend, stars_of
 
-_NOT_FIGURES = ("df", "log10_")
+_NOT_FIGURES = ("df", "pvalue", "log10_")
 
 
 class Cell(NamedTuple):
@@ -109,7 +109,7 @@ def side_by_side(
     if effects:
         within = (number(fit.rsquared_within) if fit.absorbed else Cell() for fit in fits)
         figures.append(row("Within R-squared", within))
-    further = [_further(fit, digits) for fit in fits]
+    further = [_further(fit, digits, stars) for fit in fits]
     for name in dict.fromkeys(name for each in further for name in each):
         figures.append(row(name, (each.get(name, Cell()) for each in further)))
     responses = [row("Response", (label(fit.response) for fit in fits))]
@@ -117,18 +117,19 @@ def side_by_side(
     return SideBySide([Cell(), *map(Cell, heads)], parts, _notes(fits, heads, stars))
 
 
-def _further(fit: FitView, digits: int) -> dict[str, Cell]:
-    """Each figure of the estimator's own tables, under a name."""
+def _further(fit: FitView, digits: int, stars: Sequence[float]) -> dict[str, Cell]:
+    """Each figure of the estimator's own tables, by name. A row's p-value stars its first."""
     found = {}
     for table in fit.tables:
-        keys = [table[name] for name in table if table[name].dtype.kind in "UO"]
-        for i in range(len(table)):
-            for name in table:
-                if table[name].dtype.kind == "f" and not name.startswith(_NOT_FIGURES):
-                    value = table[name][i]
-                    text = format_pvalue(value) if "pvalue" in name else format_fixed(value, digits)
-                    where = "".join(f"{key[i]}, " for key in keys)
-                    found[f"{table.title}: {where}{name}"] = Cell(text, value)
+        key, *others = table.columns
+        names = [n for n in others if table[n].dtype.kind == "f" and not n.startswith(_NOT_FIGURES)]
+        marks = stars_of(table["pvalue"], stars) if "pvalue" in others else [""] * len(table)
+        for i, (row, mark) in enumerate(zip(table[key], marks, strict=True)):
+            for name in names:
+                label = f"{table.title.partition(':')[0]}: {row}, {name}"
+                value = table[name][i]
+                cell = Cell(format_fixed(value, digits), value, mark * (name == names[0]))
+                found[str(row) if name == "statistic" else label] = cell
     return found
 
 

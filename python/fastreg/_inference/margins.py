@@ -42,8 +42,11 @@ def marginal_effects(
 ) -> Table:
     plan, factors = _Plan(estimate), factors_of(estimate)
     answers: dict[str, list[_Piece]] = {}
+    absorbed = [name for name in estimate.totals.design.bars.effect_columns if name in plan.using]
     with exactly():
         for column, blocks in plan.using.items():
+            if column in absorbed:  # part of its effect is not among the coefficients
+                continue
             if not (factor := factors.get(column)):
                 answers[column] = plan.slope(column)
                 continue
@@ -56,6 +59,7 @@ def marginal_effects(
         b.name for b in plan.blocks if b.numeric and {*b.product.steps} & {*COMPARISONS.values()}
     ]
     reason += f". Slopes leave out any jump in {some_of(jumps, 3)}" * bool(jumps)
+    reason += f". Left out, as fixed effects: {some_of(absorbed)}" * bool(absorbed)
     title = f"Average marginal effects (covariance: {estimate.covariance.label}){reason}"
     return _table({"term": np.array(list(answers), str)}, columns, estimate, alpha, title)
 

@@ -23,6 +23,11 @@ _MOST_RELATED = 100
 
 def nested_anova(estimates: Sequence[Estimate]) -> Table:
     """Every F has the residual mean square of the last fit below it."""
+    if any(each.instrumented for each in estimates):
+        raise DataError(
+            "anova cannot compare fits by two-stage least squares, as their sums of squares do not "
+            'add up. Test the further terms in the larger fit, as in fit.test(["a", "b"]).'
+        )
     assumed = [_check(small, large, i) for i, (small, large) in enumerate(pairwise(estimates), 1)]
     df_resid = np.array([each.solution.df_residual for each in estimates])
     fits = [each.solution.goodness for each in estimates]
@@ -52,22 +57,33 @@ def _check(small: Estimate, large: Estimate, number: int) -> bool:
     pair = f"Fits {number} and {number + 1}"
     counts = [each.totals.moments.count for each in (small, large)]
     ours, theirs = _fingerprints(small), _fingerprints(large)
-    if counts[0] != counts[1] or not _alike(ours[-1], theirs[-1]):
+    if counts[0] != counts[1] or not _same_response(small, large, ours[-1], theirs[-1]):
         raise DataError(
             f"{pair} are of different rows, responses or weights ({counts[0]:,} and "
-            f"{counts[1]:,} observations). Fit both to the rows that are complete for the larger."
+            f"{counts[1]:,} observations). Fit both to the rows that are complete for the larger"
+            + (', with singletons="keep".' if large.totals.absorbed else ".")
         )
     first, second = (each.solution for each in (small, large))
     if first.df_residual < second.df_residual:
         raise DataError(f"{pair} are in the wrong order: pass the smaller model first.")
     blocks, keys = small.totals.design.blocks, small.totals.keys
+    # Effects change the sums of every column, so with them only a name can tell.
+    named = frozenset(large.totals.keys if large.totals.absorbed else ())
     columns = zip(small.layout.columns, ours, small.solution.params, strict=False)
     strangers = [
         blocks.predictors[keys[j].variables]
         for j, own, value in columns
-        if j > 0 and not math.isnan(value) and not _alike(own, theirs[:-1]).any()
+        if j > 0 and not (math.isnan(value) or keys[j] in named or _alike(own, theirs[:-1]).any())
     ]
     lacking = [block.name for block in strangers if not _may_span(large, block)]
+    coded = [
+        {part.column for part in b.factors}
+        for b in large.totals.design.blocks.crossed
+        if not b.numeric
+    ]
+    coded += map(set, large.totals.design.bars.effects)
+    effects = small.totals.design.bars.effects
+    lacking += ["^".join(each) for each in effects if not any(c.issuperset(each) for c in coded)]
     if small.layout.intercept and not _has_constant(large):
         lacking.append("the intercept")
     before, after = (each.goodness.resid_sd * each.df_residual**0.5 for each in (first, second))
@@ -83,6 +99,19 @@ def _check(small: Estimate, large: Estimate, number: int) -> bool:
             "if some are then redundant."
         )
     return bool(strangers)
+
+
+def _same_response(small: Estimate, large: Estimate, ours: Vector, theirs: Vector) -> bool:
+    if not (small.totals.absorbed or large.totals.absorbed):
+        return bool(_alike(ours, theirs))
+    figures = [
+        [*each.totals.moments.ranges()[each.layout.response_column], own[-1]]
+        + [each.solution.overall.ss_total]
+        * small.totals.design.intercept
+        * large.totals.design.intercept
+        for each, own in ((small, ours), (large, theirs))
+    ]
+    return bool(_alike(*np.array(figures)))
 
 
 def _has_constant(estimate: Estimate) -> bool:
@@ -102,7 +131,12 @@ def _may_span(large: Estimate, block: Block) -> bool:
         b for b in design.blocks.predictors.values() if b.numeric and columns & {*b.product.columns}
     ]
     is_coded = columns & {part.column for part in design.blocks.factors + design.blocks.booleans}
-    if block.factors or is_coded or len(related) > _MOST_RELATED:
+    if (
+        block.factors
+        or is_coded
+        or columns & {*design.bars.effect_columns}
+        or len(related) > _MOST_RELATED
+    ):
         return True
     products = [each.product for each in (*related, block)]
     names = sorted({name for each in products for name in each.columns})

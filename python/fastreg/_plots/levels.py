@@ -96,5 +96,5 @@ class LinesByLevel(Line):
                 lines[-1].set_path_effects([withStroke(linewidth=3.6, foreground="white")])
             lower, upper = (up.place(table[f"mean_ci_{end}"]) for end in ("lower", "upper"))
             ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
-        title = f"{self._by} ({format_percent(1 - self._alpha)} bands)"
+        title = self._by + f" ({format_percent(1 - self._alpha)} bands)" * (not self._fit.absorbed)
         named_legend(ax, lines, list(map(level_text, self._curves)), title)

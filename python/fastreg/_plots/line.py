@@ -42,7 +42,7 @@ class Line(Picture[Chunk]):
         super().__init__()
         checked_alpha(alpha)  # before the rows are read
         self._d, self._fit, self._alpha = d, d.fit, alpha
-        self._numeric = [name for name in d.fit.about.predictors if name not in d.fit.about.factors]
+        self._numeric = d.fit.numeric
         if by is not None and (not isinstance(by, str) or by not in d.fit.about.predictors):
             raise unknown_column(str(by)[:80], d.fit.about.predictors, "The model")
         self._x = _choose_x(x, [name for name in self._numeric if name != by])
@@ -133,7 +133,9 @@ class Line(Picture[Chunk]):
             ("mean", 0.3, f"{level} confidence band{robust}"),
             ("obs", 0.1, f"{level} prediction band{weight}"),
         )
-        for name, opacity, label in bands if self._fit.resid_sd > 0 else ():
+        for name, opacity, label in (
+            bands if self._fit.resid_sd > 0 and not self._fit.absorbed else ()
+        ):
             lower, upper = (up.place(table[f"{name}_ci_{end}"]) for end in ("lower", "upper"))
             ax.fill_between(x, lower, upper, color=ORANGE, alpha=opacity, linewidth=0, label=label)
             if self.is_dense:

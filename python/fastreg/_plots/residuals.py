@@ -46,6 +46,11 @@ class ResidualPicture(Picture[Chunk]):
         super().__init__()
         if kind not in _KINDS:
             raise DataError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
+        if kind in ("rstandard", "rstudent") and d.fit.lacks_leverages:
+            raise DataError(
+                f"This plot needs each row's leverage, which {d.fit.lacks_leverages} does not "
+                'give. Plot the residuals with kind="standardized".'
+            )
         self._d, self._kind = d, kind
         self._residual = Quantity(_KINDS[kind].format(e="e √w" if d.fit.weighted else "e"))
         self._is_perfect = not d.fit.resid_sd > 0
@@ -211,4 +216,5 @@ class Quantiles(ResidualPicture):
 
 def panel(d: ResidualView) -> list[Picture[Chunk]]:
     kind = "standardized"
-    return [Residuals(d, "resid"), InOrder(d, kind), Quantiles(d, kind), Influence(d)]
+    pictures: list[Picture[Chunk]] = [Residuals(d, "resid"), InOrder(d, kind), Quantiles(d, kind)]
+    return pictures if d.fit.lacks_leverages else [*pictures, Influence(d)]

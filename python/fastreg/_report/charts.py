@@ -23,14 +23,13 @@ _WIDTH, _HEIGHT, _ROW_HEIGHT, _COLUMN_WIDTH = 500, 300, 20, 64
 def add_charts(book: Any, d: ResidualView) -> None:
     """A pair for each numeric predictor or, if there is none, one for the fitted value."""
     fit = d.fit
-    numeric = [name for name in fit.about.predictors if name not in fit.about.factors]
-    names = numeric[:_MOST_PREDICTORS]
+    names = fit.numeric[:_MOST_PREDICTORS]
     headers = [fit.response, f"Predicted {fit.response}", "Residuals", *names]
     points, dates = _points(d, names)
     page = Sheet(book, "Charts", [8.43])
     limits = [
         (len(points) < min(fit.nobs, d.length) > MOST_POINTS, f"A random {len(points):,} rows."),
-        (names != numeric, f"The first {len(names)} numeric predictors."),
+        (names != fit.numeric, f"The first {len(names)} numeric predictors."),
     ]
     page.line([" ".join(words for applies, words in limits if applies)])
     data = Sheet(book, _DATA, [width_for([name]) for name in headers])

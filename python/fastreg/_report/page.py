@@ -70,7 +70,7 @@ def write(report: Report, file: BinaryIO) -> None:
         printable=printable,
         search=report.search and Summary("", *report.search.blocks),
         tables=Summary("", *tables, *_term_tables(report)),
-        influential=_influential(d) if d and fit.resid_sd > 0 else None,
+        influential=_influential(d) if d and fit.resid_sd > 0 and not fit.lacks_leverages else None,
         engine=engine,
         plots=_plots(d, fit.alpha) if d and not engine else [],
     )
@@ -104,7 +104,7 @@ def _plots(d: ResidualView, alpha: float) -> list[tuple[str, str]]:
     from fastreg._plots.residuals import panel
 
     pictures = panel(d) if d.fit.resid_sd > 0 else []
-    if len(d.fit.about.predictors) == 1 and not (d.fit.about.factors or d.fit.absorbed):
+    if len(d.fit.about.predictors) == len(d.fit.numeric) == 1:
         pictures.insert(0, Line(d, alpha=alpha))
     gather(d.chunks, pictures)
     return [(printable(each.title), base64.b64encode(each.png()).decode()) for each in pictures]

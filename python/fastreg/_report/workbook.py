@@ -54,7 +54,7 @@ def _statistics(sheet: Sheet, fit: FitView) -> None:
     sheet.line(["Regression Statistics", None], "banner", skip=1)
     sheet.table(
         [
-            ("Multiple R", math.sqrt(fit.rsquared)),
+            ("Multiple R", math.sqrt(fit.rsquared) if fit.rsquared >= 0 else math.nan),
             ("R Square", fit.rsquared),
             ("Adjusted R Square", fit.rsquared_adj),
             ("Standard Error", fit.resid_sd),
@@ -75,10 +75,12 @@ def _effects(fit: FitView) -> list[Table]:
 
 def _anova(sheet: Sheet, fit: FitView) -> None:
     sheet.line(["ANOVA"], skip=1)
+    if not (table := fit.anova):
+        return sheet.line(["There is none: this estimator's sums of squares do not add up."])
     sheet.line([None, "df", "SS", "MS", "F", "Significance F"], "header")
-    table = fit.anova
     rows = zip(*(table[n] for n in ("source", "df", "ss", "ms", "fvalue", "pvalue")), strict=True)
-    sheet.table([(*row[:n], *[None] * (6 - n)) for row, n in zip(rows, (6, 4, 3), strict=True)])
+    filled = {"Regression": 6, "Total": 3}
+    return sheet.table([(*row[: (n := filled.get(row[0], 4))], *[None] * (6 - n)) for row in rows])
 
 
 def _coefficients(sheet: Sheet, fit: FitView) -> None:
@@ -123,7 +125,9 @@ def _list_residuals(sheet: Sheet, fit: FitView, d: ResidualView) -> None:
 def _departures(fit: FitView) -> list[str]:
     """How these figures differ from what the ToolPak would give."""
     robust = f"Standard errors: {fit.cov_label}; the ANOVA's F is the classical one."
+    robust = robust if fit.anova else f"Standard errors: {fit.cov_label}."
     cases = (
+        (not fit.anova, f"{fit.about.method}."),
         (fit.about.is_robust, robust),
         (not fit.is_centred, "There is no intercept, so R Square and F are uncentred."),
         (fit.absorbed, f"Fixed effects are absorbed: {', '.join(fit.absorbed)}."),
