@@ -37,7 +37,7 @@ class ColumnSummer {
     if (block_.observations() == 0) return;
     const DD total = weigh();
     sums_.set(0, sums_[0] + total);
-    for (int j = 1; j < matrix_.dense_width(); ++j) {
+    for (int j = 1; j < matrix_.dense_width() - matrix_.responses; ++j) {
       const DD sum = sum_of(terms_of(j), block_.padded_rows());
       sums_.set(j, add_product(sums_[j] + sum, total, {block_.slot(j).origin}));
     }

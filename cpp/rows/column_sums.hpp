@@ -8,6 +8,7 @@
 namespace fastreg {
 
 // Over the rows that count, with dates in days. The constant's sum is that of the weights.
+// Responses only help to decide which rows count, and get 0.
 DDArray column_sums(const MatrixView& matrix, Team& team);
 
 }  // namespace fastreg

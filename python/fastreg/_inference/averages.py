@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -38,10 +39,16 @@ class Quantity(NamedTuple):
     """Their keys, in order."""
 
 
+@dataclass
 class _Summing(Reducer[_Sums]):
+    summed: int
+    """How many of the columns without factors. The rest are only checked."""
+
     keeps_gaps = False
 
     def add(self, state: _Sums | None, matrix: Matrix) -> _Sums:
+        dense = matrix.predictors
+        matrix = matrix._replace(predictors=dense[: self.summed], responses=dense[self.summed :])
         threads = self.options.threads_for(matrix.rows, 1)
         found = _core.rows.column_sums(matrix, self.options.refuse_missing, threads)
         if not np.isfinite(found).all():
@@ -69,7 +76,8 @@ def averages(
     if is_open and counts in rows.source.names(model.required_columns(False)):
         rows = rows_to_predict(totals, rows.source, roles._replace(freq_weights=counts))
     design, terms = _design_of(model, wanted)
-    sums = run(rows.with_design(design), _Summing(options))
+    dense = sum(bool(each.steps) and not each.factors for each in wanted)
+    sums = run(rows.with_design(design), _Summing(options, dense))
     if not sums or CONSTANT not in sums:
         raise DataError("There is no complete row with a weight above 0 to average over.")
     means: dict[tuple[str, ...], Means] = defaultdict(lambda: defaultdict(Decimal))
@@ -114,7 +122,7 @@ def _design_of(model: Design, wanted: dict[Quantity, str]) -> tuple[Design, dict
     unread = (name for name in columns_of(model.blocks.parts) if name not in read)
     checks += [(Variable.of_column(name),) for name in unread]
     kinds = {name: Kind.NUMBERS if k is Kind.BOOLEANS else k for name, k in model.kinds.items()}
-    summed = tuple(filter(None, dict.fromkeys([*checks, *terms.values()])))
+    summed = tuple(filter(None, dict.fromkeys([*terms.values(), *checks])))
     return Design(model.outcome, summed, True, kinds, numeric_only=model.numeric_only), terms
 
 

@@ -16,7 +16,7 @@ from fastreg._design.roles import Roles
 from fastreg._errors import DataError, some_of, warn_fit
 from fastreg._format.table import Table
 from fastreg._formula.calculus import Steps, constant_factor, derivatives, exactly
-from fastreg._formula.expressions import COMPARISONS
+from fastreg._formula.expressions import COMPARISONS, Operator
 from fastreg._inference import distributions
 from fastreg._inference.averages import Means, Quantity, averages
 from fastreg._inference.combinations import Rounded, combine, rounded
@@ -137,28 +137,36 @@ class _Plan:
             if block.variables not in self._slopes:
                 self._slopes[block.variables] = derivatives(block.product.steps)
             if steps := self._slopes[block.variables].get(column):
-                pieces.append(
-                    self._piece(block, steps, (), f"The slope of {block.name} in {column}")
-                )
+                name = f"The slope of {block.name} in {column}"
+                pieces.append(self._piece(block, *constant_factor(steps), (), name))
         return pieces
 
     def at(self, factor: Factor, level: Level, blocks: Iterable[Block]) -> list[_Piece]:
         """With every row set to `level`, also where the formula computes with that column."""
         pieces = []
         for block in blocks:
-            steps = tuple(s for s in block.product.steps if s is not None) if block.numeric else ()
-            name = block.name
-            if factor.column in steps:
-                name += f" at {factor.column} = {level}"
-                steps = tuple(factor.number(level) if s == factor.column else s for s in steps)
+            steps: Steps = ()
+            name, constant = block.name, Decimal(1)
+            for part in block.numeric:
+                own: Steps = tuple(step for step in part.steps if step is not None)
+                if factor.column in own:
+                    name = f"{block.name} at {factor.column} = {level}"
+                    own = tuple(factor.number(level) if s == factor.column else s for s in own)
+                number, own = constant_factor(own)
+                constant *= number
+                steps = (*steps, *own, Operator.MULTIPLY) if steps and own else steps or own
             held = ((i, level) for i, p in enumerate(block.factors) if p.column == factor.column)
-            pieces.append(self._piece(block, steps, tuple(held), name))
+            pieces.append(self._piece(block, constant, steps, tuple(held), name))
         return pieces
 
     def _piece(
-        self, block: Block, steps: Steps, held: tuple[tuple[int, Level], ...], name: str
+        self,
+        block: Block,
+        constant: Decimal,
+        steps: Steps,
+        held: tuple[tuple[int, Level], ...],
+        name: str,
     ) -> _Piece:
-        constant, steps = constant_factor(steps)
         if not constant.is_finite():
             raise DataError(f"{name} is undefined. Change the formula.")
         free = (part.key for i, part in enumerate(block.factors) if i not in dict(held))
