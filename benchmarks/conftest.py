@@ -18,7 +18,7 @@ from workloads import SHRINK
 
 PACKAGES = [
     *("numpy", "scipy", "statsmodels", "scikit-learn", "scikit-learn-intelex", "polars"),
-    *("polars-ds", "polars-ols", "duckdb", "pyarrow", "pandas"),
+    *("polars-ds", "polars-ols", "duckdb", "pyarrow", "pandas", "pyfixest"),
 ]
 ENTRIES = []
 
@@ -44,7 +44,12 @@ def race(request):
             ENTRIES.append(entry)
         return results
 
-    run.is_quick = is_quick
+    def record(who, seconds):
+        """For the last race: the time that a peer in another process took."""
+        first = next(iter(run.entries.values()))
+        ENTRIES.append(first | {"who": who, "way": "", "seconds": seconds, "extra_mb": 0})
+
+    run.is_quick, run.record = is_quick, record
     return run
 
 

@@ -10,8 +10,39 @@ namespace {
 
 using namespace pybind11::literals;
 
+using Clusters = Locked<ClusterScores>;
+
+// The meat and the number of the clusters as they are, and then as each of `ways` joins them.
+py::tuple finish_clusters(Clusters& self, const std::vector<Array<std::int32_t>>& ways,
+                          int threads) {
+  std::vector<std::span<const std::int32_t>> groups;
+  for (const auto& way : ways) groups.emplace_back(way.data(), way.size());
+  std::vector<Triangle> meats(ways.size() + 1);
+  std::vector<std::int64_t> counts(ways.size() + 1);
+  const auto work = [&](const ClusterScores& state, Team& team) {
+    team.run(std::ssize(meats), state.seen.size() < 1 << 16 ? 1 : team.workers(std::ssize(meats)),
+             [&](std::int64_t task, int) {
+               ClusterScores coarser;
+               if (task > 0) {
+                 const auto own = groups[task - 1];
+                 const auto most = own.empty() ? -1 : std::ranges::max(own);
+                 if (own.size() != state.seen.size() || most >= std::ssize(own)) {
+                   throw std::invalid_argument("expected a group for each cluster");
+                 }
+                 coarser.merge(state, own.data(), most + 1);
+               }
+               const ClusterScores& scores = task ? coarser : state;
+               meats[task] = scores.meat(team), counts[task] = std::ranges::count(scores.seen, 1);
+             });
+    return state.fingerprint;
+  };
+  const Fingerprint fingerprint = self.run(work, threads);
+  py::list packed;
+  for (const Triangle& meat : meats) packed.append(pack(meat));
+  return py::make_tuple(fingerprint, packed, counts);
+}
+
 void bind_clusters(py::module_& module) {
-  using Clusters = Locked<ClusterScores>;
   using Cell = std::pair<std::int64_t, DD>;
   const auto copy_of = [](Clusters& self) {
     return self.run([](ClusterScores& state, Team&) { return state; });
@@ -61,24 +92,7 @@ void bind_clusters(py::module_& module) {
             self.run([&](auto& state, Team&) { state.merge(theirs, numbers.data(), count); });
           },
           "other"_a, "numbers"_a, "count"_a)
-      .def(
-          "finish",
-          [](Clusters& self, const std::optional<Array<std::int32_t>>& groups, std::int32_t count) {
-            const auto numbers = groups ? std::span(groups->data(), groups->size())
-                                        : std::span<const std::int32_t>();
-            const auto [fingerprint, meat, clusters] = self.run([&](auto& state, Team& team) {
-              ClusterScores coarser;
-              if (groups && numbers.size() != state.seen.size()) {
-                throw std::invalid_argument("expected a group for each cluster");
-              }
-              if (groups) coarser.merge(state, numbers.data(), count);
-              const ClusterScores& own = groups ? coarser : state;
-              return std::tuple(state.fingerprint, own.meat(team),
-                                std::count(own.seen.begin(), own.seen.end(), 1));
-            });
-            return py::make_tuple(fingerprint, pack(meat), clusters);
-          },
-          "groups"_a = py::none(), "count"_a = 0)
+      .def("finish", finish_clusters, "ways"_a, "threads"_a)
       .def(py::pickle(save, restore));
 }
 

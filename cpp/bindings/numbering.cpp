@@ -19,6 +19,10 @@ Codes number(Locked<Index>& self, const Array<std::int64_t>& keys,
   return codes;
 }
 
+std::size_t size_of(Locked<Index>& self) {
+  return self.run([](Index& index, Team&) { return index.keys().size(); });
+}
+
 // Notes each level's cluster in `owners`, and says whether every level still has just one.
 bool nest(py::array owners, const Codes& levels, const Codes& clusters, const Array<bool>& used) {
   require(py::isinstance<Codes>(owners) && owners.attr("flags").attr("aligned").cast<bool>(),
@@ -45,13 +49,15 @@ void bind_numbering(py::module_ module) {
   py::class_<Locked<Index>>(module, "Index")
       .def(py::init<>())
       .def("number", number, "keys"_a, "missing"_a, "grow"_a, "threads"_a)
-      .def("__len__",
-           [](Locked<Index>& self) {
-             return self.run([](Index& index, Team&) { return index.keys().size(); });
-           })
+      .def("__len__", size_of)
       .def("keys", [](Locked<Index>& self) {
-        const auto keys = self.run([](Index& index, Team&) { return index.keys(); });
-        return Array<std::int64_t>(keys.size(), keys.data());
+        // The keys only grow, so those that were there still are.
+        Array<std::int64_t> keys(size_of(self));
+        const std::span out(keys.mutable_data(), keys.size());
+        self.run([&](Index& index, Team&) {
+          std::copy_n(index.keys().begin(), out.size(), out.begin());
+        });
+        return keys;
       });
   module.def("nest", nest, "owners"_a, "levels"_a, "clusters"_a, "used"_a);
 }

@@ -42,18 +42,25 @@ std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Tab
   Table residuals(others, moments.width());
   LargeArray<DDQuad> first_sums(sums.sums.group(0), sums.sums.group(0) + sums.levels.total());
   for (DDQuad& level : first_sums) level.set(0, {});
+  const auto sums_of = [&](int g) { return g ? sums.sums.group(g) : first_sums.data(); };
   const bool is_probed = sums.levels.effects() > 2;  // else the connections tell all
   for (std::int64_t level = leading; is_probed && level < leading + others; ++level) {
     if (sums.count(level)) effects.set(level, 0, {scattered(level)});
+  }
+
+  for (int g = 0; others && g < effects.groups(); ++g) {
+    Quad squares{};
+    for (int j = g * kQuad; j < std::min(moments.width(), (g + 1) * kQuad); ++j) {
+      squares[j % kQuad] = moments.sums.row(j).hi[j];
+    }
+    system.begin(sums_of(g), squares, kTolerance / 64, effects.group(g) + leading);
   }
 
   std::vector<bool> is_settled(effects.groups());
   for (int round = 0; round < kMostRounds; ++round) {
     for (int g = 0; g < effects.groups(); ++g) {
       if (is_settled[g]) continue;
-      system.find_residuals(g ? sums.sums.group(g) : first_sums.data(),
-                            round == 0 && !(g == 0 && is_probed), effects.group(g),
-                            residuals.group(g));
+      system.find_residuals(sums_of(g), effects.group(g), residuals.group(g));
     }
     // G - A'B - B'A + A'D'DA = G - A'B - r'A, which is second order in the error of A.
     Moments within = moments;

@@ -53,7 +53,7 @@ Combinations Combinations::of(const Levels& levels, bool is_weighted, Source sou
   source([&](const std::int32_t* own, DD) { ++next[own[lead] + 1]; });
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   result.others.resize(result.size() * width);
-  is_weighted ? result.weights.resize(result.size()) : result.counts.resize(result.size());
+  is_weighted ? result.weights.resize(result.size()) : result.counts.resize(result.size(), 1);
 
   std::int32_t firsts[kMaxEffects];
   for (int k = 0; k < width; ++k) {
@@ -65,7 +65,7 @@ Combinations Combinations::of(const Levels& levels, bool is_weighted, Source sou
     for (int k = 0; k < width; ++k) result.others[c * width + k] = firsts[k] + own[k + (k >= lead)];
     if (is_weighted) {
       result.weights[c] = weight;
-    } else {
+    } else if (weight.hi != 1) {  // which spares single rows a cache miss
       result.counts[c] = static_cast<std::uint32_t>(weight.hi);
     }
   });

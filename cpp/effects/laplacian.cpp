@@ -9,13 +9,12 @@ namespace {
 using Edge = LaplacianFactor::Edge;
 
 // Edges drawn for each neighbour while the graph has room for them. More make for fewer steps.
-constexpr int kRichSamples = 8;
+constexpr int kRichSamples = 4;
 
 class Graph {
  public:
   explicit Graph(std::int32_t size) : edges_(size), tidy_sizes_(size), places_(size, -1) {}
 
-  std::int64_t entries() const { return entries_; }
   std::size_t degree(std::int32_t vertex) const { return edges_[vertex].size(); }
 
   // Adds up repeated edges, and drops those to eliminated vertices.
@@ -33,20 +32,27 @@ class Graph {
   }
 
   void tidy(std::int32_t vertex) {
-    entries_ -= degree(vertex);
     tidy(edges_[vertex]);
-    entries_ += tidy_sizes_[vertex] = degree(vertex);
+    tidy_sizes_[vertex] = degree(vertex);
+  }
+
+  // Until this, only the greater end of an edge has it.
+  void mirror() {
+    for (std::int32_t vertex = 0; vertex < std::ssize(edges_); ++vertex) {
+      tidy(vertex);
+      for (const Edge edge : edges_[vertex]) edges_[edge.to].push_back({vertex, edge.weight});
+    }
+    is_mirrored_ = true;
   }
 
   std::vector<Edge> remove(std::int32_t vertex) {
-    entries_ -= degree(vertex), places_[vertex] = kEliminated;
+    places_[vertex] = kEliminated;
     return std::move(edges_[vertex]);
   }
 
   // Joins the neighbours of a vertex that has gone, and returns their total weight.
   double join(std::vector<Edge>& around, int samples) {
-    // Ties go by vertex, so that every library sorts alike.
-    std::ranges::sort(around, {}, [](Edge edge) { return std::pair(edge.weight, edge.to); });
+    std::ranges::sort(around, {}, &Edge::weight);
     const std::size_t size = around.size();
     tails_.assign(size + 1, 0.0);
     for (std::size_t i = size; i-- > 0;) tails_[i] = tails_[i + 1] + around[i].weight;
@@ -73,25 +79,27 @@ class Graph {
 
   void add(std::int32_t a, std::int32_t b, double weight) {
     if (!(weight > 0)) return;
-    for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
-      if (degree(from) >= 2 * tidy_sizes_[from] + 32) tidy(from);
-      edges_[from].push_back({to, weight}), ++entries_;
-    }
+    append(std::max(a, b), {std::min(a, b), weight});
+    if (is_mirrored_) append(std::min(a, b), {std::max(a, b), weight});
+  }
+
+  void append(std::int32_t vertex, Edge edge) {
+    if (degree(vertex) >= 2 * tidy_sizes_[vertex] + 16) tidy(vertex);
+    edges_[vertex].push_back(edge);
   }
 
   std::vector<std::vector<Edge>> edges_;
   std::vector<std::size_t> tidy_sizes_;
   std::vector<std::int32_t> places_;
   std::vector<double> tails_;
-  std::int64_t entries_ = 0;
+  bool is_mirrored_ = false;
   std::minstd_rand random_;  // always from the same seed
 };
 
 }  // namespace
 
 LaplacianFactor::LaplacianFactor(const Links& links, int k, std::int32_t first, std::int32_t size,
-                                 Team& team)
-    : first_(first) {
+                                 Team& team) {
   Graph graph(size);
   std::vector<Edge> around;
   for (std::int64_t level = links.first; level < links.stop; ++level) {
@@ -104,6 +112,8 @@ LaplacianFactor::LaplacianFactor(const Links& links, int k, std::int32_t first, 
     graph.tidy(around);
     if (around.size() > 1) graph.join(around, around.size() <= 4 ? kRichSamples : 1);
   }
+
+  graph.mirror();
 
   // The least degree first. A degree that has changed is noticed when its vertex comes up.
   using Entry = std::pair<std::size_t, std::int32_t>;
@@ -132,7 +142,6 @@ LaplacianFactor::LaplacianFactor(const Links& links, int k, std::int32_t first, 
 }
 
 void LaplacianFactor::solve(Quad* values) const {
-  values += first_;
   std::int64_t at = 0;
   for (const Pivot& pivot : pivots_) {
     const Quad own = values[pivot.vertex];

@@ -29,7 +29,6 @@ class LaplacianFactor {
     std::int64_t stop;  // of its edges
   };
 
-  std::int32_t first_;
   std::vector<Pivot> pivots_;
   LargeArray<Edge> shares_;
 };

@@ -1,7 +1,6 @@
 #include "effects/system.hpp"
 
 #include <bit>
-#include <optional>
 
 namespace fastreg {
 namespace {
@@ -9,6 +8,8 @@ namespace {
 constexpr int kMostSteps = 2000;
 // Factorising costs about as much as so many steps.
 constexpr double kMostPlainSteps = 30;
+// An effect with so few levels can add only few steps.
+constexpr std::int64_t kFewLevels = 32;
 // Of a squared residual in one run, beyond which rounding takes over.
 constexpr double kMostReduction = 1e-27;
 
@@ -68,13 +69,11 @@ void EffectSystem::sum_over_parts(std::vector<LargeArray<Entry>>& outs, Work wor
   }
 }
 
-void EffectSystem::find_residuals(const DDQuad* sums, bool others_are_zero, DDQuad* effects,
-                                  DDQuad* residuals) {
+void EffectSystem::find_residuals(const DDQuad* sums, DDQuad* effects, DDQuad* residuals) {
   const std::int64_t leading = sums_.levels.leading();
   std::vector<LargeArray<DDQuad>> fitted;
   sum_over_parts(fitted, [&](const Links& links, DDQuad* out) {
-    level_kernels().fit_leading(links, sums, others_are_zero ? nullptr : effects + leading, effects,
-                                out);
+    level_kernels().fit_leading(links, sums, effects + leading, effects, out);
   });
   for (std::int64_t i = 0; i < size_; ++i) {
     for (int v = 0; v < kQuad; ++v) residuals[i].set(v, sums[leading + i][v] - fitted[0][i][v]);
@@ -82,11 +81,19 @@ void EffectSystem::find_residuals(const DDQuad* sums, bool others_are_zero, DDQu
 }
 
 void EffectSystem::precondition(const Vector& residual, Vector& out) const {
+  const Levels& levels = sums_.levels;
   out = residual;
-  for (const LaplacianFactor& factor : factors_) factor.solve(out.data());
-  for (std::int64_t i = 0; factors_.empty() && i < size_; ++i) {
-    const double weight = totals_[sums_.levels.leading() + i].hi;
-    for (int v = 0; v < kQuad; ++v) out[i][v] = weight > 0 ? out[i][v] / weight : 0;
+  for (int k = 0; k + 1 < levels.effects(); ++k) {
+    const std::int64_t first = levels.first(levels.other(k)), size = levels.size(levels.other(k));
+    Quad* const own = out.data() + (first - levels.leading());
+    if (!factors_.empty() && factors_[k]) {
+      factors_[k]->solve(own);
+      continue;
+    }
+    for (std::int64_t i = 0; i < size; ++i) {
+      const double weight = totals_[first + i].hi;
+      for (int v = 0; v < kQuad; ++v) own[i][v] = weight > 0 ? own[i][v] / weight : 0;
+    }
   }
 }
 
@@ -94,13 +101,13 @@ void EffectSystem::factorise() {
   const Levels& levels = sums_.levels;
   Links all = parts_[0];
   all.stop = levels.leading();
-  std::vector<std::optional<LaplacianFactor>> found(all.width);
+  factors_.resize(all.width);
   team_.run(all.width, [&](std::int64_t task, int) {
     const int k = static_cast<int>(task), f = levels.other(k);
-    found[k].emplace(all, k, static_cast<std::int32_t>(levels.first(f) - levels.leading()),
-                     static_cast<std::int32_t>(levels.size(f)), team_);
+    if (levels.size(f) <= kFewLevels) return;
+    factors_[k].emplace(all, k, static_cast<std::int32_t>(levels.first(f) - levels.leading()),
+                        static_cast<std::int32_t>(levels.size(f)), team_);
   });
-  for (auto& factor : found) factors_.push_back(std::move(*factor));
 }
 
 EffectSystem::Vector EffectSystem::rounded(const DDQuad* values) const {
@@ -117,9 +124,32 @@ Quad EffectSystem::errors(const DDQuad* residuals) {
   return result;
 }
 
+void EffectSystem::begin(const DDQuad* sums, Quad squares, double share, DDQuad* effects) {
+  const std::int64_t leading = sums_.levels.leading();
+  Vector residual = rounded(sums + leading);
+  const Vector start = rounded(effects);
+  sum_over_parts(products_, [&](const Links& links, Quad* out) {
+    level_kernels().multiply(links, start.data(), sums, out);
+  });
+  for (std::int64_t i = 0; i < size_; ++i) add_multiple(-1, products_[0][i], residual[i]);
+  Quad floors{};
+  add_multiple(kMostReduction / 16, squares, floors);
+  for (std::int64_t level = 0; level < leading; ++level) {
+    const double inverse = totals_[level].hi > 0 ? 1 / totals_[level].hi : 0;
+    for (int v = 0; v < kQuad; ++v) squares[v] -= sums[level].hi[v] * sums[level].hi[v] * inverse;
+  }
+  iterate(std::move(residual), squares, floors, share, effects);
+}
+
 void EffectSystem::improve(const DDQuad* residuals, Quad squares, double share, DDQuad* effects) {
-  Vector residual = rounded(residuals), solution(size_), direction(size_), scaled;
-  Quad sizes{}, floors{}, earlier{};
+  iterate(rounded(residuals), squares, {}, share, effects);
+}
+
+// No column's squared residual is taken below its floor, where it would be rounding.
+void EffectSystem::iterate(Vector residual, Quad squares, Quad floors, double share,
+                           DDQuad* effects) {
+  Vector solution(size_), direction(size_), scaled;
+  Quad sizes{}, earlier{};
   double longest = 1;
   for (int step = 0; step < kMostSteps; ++step) {
     precondition(residual, scaled);
@@ -129,7 +159,7 @@ void EffectSystem::improve(const DDQuad* residuals, Quad squares, double share, 
     Quad turns{};
     bool is_active[kQuad], is_done = true, is_slow = false;
     for (int v = 0; v < kQuad; ++v) {
-      if (step == 0) floors[v] = kMostReduction * now[v];
+      if (step == 0) floors[v] = std::max(floors[v], kMostReduction * now[v]);
       const double goal = std::max(floors[v], step ? share * squares[v] / gain_ : 0);
       is_active[v] = now[v] > goal && (step == 0 || sizes[v] > 0);
       is_done &= !is_active[v];
@@ -147,7 +177,7 @@ void EffectSystem::improve(const DDQuad* residuals, Quad squares, double share, 
       for (int v = 0; v < kQuad; ++v) direction[i][v] = scaled[i][v] + turns[v] * direction[i][v];
     }
     sum_over_parts(products_, [&](const Links& links, Quad* out) {
-      level_kernels().multiply(links, direction.data(), out);
+      level_kernels().multiply(links, direction.data(), nullptr, out);
     });
     const Quad curvatures = dot(direction, products_[0]);
     Quad lengths{};

@@ -2,6 +2,8 @@
 // S is never formed: the combinations of levels stand for it.
 #pragma once
 
+#include <optional>
+
 #include "effects/laplacian.hpp"
 #include "effects/level_sums.hpp"
 
@@ -13,9 +15,13 @@ class EffectSystem {
 
   EffectSystem(const LevelSums& sums, Team& team);
 
+  // For four columns with these sums by level and these `squares`: improves the others' `effects`
+  // as far as residuals in doubles can take them. See `improve`.
+  void begin(const DDQuad* sums, Quad squares, double share, DDQuad* effects);
+
   // For four columns with these sums by level, given the others' `effects`: sets the leading ones,
   // and what the others leave of their sums. All in double-double.
-  void find_residuals(const DDQuad* sums, bool others_are_zero, DDQuad* effects, DDQuad* residuals);
+  void find_residuals(const DDQuad* sums, DDQuad* effects, DDQuad* residuals);
 
   // An estimate of what each column's sum of squares would still lose to an exact solution.
   Quad errors(const DDQuad* residuals);
@@ -28,6 +34,7 @@ class EffectSystem {
   template <class Entry, class Work>
   void sum_over_parts(std::vector<LargeArray<Entry>>& outs, Work work);
   void precondition(const Vector& residual, Vector& out) const;
+  void iterate(Vector residual, Quad squares, Quad floors, double share, DDQuad* effects);
   void factorise();
   Vector rounded(const DDQuad* values) const;
 
@@ -37,8 +44,8 @@ class EffectSystem {
   LargeArray<DD> totals_;  // each level's weight
   std::vector<Links> parts_;
   std::vector<Vector> products_;
-  std::vector<LaplacianFactor> factors_;  // none until the diagonal has proved too weak
-  double gain_ = 1e12;                    // of the inverse of S over the preconditioner
+  std::vector<std::optional<LaplacianFactor>> factors_;  // once the diagonal has proved too weak
+  double gain_ = 1e12;  // of the inverse of S over the preconditioner
 };
 
 }  // namespace fastreg

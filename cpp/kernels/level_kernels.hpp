@@ -48,9 +48,10 @@ struct LevelKernels {
   void (*add_rows)(const DDQuad* values, const int* listed, int count, const std::int32_t* levels,
                    DDQuad* table);
   // out += S x, where S is what the leading effect leaves of the other effects' cross-products.
-  void (*multiply)(const Links& links, const Quad* x, Quad* out);
+  // With the leading `sums`, it adds what their own effects give the other levels too.
+  void (*multiply)(const Links& links, const Quad* x, const DDQuad* sums, Quad* out);
   // With x for the other effects: the `leading` ones that suit their `sums`; and out += the sums,
-  // by the other levels, of all those effects. A null x is 0.
+  // by the other levels, of all those effects.
   void (*fit_leading)(const Links& links, const DDQuad* sums, const DDQuad* x, DDQuad* leading,
                       DDQuad* out);
   // out[i] += the sum over the rows of a[i] * b

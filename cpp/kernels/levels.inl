@@ -36,13 +36,13 @@ void gather_quads(const DDQuad* table, const std::int32_t* levels, int rows, DDQ
 
 // A width of 0 is the links' own.
 template <int kWidth>
-void multiply_links_of(const Links links, const Quad* x, Quad* out) {
+void multiply_links_of(const Links links, const Quad* x, const DDQuad* sums, Quad* out) {
   const int width = kWidth ? kWidth : links.width;
   for (std::int64_t level = links.first; level < links.stop; ++level) {
     const std::int64_t first = links.starts[level], stop = links.starts[level + 1];
-    if (stop - first < 2 || links.totals[level].hi == 0) continue;
+    if ((stop - first < 2 && !sums) || links.totals[level].hi == 0) continue;
     for (int v = 0; v < kQuad; v += kLanes) {
-      Vec mean = splat(0.0);
+      Vec mean = sums ? -load(sums[level].hi.lanes + v) : splat(0.0);
       for (std::int64_t c = first; c < stop; ++c) {
         const std::int32_t* const own = links.others + c * width;
         Vec sum = load(x[own[0]].lanes + v);
@@ -64,10 +64,10 @@ void multiply_links_of(const Links links, const Quad* x, Quad* out) {
   }
 }
 
-void multiply_links(const Links& links, const Quad* x, Quad* out) {
-  if (links.width == 1) return multiply_links_of<1>(links, x, out);
-  if (links.width == 2) return multiply_links_of<2>(links, x, out);
-  multiply_links_of<0>(links, x, out);
+void multiply_links(const Links& links, const Quad* x, const DDQuad* sums, Quad* out) {
+  if (links.width == 1) return multiply_links_of<1>(links, x, sums, out);
+  if (links.width == 2) return multiply_links_of<2>(links, x, sums, out);
+  multiply_links_of<0>(links, x, sums, out);
 }
 
 FASTREG_INLINE Twofold weighted(Twofold value, DD weight) {
@@ -83,21 +83,29 @@ FASTREG_INLINE Twofold sum_of_others(const Links& links, std::int64_t c, const D
 
 void fit_leading(const Links& given, const DDQuad* sums, const DDQuad* x, DDQuad* leading,
                  DDQuad* out) {
+  constexpr int kKept = 64, kAhead = 32;
   const Links links = given;
+  const std::int64_t last = links.width ? links.starts[links.stop] * links.width - 1 : 0;
+  Twofold kept[kKept];
   for (std::int64_t level = links.first; level < links.stop; ++level) {
     if (links.totals[level].hi == 0) continue;
     const std::int64_t first = links.width ? links.starts[level] : 0;
     const std::int64_t stop = links.width ? links.starts[level + 1] : 0;
     for (int v = 0; v < kQuad; v += kLanes) {
       Twofold mean = load(sums[level], v);
-      for (std::int64_t c = first; x && c < stop; ++c) {
-        mean = mean - weighted(sum_of_others(links, c, x, v), links.weight(c));
+      for (std::int64_t c = first; c < stop; ++c) {
+        for (int k = 0; k < links.width; ++k) {
+          const std::int32_t later = links.others[std::min(c * links.width + k + kAhead, last)];
+          prefetch_line(x + later), prefetch_line(out + later);
+        }
+        const Twofold own = kept[(c - first) % kKept] = sum_of_others(links, c, x, v);
+        mean = mean - weighted(own, links.weight(c));
       }
       mean = mean / splat(links.totals[level]);
       store(leading[level], v, mean);
       for (std::int64_t c = first; c < stop; ++c) {
-        const Twofold all =
-            weighted(x ? mean + sum_of_others(links, c, x, v) : mean, links.weight(c));
+        const Twofold own = stop - first <= kKept ? kept[c - first] : sum_of_others(links, c, x, v);
+        const Twofold all = weighted(mean + own, links.weight(c));
         for (int k = 0; k < links.width; ++k) {
           DDQuad& sum = out[links.others[c * links.width + k]];
           store(sum, v, load(sum, v) + all);

@@ -21,12 +21,12 @@ class Index {
   const LargeArray<std::int64_t>& keys() const { return keys_; }
 
  private:
-  void make_room(std::span<const std::int64_t> keys, const char* missing, std::size_t rows);
+  void make_room(std::span<const std::int64_t> keys, const char* missing, std::size_t rows,
+                 std::size_t later);
   void rebuild(std::size_t slots);
   std::size_t home_of(std::int64_t key) const;
-  std::size_t slot_of(std::int64_t key, std::size_t home) const;
-  template <bool kGrow>
-  void number_part(std::span<const std::int64_t> keys, const char* missing, std::int32_t* codes);
+  std::size_t slot_of(std::int64_t key) const;
+  bool look_up(std::span<const std::int64_t> keys, const char* missing, std::int32_t* codes) const;
 
   LargeArray<std::int64_t> keys_;
   LargeArray<std::int32_t> slots_{-1};  // unless hashed, the last is for keys beyond the others

@@ -16,20 +16,20 @@ void ClusterScores::make_room(int predictors, const std::vector<int>& dense_colu
   seen.resize(clusters), sums.resize(seen.size() * dense.size());
 }
 
-void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* clusters, bool* used,
-                              std::int64_t first) {
-  fingerprint.merge(block.fingerprint());
+template <class Owns>
+void ClusterScores::add_block(Evaluator& block, const ModelRows& model,
+                              const std::int32_t* clusters, std::int64_t first, Owns owns) {
   block.make_scores(true);
   const double* const counts = block.counts();
-  const int width = static_cast<int>(dense.size());
+  const int width = static_cast<int>(dense.size()), skipped = int(model.dense.size()) - width;
   for (int r = 0; r < block.rows(); ++r) {
-    if (!(used[first + r] = counts[r] > 0)) continue;
     const std::int64_t cluster = clusters[first + r];
+    if (!(counts[r] > 0) || !owns(cluster)) continue;
     if (cluster < 0 || cluster >= std::ssize(seen)) throw BadValue("unlabelled", 0, first + r);
     seen[cluster] = 1;
     DD* const sum = sums.data() + cluster * width;
-    for (int i = 0; i < width; ++i) sum[i] = sum[i] + block.dense_values(i)[r];
-    for (int term = 0; term < terms; ++term) {
+    for (int i = 0; i < width; ++i) sum[i] = sum[i] + block.dense_values(skipped + i)[r];
+    for (int term = 0; term < model.terms(); ++term) {
       const int column = block.cell_columns(term)[r];
       if (column == 0) continue;
       DD& cell = cells[cluster * size + column];
@@ -38,18 +38,39 @@ void ClusterScores::add_block(Evaluator& block, int terms, const std::int32_t* c
   }
 }
 
+// Few clusters let each part of the rows have sums of its own. Many are shared out instead, and a
+// thread then reads the blocks that have one of its clusters. Neither changes the order of a sum.
 void ClusterScores::add(const ModelRows& model, const std::int32_t* clusters, std::int32_t count,
                         bool* used, Team& team) {
+  const RowSpan all{0, model.matrix.rows};
   const std::vector<RowSpan> parts =
-      parts_with_state(model, std::int64_t{count} * model.predictors(), {0, model.matrix.rows});
+      parts_with_state(model, std::int64_t{count} * model.predictors(), all);
+  const bool is_shared = parts.size() == 1 && model.terms() == 0;
+  const int shares =
+      is_shared ? team.workers(std::min<std::int64_t>(all.count / 50'000 + 1, 8)) : 1;
+  const bool has_constant = model.solution.factors.kept(0);
+  make_room(model.predictors(), {model.dense.begin() + !has_constant, model.dense.end()}, count);
   std::vector<ClusterScores> later(parts.size() - 1);
-  team.run(std::ssize(parts), [&](std::int64_t part, int) {
+  std::vector<Fingerprint> fingerprints((all.count + kBlockRows - 1) / kBlockRows);
+  team.run(std::ssize(parts) * shares, [&](std::int64_t task, int) {
+    const std::int64_t part = task / shares, share = task % shares;
+    const std::int64_t least = share ? count * share / shares : INT32_MIN;
+    const std::int64_t most = share + 1 < shares ? count * (share + 1) / shares - 1 : INT32_MAX;
+    const auto owns = [=](std::int64_t cluster) { return cluster >= least && cluster <= most; };
     ClusterScores& own = part ? later[part - 1] : *this;
-    own.make_room(model.predictors(), model.dense, count);
-    for_each_block(model, parts[part], team, false, [&](Evaluator& block, auto first, auto) {
-      own.add_block(block, model.terms(), clusters, used, first);
+    if (part) own.make_room(size, dense, count);
+    const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
+      if (owns(clusters[first])) {
+        fingerprints[first / kBlockRows] = block.fingerprint();
+        for (int r = 0; r < block.rows(); ++r) used[first + r] = block.counts()[r] > 0;
+      }
+      own.add_block(block, model, clusters, first, owns);
+    };
+    for_each_block(model, parts[part], team, false, visit, [&](Evaluator&, RowSpan rows) {
+      return std::none_of(clusters + rows.first, clusters + rows.first + rows.count, owns);
     });
   });
+  for (const Fingerprint& more : fingerprints) fingerprint.merge(more);
   std::vector<std::int32_t> same(later.empty() ? 0 : count);
   std::iota(same.begin(), same.end(), 0);
   for (const ClusterScores& scores : later) team.checkpoint(), merge(scores, same.data(), count);

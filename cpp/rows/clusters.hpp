@@ -28,8 +28,9 @@ struct ClusterScores {
 
  private:
   void make_room(int predictors, const std::vector<int>& dense_columns, std::int32_t clusters);
-  void add_block(Evaluator& block, int terms, const std::int32_t* clusters, bool* used,
-                 std::int64_t first);
+  template <class Owns>
+  void add_block(Evaluator& block, const ModelRows& model, const std::int32_t* clusters,
+                 std::int64_t first, Owns owns);
 };
 
 }  // namespace fastreg

@@ -62,9 +62,9 @@ class ClusterScores(metaclass=_Bound):
         """Returns whether each row counts."""
     def merge(self, other: ClusterScores, numbers: NDArray[np.int32], count: int) -> None: ...
     def finish(
-        self, groups: NDArray[np.int32] | None = None, count: int = 0
-    ) -> tuple[Fingerprint, _Packed, int]:
-        """With the number of clusters. `groups` joins them into coarser ones."""
+        self, ways: Sequence[NDArray[np.int32]], threads: int
+    ) -> tuple[Fingerprint, list[_Packed], list[int]]:
+        """The meat and the number of the clusters, and then as each of `ways` joins them."""
 
 @final
 class MovingScores(metaclass=_Bound):

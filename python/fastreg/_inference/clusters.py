@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations, product
 
 import numpy as np
@@ -47,16 +47,17 @@ class ClusterScores:
             self._nest(f, way, levels, np.append(mine, np.int32(-1))[theirs], theirs >= 0)
         return self
 
-    def meats(self) -> Iterator[tuple[int, _core.rows.Fingerprint, Vector, int]]:
-        """For each set of ways: its size, and the meat and the number of clusters that it makes."""
+    def meats(
+        self, threads: int
+    ) -> tuple[_core.rows.Fingerprint, list[int], list[Vector], list[int]]:
+        """For each set of ways: its size, its meat and the number of clusters that it makes."""
         self.grouping.check()
-        ways = len(self.grouping.names)
-        yield ways, *self.scores.finish()
-        members = self.grouping.members() if ways > 1 else []
-        for size in range(1, ways):
-            for chosen in combinations(members, size):
-                groups = Grouping([""] * size).combine(chosen)
-                yield size, *self.scores.finish(groups, int(groups.max(initial=-1)) + 1)
+        count = len(self.grouping.names)
+        members = self.grouping.members() if count > 1 else []
+        sets = [chosen for size in range(1, count) for chosen in combinations(members, size)]
+        groups = [Grouping([""] * len(chosen)).combine(chosen) for chosen in sets]
+        fingerprint, meats, sizes = self.scores.finish(groups, threads)
+        return fingerprint, [count, *map(len, sets)], meats, sizes
 
     def _nest(self, f: int, way: int, levels: Codes, ways: Codes, used: NDArray[np.bool_]) -> None:
         if not _core.labels.nest(self.owners[f, way], levels, ways, used):

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._arrays import Vector, frozen
+from fastreg._config import thread_count
 from fastreg._errors import DataError, counted, some_of
 from fastreg._inference.clusters import ByCluster, ClusterScores
 from fastreg._inference.covariance import Covariance, are_zero
@@ -131,12 +132,12 @@ class Clustered(Sandwich):
     @staticmethod
     def meat(model: ModelEvaluator, found: ClusterScores, cov_type: str, lags: int) -> Meat:
         """Cameron, Gelbach and Miller's sum over the sets of ways, with fixest's factor."""
-        ways, fingerprints, meats, sizes = zip(*found.meats(), strict=True)
+        fingerprint, ways, meats, sizes = found.meats(thread_count(model.options.threads))
         signed = (meat if count % 2 else -meat for count, meat in zip(ways, meats, strict=True))
         products, size, solution = reduce(_core.rows.add, signed), min(sizes), model.solution
-        if size < 2 and fingerprints[0].matches(solution):
+        if size < 2 and fingerprint.matches(solution):
             raise DataError("Clustered errors need at least 2 clusters, but all rows are in one.")
-        count, df, remarks = fingerprints[0].count, solution.df_residual, []
+        count, df, remarks = fingerprint.count, solution.df_residual, []
         if absorbed := model.estimate.totals.absorbed:
             nested = {f for f, _ in found.owners}
             levels = (n - 1 for f, n in enumerate(absorbed.counts) if f not in nested)
@@ -152,7 +153,7 @@ class Clustered(Sandwich):
                 "dropped. That makes standard errors larger, and does not depend on units."
             )
         scale = size / max(size - 1, 1) * (count - 1) / max(df, 1)
-        return Meat(fingerprints[0], products, scale, size, tuple(remarks), repair)
+        return Meat(fingerprint, products, scale, size, tuple(remarks), repair)
 
     def why_singular(self, slopes: int) -> str:
         return f": {self.size:,} clusters cannot test {slopes:,} slopes" * (self.df < slopes)
