@@ -68,7 +68,7 @@ struct Products {
   const double* bounds;        // per column: |weighted_i * panel_j| <= bounds_i * bounds_j
   int padded_rows;
   std::span<const Tile> tiles;
-  DDSpan totals;
+  DDSpan totals;  // plain products add to the high parts alone
   Ahead ahead;
 };
 
@@ -76,11 +76,14 @@ struct ProductKernels {
   TileShape compensated_shape, plain_shape;
   void (*compensated)(const Products&);
   void (*plain)(const Products&);
+  // Moves whole vectors of plain sums to the totals, and leaves zeros.
+  void (*settle)(double* sums, int count, DDSpan totals);
   // Returns the largest w * x^2. `low` may be null.
   double (*weigh)(const double* x, const double* w, int padded_rows, double* high, double* low);
   // table[code_r] += factor_r * row r of the panel's first `padded_width` columns, unless the code
-  // is negative. No factors means 1. The table's low parts grow until they are renormalised.
-  void (*scatter)(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+  // is negative. The panel's low parts may be null, and no factors means 1. The table's low parts
+  // grow until they are renormalised.
+  void (*scatter)(ConstDDSpan panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table);
 };
 
@@ -103,9 +106,8 @@ constexpr int narrow_sums(int columns) { return columns * (columns + 3) / 2; }
 
 struct NarrowColumn {
   const double* values;
-  double* room;           // for them, shifted and scaled; it may be where they are, or null if
-                          // they need no change
-  double* low;            // their low parts, to be shifted in place; or null
+  double* room;  // for them shifted and scaled, even in place; or null to read them as they are
+  double* low;   // their low parts, to be shifted in place; or null
   double shift, scale;    // both must be exact
   double floor, ceiling;  // the values must lie between them
   std::uintptr_t ahead;   // as many bytes as the values have, to fetch
@@ -119,6 +121,11 @@ struct NarrowRows {
   DDSpan after;
   double* extremes;  // to update: for each column a vector of minima, then one of maxima
   double* squares;   // to add to: the square of each column's bound, for each row
+
+  // Simple regression is too little work to pay for a scan of its own. For two unscaled columns
+  // with as many rows again to follow, these get the extremes of those rows. Else they are null.
+  double* next_extremes;
+  bool is_scanned;  // whether they come with the extremes of these rows
 };
 
 // Doubles, which may be the panel's own. A strided column is read together with the value beside
@@ -129,7 +136,7 @@ struct PackedColumn {
   std::ptrdiff_t stride;
   bool is_strided;
   double centre, coefficient;
-  std::uintptr_t ahead;  // a piece of the next block, of which to fetch some or all
+  std::uintptr_t ahead;  // a piece of the next block to fetch, or memory that is at hand
 };
 
 // A whole block for plain products. The panel gets the constant, the columns less their centres,

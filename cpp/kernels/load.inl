@@ -197,12 +197,14 @@ int find_unused(const double* values, const double* weights, int padded_count, i
 
 // NaN counts as whole.
 bool all_whole(const double* values, int padded_count) {
+  constexpr unsigned kEveryLane = (1u << kLanes) - 1;
   Vec low = splat(0.0), high = low;
   for (int i = 0; i < padded_count; i += kLanes) {
     const Vec value = load(values + i), fraction = value - nearest_whole(value);
     low = minimum(fraction, low), high = maximum(fraction, high);
+    if (i == 0 && not_positive(high - low) != kEveryLane) return false;  // as most columns do
   }
-  return not_positive(high - low) == (1u << kLanes) - 1;
+  return not_positive(high - low) == kEveryLane;
 }
 
 void shift_and_scale(double* values, int padded_count, double shift, double scale) {

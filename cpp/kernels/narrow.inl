@@ -61,12 +61,17 @@ struct NarrowOperands {
   Vec bounds[kColumns + 1];
 };
 
-template <int kColumns, int kTile>
+// The one tile of simple regression may also shift its values, and scan the rows that follow.
+enum class Extra { kNone, kScan, kScanAndShift };
+
+template <int kColumns, int kTile, Extra kExtra = Extra::kNone>
 void multiply_narrow_tile(const NarrowRows& job, const NarrowOperands<kColumns>& operands) {
   constexpr int kTiles = narrow_tiles(kColumns), kFirst = kTile * narrow_sums(kColumns) / kTiles;
   constexpr int kCount = (kTile + 1) * narrow_sums(kColumns) / kTiles - kFirst;
   constexpr int kFirstFetched = kTile * kColumns / kTiles;
   constexpr int kFetched = (kTile + 1) * kColumns / kTiles - kFirstFetched;
+  constexpr bool kScans = kExtra != Extra::kNone;
+  constexpr std::ptrdiff_t kFetchedBefore = kScans ? 0 : kBytesWhileScanning;
   Vec anchors[kCount];
   FASTREG_UNROLL
   for (int n = 0; n < kCount; ++n) {
@@ -79,21 +84,37 @@ void multiply_narrow_tile(const NarrowRows& job, const NarrowOperands<kColumns>&
     Vec sums[kCount], lost[kCount];
     FASTREG_UNROLL
     for (int n = 0; n < kCount; ++n) sums[n] = anchors[n], lost[n] = splat(0.0);
+    // There are registers for the extremes of one column, so it scans twice as many rows of that.
+    const std::ptrdiff_t scanned = first / kBlockRows % 2;
+    const double* later =
+        kScans ? job.columns[scanned].values + job.rows + first - scanned * kBlockRows : nullptr;
+    double* const extremes = kScans ? job.next_extremes + 2 * kLanes * scanned : nullptr;
+    Vec least = splat(HUGE_VAL), most = -least;
+    if (kScans && first >= 2 * kBlockRows) least = load(extremes), most = load(extremes + kLanes);
     for (std::ptrdiff_t row = first; row < first + kBlockRows; row += kLanes) {
       FASTREG_UNROLL
       for (int f = 0; f < kFetched; ++f) {
-        prefetch_near(job.columns[kFirstFetched + f].ahead + kBytesWhileScanning * job.rows +
-                      (sizeof(double) - kBytesWhileScanning) * row);
+        prefetch_near(job.columns[kFirstFetched + f].ahead + kFetchedBefore * job.rows +
+                      (sizeof(double) - kFetchedBefore) * row);
+      }
+      if constexpr (kScans) {
+        const Vec a = load_once(later), b = load_once(later + kLanes);
+        least = minimum(b, minimum(a, least)), most = maximum(b, maximum(a, most));
+        later += 2 * kLanes;
       }
       Vec values[kColumns + 1] = {splat(1.0)};
       FASTREG_UNROLL
-      for (int j = 1; j <= kColumns; ++j) values[j] = load(operands.values[j] + row);
+      for (int j = 1; j <= kColumns; ++j) {
+        values[j] = load(operands.values[j] + row);
+        if (kExtra == Extra::kScanAndShift) values[j] = values[j] - splat(job.columns[j - 1].shift);
+      }
       FASTREG_UNROLL
       for (int n = 0; n < kCount; ++n) {
         const int i = kNarrowPairs.i[kFirst + n], j = kNarrowPairs.j[kFirst + n];
         add_compensated(values[i], values[j], sums[n], lost[n]);
       }
     }
+    if constexpr (kScans) store(extremes, least), store(extremes + kLanes, most);
     FASTREG_UNROLL
     for (int n = 0; n < kCount; ++n) {
       store(after + n * kLanes, load(before + n * kLanes) + Twofold{sums[n] - anchors[n], lost[n]});
@@ -135,8 +156,11 @@ bool multiply_narrow(const NarrowRows& job) {
   unsigned outside = 0;
   for (int j = 0; j < kColumns; ++j) {
     const NarrowColumn& column = job.columns[j];
-    const bool stays = !column.room;
-    if (stays) {
+    const bool stays = !column.room || job.next_extremes;
+    if (job.is_scanned) {
+      least[j] = load(job.next_extremes + 2 * kLanes * j);
+      most[j] = load(job.next_extremes + 2 * kLanes * j + kLanes);
+    } else if (stays) {
       scan_narrow<Placing::kInPlace>(column, job.rows, least[j], most[j]);
     } else if (column.low) {
       scan_narrow<Placing::kWithLow>(column, job.rows, least[j], most[j]);
@@ -152,7 +176,13 @@ bool multiply_narrow(const NarrowRows& job) {
   }
   if (outside) return false;
 
-  multiply_narrow_tile<kColumns, 0>(job, operands);
+  if (!job.next_extremes) {
+    multiply_narrow_tile<kColumns, 0>(job, operands);
+  } else if constexpr (kColumns == 2) {
+    job.columns[0].room || job.columns[1].room
+        ? multiply_narrow_tile<2, 0, Extra::kScanAndShift>(job, operands)
+        : multiply_narrow_tile<2, 0, Extra::kScan>(job, operands);
+  }
   Vec total = splat(0.0);
   for (int j = 1; j <= kColumns; ++j) {
     if (job.columns[j - 1].low) add_narrow_low<kColumns>(job, operands, j);
@@ -161,8 +191,8 @@ bool multiply_narrow(const NarrowRows& job) {
   if (not_positive(multiply_add(total, splat(0.0), splat(1.0)))) return false;
 
   for (int j = 0; j < kColumns; ++j) {
-    double *const extremes = job.extremes + 2 * kLanes * j, *const squares =
-                                                                job.squares + kLanes * j;
+    double* const extremes = job.extremes + 2 * kLanes * j;
+    double* const squares = job.squares + kLanes * j;
     store(extremes, minimum(least[j], load(extremes)));
     store(extremes + kLanes, maximum(most[j], load(extremes + kLanes)));
     const Vec bound = operands.bounds[j + 1];

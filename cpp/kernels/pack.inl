@@ -3,7 +3,7 @@
 // The sweep goes across all the columns a few vectors of rows at a time. So the residual's sums
 // stay in registers, and their arithmetic hides the wait for the input.
 
-constexpr int kStripVectors = 4, kStripRows = kStripVectors * kLanes;
+constexpr int kStripVectors = kRegisters / 4, kStripRows = kStripVectors * kLanes;
 
 template <bool kStrided>
 FASTREG_INLINE void load_strip(const PackedColumn& column, std::ptrdiff_t row, double* spare,

@@ -35,10 +35,12 @@ template <int kCount, bool kCompensated>
 FASTREG_INLINE void add_to_totals(const Vec* sums, const Vec* lost, DDSpan totals) {
   FASTREG_UNROLL
   for (int i = 0; i < kCount; i += kLanes) {
-    const Twofold block{sum_each(sums + i), kCompensated ? sum_each(lost + i) : splat(0.0)};
-    // The low part is of the anchor's rounding, which can be large beside a total.
-    const Twofold exact = kCompensated ? two_sum(block.hi, block.lo) : block;
-    store(totals + i, load(totals + i) + exact);
+    if constexpr (kCompensated) {
+      // The low part is of the anchor's rounding, which can be large beside a total.
+      store(totals + i, load(totals + i) + two_sum(sum_each(sums + i), sum_each(lost + i)));
+    } else {
+      store(totals.hi + i, load(totals.hi + i) + sum_each(sums + i));
+    }
   }
 }
 
@@ -141,6 +143,13 @@ void multiply_compensated(const Products& job) {
                    : multiply_block<Arithmetic::kCompensated>(job);
 }
 
+void settle(double* sums, int count, DDSpan totals) {
+  for (int i = 0; i < count; i += kLanes) {
+    store(totals + i, load(totals + i) + Twofold{load(sums + i), splat(0.0)});
+    store(sums + i, splat(0.0));
+  }
+}
+
 double weigh(const double* x, const double* w, int padded_rows, double* high, double* low) {
   Vec largest = splat(0.0);
   for (int i = 0; i < padded_rows; i += kLanes) {
@@ -154,45 +163,53 @@ double weigh(const double* x, const double* w, int padded_rows, double* high, do
 }
 
 // The next row often has the same cell, so only one addition lies between a load and its store.
-template <bool kFactors>
-FASTREG_INLINE void add_to_cell(Vec values, ConstDDSpan factor, DDSpan cell) {
-  Vec low = load(cell.lo);
+template <bool kFactors, bool kHasLow>
+FASTREG_INLINE void add_to_cell(Twofold values, ConstDDSpan factor, DDSpan cell) {
   if constexpr (kFactors) {
-    const Twofold product = two_product(splat(*factor.hi), values);
-    low = low + multiply_add(splat(*factor.lo), values, product.lo), values = product.hi;
+    const Vec high = splat(*factor.hi);
+    const Twofold product = two_product(high, values.hi);
+    const Vec low = multiply_add(splat(*factor.lo), values.hi, product.lo);
+    values = {product.hi, kHasLow ? multiply_add(high, values.lo, low) : low};
   }
-  const Twofold high = two_sum(load(cell.hi), values);
-  store(cell, {high.hi, low + high.lo});
+  const Twofold sum = two_sum(load(cell.hi), values.hi);
+  store(cell, {sum.hi, load(cell.lo) + (kFactors || kHasLow ? sum.lo + values.lo : sum.lo)});
 }
 
-template <bool kFactors>
-void scatter_rows(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+template <bool kFactors, bool kHasLow>
+void scatter_rows(ConstDDSpan panel, int padded_width, const int* codes, ConstDDSpan factors,
                   int padded_rows, DDSpan table) {
+  constexpr std::ptrdiff_t kStride = kPanelStride * sizeof(double);
   for (int r = 0; r < padded_rows; r += 2) {
     const int cells[2] = {codes[r], codes[r + 1]};
     for (int j = 0; j < padded_width; j += kLanes) {
-      Vec rows[2];  // the panel's columns are the "rows" of this transposing load
-      load_columns(reinterpret_cast<const char*>(panel + j * kPanelStride + r),
-                   kPanelStride * sizeof(double), rows[0], rows[1]);
+      Twofold rows[2];  // the panel's columns are the "rows" of these transposing loads
+      const std::size_t at = j * kPanelStride + r;
+      load_columns(reinterpret_cast<const char*>(panel.hi + at), kStride, rows[0].hi, rows[1].hi);
+      if constexpr (kHasLow) {
+        load_columns(reinterpret_cast<const char*>(panel.lo + at), kStride, rows[0].lo, rows[1].lo);
+      }
       FASTREG_UNROLL
       for (int i = 0; i < 2; ++i) {
         if (cells[i] < 0) continue;
-        add_to_cell<kFactors>(rows[i], kFactors ? factors + (r + i) : factors,
-                              table + (std::size_t(cells[i]) * padded_width + j));
+        add_to_cell<kFactors, kHasLow>(rows[i], kFactors ? factors + (r + i) : factors,
+                                       table + (std::size_t(cells[i]) * padded_width + j));
       }
     }
   }
 }
 
-void scatter(const double* panel, int padded_width, const int* codes, ConstDDSpan factors,
+void scatter(ConstDDSpan panel, int padded_width, const int* codes, ConstDDSpan factors,
              int padded_rows, DDSpan table) {
-  (factors.hi ? scatter_rows<true> : scatter_rows<false>)(panel, padded_width, codes, factors,
-                                                          padded_rows, table);
+  const auto rows = factors.hi
+                        ? (panel.lo ? scatter_rows<true, true> : scatter_rows<true, false>)
+                        : (panel.lo ? scatter_rows<false, true> : scatter_rows<false, false>);
+  rows(panel, padded_width, codes, factors, padded_rows, table);
 }
 
 constexpr ProductKernels kProductKernels{kCompensatedShape,
                                          kPlainShape,
                                          multiply_compensated,
                                          multiply_block<Arithmetic::kPlain>,
+                                         settle,
                                          weigh,
                                          scatter};

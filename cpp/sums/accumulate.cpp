@@ -26,7 +26,7 @@ std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows, int groups)
       224 * dense * dense + 48 * width * width + groups * (40'000 + 400 * dense * dense);
   const std::int64_t merge_rows = merge_cost / cost_per_row;
   const std::int64_t least = std::max(2'000'000 / cost_per_row, 4 * merge_rows);
-  const std::int64_t ample = std::max(least, 64 * merge_rows);
+  const std::int64_t ample = std::max(3 * least, 64 * merge_rows);
   std::int64_t chunks =
       std::clamp<std::int64_t>(rows / ample, std::min<std::int64_t>(rows / least, 8), 256);
   for (const int even : {2, 8}) chunks = chunks > even ? chunks / even * even : chunks;

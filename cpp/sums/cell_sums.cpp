@@ -60,9 +60,7 @@ void CellSums::scatter(ConstDDSpan panel, const double* weights, int count) {
       for (int r = 0; low && r < count; ++r) factors_[1][r] += weights[r] * low[r];
       factors = {factors_[0], factors_[1]};
     }
-    for (const double* const part : {panel.hi, panel.lo}) {
-      if (part) kernels.scatter(part, row_width_, cells, factors, count, term.with_slots.data());
-    }
+    kernels.scatter(panel, row_width_, cells, factors, count, term.with_slots.data());
     if ((term.rough_rows += count) >= 64 * term.size) renormalise(term);
     add_pairs(term, factors, count);
   }

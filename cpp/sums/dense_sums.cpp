@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace fastreg {
 namespace {
 
 // So many columns stay in the second-level cache while all the others pass them.
 constexpr int kCachedColumns = 96;
+
+constexpr int kMostRecentStretches = 16;
 
 int row_length(const Tile& tile, int i) { return tile.i == tile.j ? i + 1 : tile.width; }
 
@@ -41,7 +44,8 @@ DenseSums::DenseSums(int width, int paired, bool plain, bool weighted)
       if (start <= i && i < stop) add_tile(i, i, height, height, height * (height + 1) / 2);
     }
   }
-  totals_ = AlignedDDArray(offset);
+  totals_ = DDArray(offset);
+  if (plain) recent_.resize(offset);
 }
 
 void DenseSums::add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds,
@@ -57,11 +61,22 @@ void DenseSums::add(ConstDDSpan panel, int padded_rows, const double* weights, d
   for (int first = 0; first < padded_rows; first += stretch_rows_) {
     const int count = std::min(stretch_rows_, padded_rows - first);
     const auto from_first = [&](const double* column) { return column ? column + first : nullptr; };
-    multiply(
-        {panel.hi + first, weighted.hi + first, from_first(weighted.lo), from_first(panel.lo),
-         bounds, count, tiles_, totals_.data(), ahead.take(double(count) / (padded_rows - first))},
-        team);
+    multiply({panel.hi + first, weighted.hi + first, from_first(weighted.lo), from_first(panel.lo),
+              bounds, count, tiles_, plain_ ? DDSpan{recent_.data(), nullptr} : totals_.data(),
+              ahead.take(double(count) / (padded_rows - first))},
+             team);
+    if (plain_ && ++recent_stretches_ == kMostRecentStretches) settle();
   }
+}
+
+void DenseSums::settle() {
+  if (std::exchange(recent_stretches_, 0) == 0) return;
+  kernels_.settle(recent_.data(), static_cast<int>(recent_.size()), totals_.data());
+}
+
+void DenseSums::clear() {
+  settle();
+  totals_.zero();
 }
 
 // One block of thousands of columns is long enough to keep Ctrl-C waiting, so it goes in parts.
@@ -89,12 +104,14 @@ void DenseSums::move_first_column(DDSpan out) {
     if (tile.j >= kCachedColumns) break;
     std::size_t at = tile.offset;
     for (int i = 0; tile.j == 0 && i < tile.height; at += row_length(tile, i++)) {
-      out.set(tile.i + i, totals[at]), totals.set(at, {});
+      out.set(tile.i + i, totals[at] + DD{std::exchange(recent_[at], 0)});
+      totals.set(at, {});
     }
   }
 }
 
 void DenseSums::move_to(Triangle& sums) {
+  settle();
   const DDSpan totals = totals_.data();
   for (const Tile& tile : tiles_) {
     std::size_t at = tile.offset;

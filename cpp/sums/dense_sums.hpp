@@ -19,18 +19,18 @@ class DenseSums {
   void add(ConstDDSpan panel, int padded_rows, const double* weights, double* bounds, Ahead ahead,
            Team& team);
 
-  int tiles() const { return static_cast<int>(tiles_.size()); }
   int stretch_rows() const { return stretch_rows_; }
 
-  // Takes out the sums with the first column, and leaves zeros for them.
+  // Takes out the plain sums with the first column, and leaves zeros for them.
   void move_first_column(DDSpan out);
 
-  void clear() { totals_.zero(); }
+  void clear();
 
   // Writes the sums to the first rows of `sums` and starts again from zero.
   void move_to(Triangle& sums);
 
  private:
+  void settle();
   void multiply(Products job, Team& team);
 
   const ProductKernels& kernels_;
@@ -38,7 +38,9 @@ class DenseSums {
   bool plain_;
   int stretch_rows_ = kBlockRows;
   std::vector<Tile> tiles_;
-  AlignedDDArray totals_;
+  DDArray totals_;
+  AlignedArray recent_;  // plain sums of a few stretches, before they join the totals
+  int recent_stretches_ = 0;
   Panel weighted_, weighted_low_;
 };
 

@@ -153,13 +153,10 @@ Moments LevelSummer::spread(std::span<const std::pair<int, Moments>> groups) con
       places[dense + t] = first + group / factor.step % factor.size;
     }
     for (int i = 0; i < width; ++i) {
-      const ColumnState &from = part.columns[i], before = result.columns[places[i]];
-      result.columns[places[i]] = {from.shift,
-                                   from.exponent,
-                                   std::max(from.epsilon, before.epsilon),
-                                   from.noise + before.noise,
-                                   std::min(from.min, before.min),
-                                   std::max(from.max, before.max)};
+      ColumnState& column = result.columns[places[i]];
+      const double noise = column.noise + part.columns[i].noise;
+      column = all.columns[sources[i]];
+      column.shift = shifts[i], column.exponent = exponents[i], column.noise = noise;
       const DDSpan row = result.sums.row(places[i]);
       for (int j = 0; j <= i; ++j) row.set(places[j], row[places[j]] + part.sums.row(i)[j]);
     }

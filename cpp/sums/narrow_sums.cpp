@@ -12,8 +12,8 @@ static_assert(kMostNarrowColumns + 1 == kPadding);
 // Columns that are read in place go several blocks at a time, as far as the first cache allows.
 int most_blocks(const MatrixView& matrix) {
   const bool in_place = std::ranges::all_of(matrix.dense, &ColumnView::is_contiguous_double);
-  return in_place && matrix.cells.empty() ? std::max(12 / static_cast<int>(matrix.dense.size()), 1)
-                                          : 1;
+  const int count = static_cast<int>(matrix.dense.size());
+  return in_place && matrix.cells.empty() ? std::min(12 / count, 4) : 1;
 }
 
 }  // namespace
@@ -36,7 +36,8 @@ NarrowSums::NarrowSums(const MatrixView& matrix, CellSums* cells)
       columns_(count_),
       totals_(narrow_sums(count_) * kernel_.lanes),
       next_totals_(totals_.size()),
-      extremes_(count_) {
+      extremes_(count_),
+      next_extremes_(count_) {
   if (!cells) return;
   std::fill(std::fill_n(panel_[0], kPanelStride, 1.0), panel_[kPanelColumns], 0.0);
   std::fill(low_[0], low_[kPanelColumns], 0.0);
@@ -44,7 +45,8 @@ NarrowSums::NarrowSums(const MatrixView& matrix, CellSums* cells)
 
 void NarrowSums::restart() {
   staging_.restart();
-  pause_ = blocks_to_skip_ = 0;
+  pause_ = blocks_to_skip_ = blocks_to_take_singly_ = 0;
+  scanned_row_ = -1;
   clear();
 }
 
@@ -69,28 +71,39 @@ void NarrowSums::set_frame(int column, const ShiftScale& frame, bool has_spread)
   }
   if (frame.origin != 0) floor = ceiling;
   double* const room = most_blocks_ > 1 ? rooms_[most_blocks_ * (column - 1)] : panel_[column];
-  columns_[column - 1] = {nullptr,     cells_ || frame.changes_values() ? room : nullptr,
-                          nullptr,     shift,
-                          frame.scale, floor,
-                          ceiling,     0};
+  columns_[column - 1] = {.values = nullptr,
+                          .room = cells_ || frame.changes_values() ? room : nullptr,
+                          .low = nullptr,
+                          .shift = shift,
+                          .scale = frame.scale,
+                          .floor = floor,
+                          .ceiling = ceiling,
+                          .ahead = 0};
 }
 
 int NarrowSums::add(RowSpan rows, std::span<const Prefetch> prefetches) {
   if (rows.count < kBlockRows) return 0;
   if (blocks_to_skip_ > 0) return --blocks_to_skip_, 0;
-  const bool is_long = rows.count > most_blocks_ * kBlockRows && !rows.index && pause_ == 0;
+  const bool is_long =
+      rows.count > most_blocks_ * kBlockRows && !rows.index && blocks_to_take_singly_ == 0;
   const int count = (is_long ? most_blocks_ : 1) * kBlockRows;
-  if (!try_rows(rows.part(0, count), {prefetches, rows.first + std::max(count, 2 * kBlockRows)})) {
+  const bool scans_next = count_ == 2 && count > kBlockRows && rows.count >= 2 * count &&
+                          columns_[0].scale == 1 && columns_[1].scale == 1;
+  const Ahead ahead{prefetches, rows.first + count + (scans_next ? count : kBlockRows)};
+  const bool took = try_rows(rows.part(0, count), ahead, scans_next);
+  scanned_row_ = took && scans_next ? rows.first + count : -1;
+  if (!took) {
     // Where most blocks have gaps, trying each would nearly double the work.
     blocks_to_skip_ = pause_ / 2;
-    pause_ = std::min(2 * pause_ + 1, 128);
+    pause_ = std::min(2 * pause_ + 1, 128), blocks_to_take_singly_ = 64;
     return 0;
   }
   pause_ /= 2, rows_ += count;
+  blocks_to_take_singly_ -= blocks_to_take_singly_ > 0;
   return count;
 }
 
-bool NarrowSums::try_rows(RowSpan rows, const Ahead& ahead) {
+bool NarrowSums::try_rows(RowSpan rows, const Ahead& ahead, bool scans_next) {
   if (cells_ && !cells_->load_codes(rows)) return false;
   staging_.stage(rows, staged_.data());
   bool has_low = false;
@@ -104,7 +117,9 @@ bool NarrowSums::try_rows(RowSpan rows, const Ahead& ahead) {
   // The kernel fetches a piece for each column.
   for (int piece = count_; piece < ahead.size(); ++piece) ahead.fetch(piece);
   if (!kernel_.narrow({columns_.data(), count_, static_cast<int>(rows.count), totals_.data(),
-                       next_totals_.data(), extremes_.data(), squares_.data()})) {
+                       next_totals_.data(), extremes_.data(), squares_.data(),
+                       scans_next ? next_extremes_.data() : nullptr,
+                       scans_next && scanned_row_ == rows.first})) {
     return false;
   }
   std::swap(totals_, next_totals_);

@@ -21,6 +21,9 @@ class NarrowSums {
   // Starts a chunk.
   void restart();
 
+  // Whether it will try the next block, and so needs the frames.
+  bool is_ready() const { return blocks_to_skip_ == 0; }
+
   // Only while it holds no rows may the frame change. `has_spread` says that the sums which these
   // will join hold a value off the shift, beside which one that underflows would not count.
   void set_frame(int column, const ShiftScale& frame, bool has_spread);
@@ -42,7 +45,7 @@ class NarrowSums {
 
  private:
   void clear();
-  bool try_rows(RowSpan rows, const Ahead& ahead);
+  bool try_rows(RowSpan rows, const Ahead& ahead, bool scans_next);
 
   const Kernel& kernel_ = kernel();
   CellSums* const cells_;
@@ -52,10 +55,11 @@ class NarrowSums {
   std::vector<PackedColumn> staged_;
   std::vector<NarrowColumn> columns_;
   AlignedDDArray totals_, next_totals_;
-  Extremes extremes_;
+  Extremes extremes_, next_extremes_;
+  std::int64_t scanned_row_ = -1;  // the first of the rows that have those next extremes
   AlignedArray squares_;
   std::int64_t rows_ = 0;
-  int pause_ = 0, blocks_to_skip_ = 0;
+  int pause_ = 0, blocks_to_skip_ = 0, blocks_to_take_singly_ = 0;
 };
 
 }  // namespace fastreg

@@ -62,17 +62,19 @@ Moments Summer::finish() {
 
 void Summer::add_block(RowSpan rows) {
   if (!load_block(rows)) return;
-  if (!frames_suit_block()) {
+  const bool needs_frames = !frames_suit_block();
+  if (needs_frames) {
     if (has_frames_) earlier_ ? earlier_->merge(flush()) : void(earlier_ = flush());
     choose_frames();
   }
   note_block();
   multiply_block();
+  const bool sets_frames = uses_narrow_ && (needs_frames || narrow_->is_ready());
   const double per_square = noise_per_square(block_.padded_rows(), sums_.stretch_rows());
   for (int j = 0; j < matrix_.dense_width(); ++j) {
     Column& column = columns_[j];
     column.noise += per_square * bounds_[j] * bounds_[j];
-    if (uses_narrow_ && j > 0) narrow_->set_frame(j, column.frame, column.noise > 0);
+    if (sets_frames && j > 0) narrow_->set_frame(j, column.frame, column.noise > 0);
   }
 }
 

@@ -1,4 +1,4 @@
-"""Data long enough for the fast loops, which choose shifts and guesses from its first rows."""
+"""Data long enough for the fast loops, which choose shifts and guesses from a few of its rows."""
 
 import hashlib
 import pickle
@@ -13,11 +13,11 @@ import fastreg as fr
 from pieces import merged_fit
 
 WIDTHS = [1, 2, 10]
-"""One predictor has a loop of its own, and wide data may use plain products."""
+"""Narrow data has a kernel for each width, and wide data may use plain products."""
 
 
 def late(rng, n):
-    """A row that no leading sample holds."""
+    """A row that a sample is unlikely to hold."""
     return int(rng.choice([n - 1, n // 2, rng.integers(n // 4, n)]))
 
 
@@ -239,3 +239,31 @@ def test_repeated_rows_fit_as_counted_ones(kernel, width, layout, weighting):
     assert exact.coefficient_digits(fit.params, truth) >= 12
     assert (fit.nobs, fit.nobs_dropped) == (short.nobs, short.nobs_dropped)
     np.testing.assert_allclose([*fit.bse, fit.llf], [*short.bse, short.llf], rtol=1e-12)
+
+
+@pytest.mark.parametrize("width", [1, 3, 6])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_the_narrow_kernel_and_the_general_one(kernel, kind, width):
+    """The first needs over 32,768 rows, which no piece has."""
+    rng = np.random.default_rng(width)
+    X = np.asfortranarray(rng.normal(size=(50_021, width)))
+    X[:, 0] = COLUMNS[kind](rng, X[:, 0])
+    y = response(rng, X, 1e-6)
+    truth = solved(X, y)
+    for fit in (fr.ols(X, y), fr.ols(np.ascontiguousarray(X), y), merged_fit(X, y)):
+        assert_digits(fit, truth, 1e-6)
+    y[[20_000, 41_000]] = np.nan
+    whole, pieces = fr.ols(X, y), merged_fit(X, y)
+    assert (whole.nobs, whole.nobs_dropped) == (pieces.nobs, 2)
+    assert_digits(whole, pieces, 1e-6)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("start", [0, 1000, 40_000])
+def test_long_integers_and_tiny_values_that_come_late(kernel, width, start):
+    rng = np.random.default_rng(width)
+    steps = rng.integers(0, 1000, (50_021, width))
+    y = steps.sum(axis=1) + rng.normal(size=len(steps))
+    is_late = np.arange(len(y))[:, None] >= start
+    for X in (2**53 - 2000 + 1500 * is_late + steps, 1e-200 * steps * is_late):
+        assert_digits(fr.ols(np.asfortranarray(X), y), solved(X, y))

@@ -11,8 +11,9 @@ namespace {
 // Room for values to grow before a block has to be packed twice.
 constexpr double kBoundMargin = 4;
 
-// The products fetch so much of the next block, and packing fetches what is left of it.
-constexpr double kPiecesPerTile = 1.5;
+// Up to here packing takes about half the time, and so fetches half of the next block. Beyond, the
+// products fetch it all: a piece of each of many columns at once would only hold packing up.
+constexpr int kWidestSharingFetches = 14;
 
 // Centres that drift stay for so many blocks.
 constexpr int kBlocksPerCentre = 2;
@@ -40,6 +41,7 @@ PlainSummer::PlainSummer(const PlainPlan& plan, Team& team)
   for (const auto& [j, coefficient] : plan.residuals.back().terms) {
     columns_[j].coefficient = coefficient;
   }
+  for (int j = 1; j < width_; ++j) columns_[j].ahead = reinterpret_cast<std::uintptr_t>(panel_[j]);
   sums_.expect_rows(matrix_.rows);
 }
 
@@ -69,9 +71,13 @@ void PlainSummer::start() {
 }
 
 bool PlainSummer::add_block(RowSpan rows) {
-  ahead_ = {rows.index ? std::span<const Prefetch>() : prefetches_, rows.first + kBlockRows};
-  early_ =
-      ahead_.take(std::max(1 - kPiecesPerTile * sums_.tiles() / std::max(ahead_.size(), 1), 0.0));
+  Ahead ahead{rows.index ? std::span<const Prefetch>() : prefetches_, rows.first + kBlockRows};
+  if (width_ <= kWidestSharingFetches) {
+    const Ahead early = ahead.take(0.5);
+    for (int j = 1, piece = 0; j < width_; ++j) {
+      if (piece * (width_ - 1) < j * early.size()) columns_[j].ahead = early.address(piece++);
+    }
+  }
   if (!weights_.load(rows) || !pack(rows)) return false;
   for (const Residual& residual : std::span(plan_.residuals).first(plan_.residuals.size() - 1)) {
     kernel_.combine(
@@ -82,7 +88,7 @@ bool PlainSummer::add_block(RowSpan rows) {
   }
   weights_.add_to(moments_, unused_);
   moments_.dropped = add_counts(moments_.dropped, dropped_);
-  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead_, team_);
+  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead, team_);
   if (++blocks_ % kBlocksPerCentre == 0 && plan_.follows_drift) add_drift();
   return true;
 }
@@ -90,7 +96,6 @@ bool PlainSummer::add_block(RowSpan rows) {
 bool PlainSummer::pack(RowSpan rows) {
   double* const spare = staging_.stage(rows, columns_.data());
   if (plan_.follows_drift && blocks_ % kBlocksPerCentre == 0) move_centres();
-  share_out_fetching();
   before_block_ = extremes_;
   const Packed packed =
       kernel_.pack({columns_, bound_, weights_.products(), extremes_.data(), spare, panel_[0]});
@@ -100,16 +105,6 @@ bool PlainSummer::pack(RowSpan rows) {
   staging_.note_fractions(rows, unused_);
   if (packed.bound <= bound_ || !raise_bound()) return true;
   return is_ordinary() && pack(rows);
-}
-
-// A column with no piece of the next block to fetch gets what it reads anyway.
-void PlainSummer::share_out_fetching() {
-  const int columns = width_ - 1;
-  for (int j = 1, piece = 0; j <= columns; ++j) {
-    const bool has_piece = piece * columns < j * early_.size();
-    columns_[j].ahead =
-        has_piece ? early_.address(piece++) : reinterpret_cast<std::uintptr_t>(columns_[j].source);
-  }
 }
 
 // To the block's last value, which lies amid the rows that will share it.

@@ -27,7 +27,6 @@ class PlainSummer {
   bool pack(RowSpan rows);
   bool leave_out_unused_rows(RowSpan rows);
   bool raise_bound();
-  void share_out_fetching();
   void move_centres();
   void add_drift();
   bool is_ordinary() const;
@@ -53,7 +52,6 @@ class PlainSummer {
   std::int64_t blocks_ = 0;
 
   // For the block.
-  Ahead early_, ahead_;  // for packing to fetch, and for the products
   std::vector<int> unused_;
   std::int64_t dropped_ = 0;
   DDArray drift_;
