@@ -103,12 +103,13 @@ def test_panel(race, name, tmp_path):
     # Alternating projections take minutes on a thin graph.
     demeaner = pyfixest.MapDemeaner() if design == "at random" else pyfixest.LsmrDemeaner()
 
-    def in_pyfixest():
+    def in_pyfixest(data=data):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             lean = {"copy_data": False, "store_data": False, "demeaner": demeaner}
             return pyfixest.feols(formula, data, vcov=vcov, **lean).coef().to_numpy()
 
+    in_pyfixest(data[data.worker < 5000])  # its first call loads much
     calls = {
         ("fastreg", ""): lambda: fr.ols(formula, data, cluster=cluster or None).params,
         ("pyfixest", type(demeaner).__name__): in_pyfixest,
