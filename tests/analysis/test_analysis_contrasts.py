@@ -249,3 +249,48 @@ def test_nesting_goes_by_the_columns_and_not_by_their_names():
 def test_fits_that_cannot_be_compared_are_refused(small, remedy):
     with pytest.raises(fr.DataError, match=remedy):
         fr.anova(small, fr.ols("y ~ a + b", DATA))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [
+        ("I(a**2)", "I(a^2)"),
+        ("g[T.q]:b", "b:g[T.q]"),
+        ("C(g)[T.r]", "g[T.r]"),
+        ("k[T.3]", "C(k, ref=2)[T.3]"),
+    ],
+)
+def test_every_test_takes_every_spelling(spelling, name):
+    fit = fr.ols("y ~ I(a^2) + b * g + C(k, ref=2)", DATA)
+    t = fit.tvalues[fit.names.index(name)]
+    assert fit[spelling].tvalue == fit.t_test(spelling).tvalue == pytest.approx(t)
+    assert fit.f_test(spelling).fvalue == pytest.approx(t * t)
+
+
+@pytest.mark.parametrize("name", ["a^2", "log(a)", "a*b", "C(k, ref=1)[T.3]", "C(a)"])
+def test_a_name_that_the_model_lacks_is_not_taken_for_another(name):
+    with pytest.raises(fr.DataError, match="no coefficient or term"):
+        fr.ols("y ~ a * b + I(a^2) + C(k, ref=2)", DATA)[name]
+
+
+def test_a_dict_is_not_taken_for_its_keys():
+    with pytest.raises(fr.DataError, match="not a dict"):
+        fr.ols("y ~ a", DATA).test({"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("small", "lacking", "spanning"),
+    [
+        ("0 + g:h", "g + h + w", "g * h"),
+        ("a:g", "a + g", "a * g"),
+        ("b:f", "b + f", "b * f"),
+        ("C(k)", "k + I(k^2)", "poly(k, 3, raw=TRUE)"),
+        ("0 + g:h", "w + b | g + h", "1 | g^h"),
+    ],
+)
+def test_main_effects_do_not_nest_an_interaction_nor_a_line_a_factor(small, lacking, spanning):
+    data = DATA.assign(near=DATA.y + np.sin(np.arange(len(DATA))))
+    first = fr.ols(f"y ~ {small}", data)
+    with pytest.raises(fr.DataError, match="the second lacks"):
+        fr.anova(first, fr.ols(f"y ~ near + I(near^2) + {lacking}", data))
+    assert fr.anova(first, fr.ols(f"y ~ near + {spanning}", data))["fvalue"][1] > 0

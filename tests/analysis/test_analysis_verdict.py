@@ -136,3 +136,10 @@ def test_what_the_covariance_allows_for_is_no_warning():
 @pytest.mark.parametrize(("cluster", "status"), [("k", "warning"), ("school", "ok")])
 def test_very_few_clusters(cluster, status):
     assert finding("clusters", "y ~ a", DATA, cov_type="cluster", cluster=cluster)[0] == status
+
+
+def test_a_redundant_column_is_collinear():
+    data = DATA.assign(total=DATA.a + DATA.b)
+    with pytest.warns(fr.FitWarning):
+        fit = fr.ols("y ~ a + b + total", data)
+    assert "collinearity [warning]: The other terms explain total" in fit.diagnose(data).summary()

@@ -38,7 +38,7 @@ def test_the_figures_are_those_of_statsmodels():
         ["Observations", "60", "60"],
         ["R-squared", *(f"{other.rsquared:.4f}" for other in OTHERS)],
     ]
-    assert "(1): classical. (2): heteroskedasticity-robust (HC1)" in fr.compare(FITS)
+    assert "(1): classical (2): heteroskedasticity-robust (HC1)" in fr.compare(FITS)
 
 
 def test_choices():
@@ -102,3 +102,17 @@ def test_a_workbook_keeps_the_numbers(tmp_path):
 def test_refusals_give_a_remedy(call, remedy):
     with pytest.raises(fr.DataError, match=remedy):
         call()
+
+
+def test_an_effect_or_a_label_may_be_spelt_either_way():
+    data = DATA.assign(g=np.arange(60) % 2, h=np.arange(60) % 3)
+    fits = [fr.ols(f"y ~ I(a^2) | {effect}", data) for effect in ("g^h", "h:g")]
+    rows = cells(fr.compare(fits, labels={"I(a**2)": "Square"}))
+    assert [row for row in rows if "Fixed" in row[0]] == [["Fixed effects: g^h", "Yes", "Yes"]]
+    assert rows[3][0] == "Square"
+
+
+def test_groups_stand_side_by_side():
+    data = DATA.assign(g=np.where(np.arange(60) < 20, "few", "many"))
+    rows = cells(fr.compare(fr.ols_by("y ~ a", data, by="g")))
+    assert (rows[0], rows[-2]) == (["", "few", "many"], ["Observations", "20", "40"])

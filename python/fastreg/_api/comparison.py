@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastreg._api.fit import Fit
+from fastreg._api.fits import Fits
 from fastreg._atomic import replacing
 from fastreg._diagnostics.fit_view import fit_view
 from fastreg._display.comparison import SideBySide, side_by_side
@@ -16,11 +17,11 @@ from fastreg._errors import DataError
 from fastreg._format.numbers import STAR_LEVELS, checked_digits
 from fastreg._format.table import Table
 from fastreg._inference.estimate import Estimate
-from fastreg._inference.names import Choice, chosen, listed
+from fastreg._inference.names import Choice, chosen, listed, relabelled
 from fastreg._inference.nested import nested_anova
 from fastreg._optional import require
 
-SomeFits = Fit | Iterable[Fit] | Mapping[Any, Fit]
+SomeFits = Fit | Fits | Iterable[Fit] | Mapping[Any, Fit]
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head><meta charset="utf-8"><title>Regression table</title></head>
@@ -102,7 +103,7 @@ def compare(
     """A table of fits side by side, with errors in parentheses, n and R².
 
     Args:
-        fits: A list, or a dict whose keys head the columns.
+        fits: A list; or a dict or the result of `ols_by`, whose keys head the columns.
         keep, drop: Coefficients by name, term, column or a pattern with *, in the order of `keep`.
         labels: A dict of new names for coefficients, responses and effects; or a list of heads.
         digits: The number of decimals. A value that would round to 0 keeps three digits.
@@ -126,9 +127,9 @@ def compare(
         heads, labels = listed(labels, "labels takes a dict of new names, or a list of heads"), None
         if len(heads) != len(estimates):
             raise DataError(f"labels has {len(heads)} heads for {len(estimates)} fits.")
-    names = {name: str(label) for name, label in (labels or {}).items()}
     decimals, levels = checked_digits(digits), _star_levels(stars)
     views, shown = list(map(fit_view, estimates)), chosen(estimates, keep, drop)
+    names = relabelled(estimates, shown, labels or {})
     return Comparison(
         side_by_side(views, heads, shown, names, 3 if decimals is None else decimals, levels)
     )
@@ -149,14 +150,16 @@ def anova(*fits: Fit | Iterable[Fit]) -> Table:
 
 def headed(fits: Any) -> tuple[list[str], list[Estimate]]:
     """A name for each fit, and its estimate."""
-    if not isinstance(fits, Mapping):
+    if isinstance(fits, Fits):
+        fits = {key: fits[key] for key in fits}
+    elif not isinstance(fits, Mapping):
         several = fits if isinstance(fits, list | tuple | Iterator | ValuesView) else [fits]
         fits = {f"({i})": fit for i, fit in enumerate(several, 1)}
     wrong = [type(fit).__name__ for fit in fits.values() if not isinstance(fit, Fit)]
     if wrong or not fits:
         raise DataError(
             f"Pass fits from ols, in a list or a dict; not {wrong[0] if wrong else 'none'}. Of a "
-            "stepwise search take result.fit, and of many fits, fits[key]."
+            "stepwise search take result.fit."
         )
     return list(map(str, fits)), [fit._estimate for fit in fits.values()]
 

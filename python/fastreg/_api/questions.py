@@ -46,11 +46,14 @@ class Questions(Statistics):
         return test(self._estimate, hypothesis, alternative)
 
     def __getitem__(self, name: str) -> Contrast:
-        """One coefficient by name, with its error, test and interval: the same as `test(name)`."""
+        """One coefficient by name, with its error, test and interval, as from `test(name)`."""
+        from fastreg._inference.contrasts import refuse_functions
+
         if not isinstance(name, str):
             raise TypeError(
                 'A Fit is indexed by one name, as in fit["x"]. Positions are in params.'
             )
+        refuse_functions(self._estimate, name)
         return self.test(name)
 
     def marginal_effects(

@@ -51,7 +51,7 @@ def model_findings(
         Finding("t tests", *_t_tests(estimate, fit)),
         Finding("F test", *_f_test(fit)),
         Finding("R-squared", *_rsquared(fit)),
-        Finding("collinearity", *_collinearity(fit)),
+        Finding("collinearity", *_collinearity(estimate, fit)),
         *([Finding("clusters", *_clusters(fit))] if fit.cov_type == "cluster" else []),
     ]
 
@@ -131,11 +131,18 @@ def _rsquared(fit: FitView) -> _Verdict:
     return OK, f"{words}."
 
 
-def _collinearity(fit: FitView) -> _Verdict:
+def _collinearity(estimate: Estimate, fit: FitView) -> _Verdict:
     if doubtful := inflated(fit.vifs, NOTABLE_VIF):
         return WARNING, (
             f"The other terms nearly explain {doubtful}, so their separate coefficients are poorly "
             "determined. Drop or combine some, or test them jointly."
+        )
+    mains = (term for term in estimate.layout.terms if len(term.variables) == 1)
+    lost = [fit.names[j] for term in mains for j in term.positions if math.isnan(fit.params[j])]
+    if lost and not fit.absorbed:  # effects are meant to explain what is constant within them
+        return WARNING, (
+            f"The other terms explain {some_of(lost)} exactly, so their coefficients depend on "
+            "which column is left out. Drop the redundant ones."
         )
     return OK, f"No term has a VIF over {NOTABLE_VIF}."
 

@@ -42,7 +42,7 @@ class SideBySide(NamedTuple):
             for j, (head, *cells) in enumerate(zip(self.head, *self.rows, strict=True))
         ]
         rules = [sum(map(len, self.parts[:i])) for i in range(1, len(self.parts))]
-        return Summary("", Grid(columns, rules), Caption(". ".join(self.notes)))
+        return Summary("", Grid(columns, rules), *map(Caption, self.notes))
 
     def latex(self) -> str:
         fits = len(self.head) - 1
@@ -97,10 +97,14 @@ def side_by_side(
                 error = number(table["std_error"][j])
                 errors[i] = error._replace(text=f"({error.text})")
         coefficients += [row(name, estimates), [Cell(), *errors]]
+    absorbed = [{frozenset(name.split("^")): name for name in fit.absorbed} for fit in fits]
+    spellings: dict[frozenset[str], str] = {}  # a^b is b^a
+    for own in absorbed:
+        spellings |= own | spellings
     effects = [
         [Cell(f"Fixed effects: {label(name).text}")]
-        + [Cell("Yes" if name in fit.absorbed else "No") for fit in fits]
-        for name in dict.fromkeys(name for fit in fits for name in fit.absorbed)
+        + [Cell("Yes" if columns in own else "No") for own in absorbed]
+        for columns, name in spellings.items()
     ]
     figures = [
         row("Observations", (Cell(f"{fit.nobs:,}", fit.nobs) for fit in fits)),

@@ -12,7 +12,7 @@ from fastreg._errors import DataError, some_of
 from fastreg._formula.expressions import FUNCTIONS, Operator, Step
 from fastreg._formula.fullwidth import with_ascii_signs
 from fastreg._formula.parser import CALLS, MAX_LENGTH, VariableParser
-from fastreg._formula.terms import Term
+from fastreg._formula.terms import Term, Variable
 from fastreg._formula.tokens import Token, tokenize
 
 _Identity = frozenset[tuple[str, str]]
@@ -29,6 +29,8 @@ class Names:
         self.names = names
         self.printed: dict[str, Sequence[int]] = {}
         self.spelled: dict[_Identity, Sequence[int]] = {}
+        self.informal: dict[_Identity, Sequence[int]] = {}
+        """With g for each C(g) and C(g, ref="b")."""
         self.by_column: dict[str, list[int]] = {}
         self.bases: set[int] = set()
         """The coefficients of a level that ref= names."""
@@ -45,6 +47,7 @@ class Names:
             if match := shape.fullmatch(self.names[j]):
                 levels = match.groups()
                 self.spelled[frozenset(zip((v.identity for v in term), levels, strict=True))] = [j]
+                self.informal[frozenset(zip(map(_plain, term), levels, strict=True))] = [j]
                 self._literals |= dict.fromkeys(filter(None, levels), "level")
                 if any(level in base for level, base in zip(levels, bases, strict=True)):
                     self.bases.add(j)
@@ -82,6 +85,10 @@ class Names:
                 if kind == "level" or not _GOES_ON.match(text, at + len(literal)):
                     found[at] = Token(kind, literal, at)
         return found
+
+
+def _plain(variable: Variable) -> str:
+    return variable.expression.text if variable.categorical else variable.identity
 
 
 class _Parser(VariableParser):
@@ -135,12 +142,12 @@ class _Parser(VariableParser):
 
     def _coefficients(self) -> Sequence[int]:
         """Read as much as could be one name."""
-        pieces: list[tuple[str, str]] = []
+        pieces: list[tuple[Variable, str]] = []
         depth, self._in_name = self._depth, True
         try:
             while not pieces or self._accept(":"):
                 variable, level = self.variable(), self._accept("level")
-                pieces.append((variable.identity, level.value if level else ""))
+                pieces.append((variable, level.value if level else ""))
         except DataError:
             return ()
         finally:
@@ -148,8 +155,11 @@ class _Parser(VariableParser):
         if self._next.kind == "[" or len(set(pieces)) < len(pieces):
             return ()
         is_plain = len(pieces) == 1 and variable.is_bare and not level  # as Intercept is
-        return (is_plain and self._names.printed.get(variable.name)) or self._names.spelled.get(
-            frozenset(pieces), ()
+        informal = ((_plain(v) if at and v.ref is None else v.identity, at) for v, at in pieces)
+        return (
+            (is_plain and self._names.printed.get(variable.name))
+            or self._names.spelled.get(frozenset((v.identity, at) for v, at in pieces))
+            or self._names.informal.get(frozenset(informal), ())
         )
 
     def _refuse(self, first: Token, found: Sequence[int]) -> None:

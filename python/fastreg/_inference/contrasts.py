@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -97,6 +97,8 @@ class _Tangent(NamedTuple):
 def test(estimate: Estimate, hypotheses: str | Iterable[str], alternative: str) -> Contrast | FTest:
     if not isinstance(alternative, str) or alternative not in _SIDES:
         raise DataError(f'alternative is "two-sided", "greater" or "less", not {alternative!r}.')
+    if isinstance(hypotheses, Mapping):  # its values would be ignored
+        raise DataError(f"{_USAGE}, not a dict. Put several in a list.")
     texts, is_joint = listed(hypotheses, _USAGE), not isinstance(hypotheses, str)
     if is_joint and (_SIDES[alternative] or not texts):
         raise DataError("A joint test takes a list of one hypothesis or more, and is two-sided.")
@@ -117,6 +119,14 @@ def test(estimate: Estimate, hypotheses: str | Iterable[str], alternative: str) 
             return FTest(fvalue, len(rows), covariance.df, covariance.label)
         [(text, gap, _, error)] = tangents
         return Contrast(text, parts(gap)[0], error, covariance.df, alternative, covariance.label)
+
+
+def refuse_functions(estimate: Estimate, name: str) -> None:
+    """As a name, x^2 or log(x) means a term, and not that function of x's coefficient."""
+    names = names_of(estimate)
+    slopes = (each for steps in names.equations(name) for each in derivatives(steps).values())
+    if any(isinstance(step, str) for each in slopes for step in each):
+        raise DataError(f"{names.unknown(name)} For a function of coefficients, use fit.test().")
 
 
 def _tangents(

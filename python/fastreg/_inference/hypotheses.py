@@ -7,12 +7,10 @@ import numbers
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastreg._design.keys import Layout
 from fastreg._errors import DataError
 from fastreg._format.numbers import format_number, format_pvalue, format_statistic
 from fastreg._format.table import Table
@@ -111,7 +109,7 @@ def _outcome(statistic: float, test: FTest | TTest) -> str:
 def t_test(estimate: Estimate, name: str, value: float) -> TTest:
     if not (isinstance(value, numbers.Real) and math.isfinite(value)):
         raise DataError(f"value must be a finite number, not {value!r}.")
-    j, *others = _positions(estimate.layout, [name])
+    j, *others = _positions(estimate, [name])
     if others:
         raise DataError(f"{name} has {len(others) + 1} coefficients: name one, or use f_test.")
     covariance = estimate.covariance
@@ -121,7 +119,7 @@ def t_test(estimate: Estimate, name: str, value: float) -> TTest:
 
 def f_test(estimate: Estimate, names: str | Sequence[str]) -> FTest:
     is_list = isinstance(names, Iterable) and not isinstance(names, str)
-    positions = _positions(estimate.layout, list(names) if is_list else [names])
+    positions = _positions(estimate, list(names) if is_list else [names])
     if not positions:
         raise DataError("Name at least one coefficient or term to test.")
     covariance = estimate.covariance
@@ -154,8 +152,9 @@ def anova_terms(estimate: Estimate) -> Table:
     )
 
 
-def _positions(layout: Layout, names: Sequence[object]) -> list[int]:
+def _positions(estimate: Estimate, names: Sequence[object]) -> list[int]:
     """Of the named coefficients, and of all those of the named terms."""
+    layout = estimate.layout
     known: dict[str, Sequence[int]] = {term.name: term.positions for term in layout.terms}
     known |= {name: [j] for j, name in enumerate(layout.names)}
     positions: list[int] = []
@@ -165,11 +164,14 @@ def _positions(layout: Layout, names: Sequence[object]) -> list[int]:
                 f'Tests take names, as in t_test("a", 3) or f_test(["a", "b"]), not {name!r}. '
                 'For a hypothesis, use fit.test("a = b").'
             )
-        if name not in known:
-            near = get_close_matches(name, known) or list(known)[:10]
-            raise DataError(
-                f"The model has no coefficient or term {name!r}. It has {', '.join(near)}"
-                f"{', ...' if len(near) < len(known) else '.'}"
-            )
-        positions += known[name]
+        positions += known.get(name) or _respelled(estimate, name)
     return positions
+
+
+def _respelled(estimate: Estimate, name: str) -> Sequence[int]:
+    from fastreg._inference.names import names_of  # it loads the parser
+
+    names = names_of(estimate)
+    if not (found := names.find(name)) and name not in names.printed:
+        raise DataError(names.unknown(name))
+    return found

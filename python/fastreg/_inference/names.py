@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeAlias
 
@@ -111,6 +111,20 @@ def chosen(estimates: Sequence[Estimate], keep: Choice, drop: Choice) -> dict[st
     dropped = {} if drop is None else matching(drop, "drop")
     kept = rows if keep is None else matching(keep, "keep")
     return {name: rows[name] for name in kept if name not in dropped}
+
+
+def relabelled(
+    estimates: Sequence[Estimate], shown: Mapping[str, Mapping[int, int]], labels: Mapping[str, Any]
+) -> dict[str, str]:
+    """With each coefficient's label under the name that is shown, however it was spelt."""
+    texts = {str(name): str(label) for name, label in labels.items()}
+    rows = {(i, j): name for name, places in shown.items() for i, j in places.items()}
+    others = [name for name in texts if name not in shown]
+    for i, model in enumerate(map(names_of, estimates) if others else ()):
+        for name in others:
+            if len(found := model.find(name)) == 1 and (i, found[0]) in rows:
+                texts.setdefault(rows[i, found[0]], texts[name])
+    return texts
 
 
 def _matching(models: Sequence[Names], pattern: str) -> list[tuple[int, int]]:

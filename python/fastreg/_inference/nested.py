@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -75,7 +75,8 @@ def _check(small: Estimate, large: Estimate, number: int) -> bool:
         for j, own, value in columns
         if j > 0 and not (math.isnan(value) or keys[j] in named or _alike(own, theirs[:-1]).any())
     ]
-    lacking = [block.name for block in strangers if not _may_span(large, block)]
+    distinct = {block.variables: block for block in strangers}.values()
+    lacking = [block.name for block in distinct if not _may_span(large, block, small)]
     coded = [
         {part.column for part in b.factors}
         for b in large.totals.design.blocks.crossed
@@ -121,22 +122,19 @@ def _has_constant(estimate: Estimate) -> bool:
     return design.intercept or has_levels or any(is_flat)
 
 
-def _may_span(large: Estimate, block: Block) -> bool:
+def _may_span(large: Estimate, block: Block, small: Estimate) -> bool:
     """False if the formulas alone show that a model has no combination of columns like `block`."""
     design = large.totals.design
-    columns = {name for part in block.parts for name in part.expression.columns}
+    columns = _columns_of(block)
     if not columns.issubset(design.required_columns(response=False)):
         return False
+    if any(part.has_levels for part in block.parts):
+        return _may_span_levels(large, block, small)
     related = [
         b for b in design.blocks.predictors.values() if b.numeric and columns & {*b.product.columns}
     ]
     is_coded = columns & {part.column for part in design.blocks.factors + design.blocks.booleans}
-    if (
-        block.factors
-        or is_coded
-        or columns & {*design.bars.effect_columns}
-        or len(related) > _MOST_RELATED
-    ):
+    if is_coded or columns & {*design.bars.effect_columns} or len(related) > _MOST_RELATED:
         return True
     products = [each.product for each in (*related, block)]
     names = sorted({name for each in products for name in each.columns})
@@ -149,6 +147,29 @@ def _may_span(large: Estimate, block: Block) -> bool:
     values /= np.abs(values).max(axis=0).clip(1e-300)
     weights = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=1e-15)[0]
     return bool(np.abs(values[:, :-1] @ weights - values[:, -1]).max() < 1e-3)
+
+
+def _may_span_levels(large: Estimate, block: Block, small: Estimate) -> bool:
+    """It must cross the same factors with the same numbers, and have coefficients enough."""
+    design, columns = large.totals.design, _columns_of(block)
+    theirs = [_columns_of(each) for each in _blocks_of(large) if each]
+    effects = [set(each) for each in design.bars.effects if columns.intersection(each)]
+    factors = {part.column for part in block.parts if part.has_levels}
+    if not all(any({*factors, name} <= each for each in theirs + effects) for name in columns):
+        return False
+    own = compress(_blocks_of(small), ~np.isnan(small.solution.params))
+    needed = sum(each is block for each in own) + small.layout.intercept
+    return bool(effects) or needed <= 1 + sum(bool(columns & each) for each in theirs)
+
+
+def _columns_of(block: Block) -> set[str]:
+    return {name for part in block.parts for name in part.expression.columns}
+
+
+def _blocks_of(estimate: Estimate) -> list[Block | None]:
+    """For each coefficient. The intercept has none, nor has a column that no row fills."""
+    blocks, keys = estimate.totals.design.blocks.predictors, estimate.totals.keys
+    return [blocks[keys[j].variables] if j > 0 else None for j in estimate.layout.columns]
 
 
 def _fingerprints(estimate: Estimate) -> Vector:
