@@ -16,6 +16,13 @@ void place_column(const double* x, DD offset, double power_of_two, DD factor, in
   }
 }
 
+// The low part gathers the errors, and is renormalised once at the end.
+FASTREG_INLINE void add_term(Twofold& sum, Twofold factor, Twofold x) {
+  const Twofold product = two_product(factor.hi, x.hi), total = two_sum(sum.hi, product.hi);
+  const Vec low = multiply_add(factor.hi, x.lo, multiply_add(factor.lo, x.hi, product.lo));
+  sum = {total.hi, sum.lo + (total.lo + low)};
+}
+
 void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, int rows, DDSpan out,
                      Ahead ahead) {
   Fetcher fetcher(ahead, rows / (kRowChains * kLanes) * columns);
@@ -26,12 +33,64 @@ void combine_twofold(ConstDDSpan panel, ConstDDSpan coefficients, int columns, i
       const Twofold factor = splat(coefficients[j]);
       FASTREG_UNROLL
       for (int chain = 0; chain < kRowChains; ++chain) {
-        const Twofold x = load(panel + (j * kPanelStride + r + chain * kLanes));
-        const Twofold product = two_product(factor.hi, x.hi);
-        const Twofold sum = two_sum(sums[chain].hi, product.hi);
-        const Vec low = multiply_add(factor.hi, x.lo, multiply_add(factor.lo, x.hi, product.lo));
-        sums[chain] = {sum.hi, sums[chain].lo + (sum.lo + low)};
+        add_term(sums[chain], factor, load(panel + (j * kPanelStride + r + chain * kLanes)));
       }
+    }
+    FASTREG_UNROLL
+    for (int chain = 0; chain < kRowChains; ++chain) {
+      store(out + (r + chain * kLanes), two_sum(sums[chain].hi, sums[chain].lo));
+    }
+  }
+}
+
+FASTREG_INLINE void add_column(Twofold* sums, const ColumnTerm& term, const Vec* values) {
+  const Twofold factor = splat(term.coefficient);
+  if (term.offset.hi == 0) {
+    FASTREG_UNROLL
+    for (int chain = 0; chain < kRowChains; ++chain) {
+      const Twofold product = two_product(factor.hi, values[chain]);
+      const Twofold total = two_sum(sums[chain].hi, product.hi);
+      const Vec low = multiply_add(factor.lo, values[chain], product.lo);
+      sums[chain] = {total.hi, sums[chain].lo + (total.lo + low)};
+    }
+    return;
+  }
+  FASTREG_UNROLL
+  for (int chain = 0; chain < kRowChains; ++chain) {
+    Twofold x = two_sum(values[chain], splat(term.offset.hi));
+    if (term.offset.lo != 0) x = renormalise(x.hi, x.lo + splat(term.offset.lo));
+    add_term(sums[chain], factor, x);
+  }
+}
+
+void combine_in_place(std::span<const ColumnTerm> terms, std::ptrdiff_t stride, DD constant,
+                      std::int64_t first, int rows, DDSpan out, Ahead ahead) {
+  const int count = static_cast<int>(terms.size());
+  const bool by_rows = stride != sizeof(double);
+  Fetcher fetcher(ahead, rows / (kRowChains * kLanes) * (by_rows ? (count + 1) / 2 : count));
+  for (int r = 0; r < rows; r += kRowChains * kLanes) {
+    const std::ptrdiff_t start = (first + r) * stride;
+    Twofold sums[kRowChains];
+    Vec left[kRowChains], right[kRowChains];
+    FASTREG_UNROLL
+    for (Twofold& sum : sums) sum = splat(constant);
+    for (int j = 0; !by_rows && j < count; ++j) {
+      fetcher.turn();
+      const double* const values = reinterpret_cast<const double*>(terms[j].values + start);
+      FASTREG_UNROLL
+      for (int chain = 0; chain < kRowChains; ++chain) left[chain] = load(values + chain * kLanes);
+      add_column(sums, terms[j], left);
+    }
+    for (int j = 0; by_rows && j < count; j += 2) {
+      fetcher.turn();
+      const int pair = std::min(j, count - 2);  // an odd last column comes with the one before
+      FASTREG_UNROLL
+      for (int chain = 0; chain < kRowChains; ++chain) {
+        const char* const row = terms[pair].values + start + chain * kLanes * stride;
+        load_columns(row, stride, left[chain], right[chain]);
+      }
+      if (pair == j) add_column(sums, terms[j], left);
+      add_column(sums, terms[pair + 1], right);
     }
     FASTREG_UNROLL
     for (int chain = 0; chain < kRowChains; ++chain) {
@@ -82,5 +141,5 @@ bool plain_form(const double* panel, const double* triangle, int columns, int ro
   return lane_min(margin) >= 0;
 }
 
-constexpr RowKernels kRowKernels{place_column, combine_twofold, multiply_rows, add_row_products,
-                                 plain_form};
+constexpr RowKernels kRowKernels{place_column,  combine_twofold,  combine_in_place,
+                                 multiply_rows, add_row_products, plain_form};

@@ -68,10 +68,7 @@ Evaluator::Evaluator(const ModelRows& rows)
       low_(dense_ + rows.terms() + kScratchColumns),
       cell_columns_(rows.terms() * kBlockRows),
       coefficients_(dense_),
-      params_(rows.predictors()),
-      is_contiguous_(std::ranges::all_of(rows.matrix.dense, [](const ColumnView& view) {
-        return view.is_contiguous_double() && view.ticks_per_day == 0;
-      })) {
+      params_(rows.predictors()) {
   const ConstDDSpan negated = rows.solution.factors.inverse.row(rows.predictors());
   for (int j = 0; j < rows.predictors(); ++j) params_.data().set(j, -negated[j]);
   const std::vector<ColumnState>& frame = rows.solution.frame;
@@ -81,13 +78,35 @@ Evaluator::Evaluator(const ModelRows& rows)
     placements_.emplace_back(rows.matrix, rows.sources[j], rows.shift_of(j),
                              frame[0].exponent - frame[j].exponent);
   }
+  if (rows.matrix.rows >= kBlockRows) plan_terms();
   if (rows.absorption) demeaner_.emplace(rows);
   stages_.reserve(rows.stages.size());
   for (const Stage& stage : rows.stages) stages_.emplace_back(*stage.rows);
 }
 
+void Evaluator::plan_terms() {
+  const ColumnView* before = nullptr;
+  for (const int column : std::span(model_.dense).subspan(1)) {
+    const int source = model_.sources[column];
+    if (source < 1 || source >= model_.matrix.dense_width()) return terms_.clear();
+    const ColumnView& view = model_.matrix.dense[source - 1];
+    const bool follows = !before || (stride_ == sizeof(double) ? view.stride == stride_
+                                                               : are_neighbours(*before, view));
+    // The scale moves to the coefficient, which is exact while that stays far from the limits.
+    const PowerOfTwo& scale = scales_[column];
+    const bool is_moderate = scale.first >= 0x1p-150 && scale.first <= 0x1p150;
+    if (!(view.is_native_double() && view.ticks_per_day == 0 && follows && is_moderate)) {
+      return terms_.clear();
+    }
+    terms_.push_back(
+        {view.data, -model_.solution.frame[column].shift, scale(params_.data()[column])});
+    before = &view, stride_ = view.stride;
+  }
+  if (terms_.size() == 1 && stride_ != sizeof(double)) terms_.clear();
+}
+
 void Evaluator::restart() {
-  block_.restart(), reads_in_place_ = is_contiguous_;
+  block_.restart(), reads_in_place_ = !terms_.empty();
   for (Evaluator& stage : stages_) stage.restart();
 }
 
@@ -112,17 +131,11 @@ void Evaluator::load(RowSpan rows) {
 }
 
 bool Evaluator::fit_in_place(RowSpan rows) {
-  if (!reads_in_place_ || !constant_is_whole_ || rows.count < kBlockRows || rows.index)
-    return false;
-  for (int i = 1; i < dense_; ++i) {
-    const int column = model_.dense[i];
-    const ColumnView& view = model_.matrix.dense[model_.sources[column] - 1];
-    kernels_.place(reinterpret_cast<const double*>(view.data) + rows.first,
-                   -model_.solution.frame[column].shift, scales_[column].first,
-                   DD{scales_[column].second}, kBlockRows, panel(i));
-  }
-  combine(params_.data(), model_.predictors(), scratch(kFitted),
-          {prefetches_, rows.first + kBlockRows});
+  if (!reads_in_place_ || rows.count < kBlockRows || rows.index) return false;
+  // The processor follows a few streams better by itself.
+  const Ahead ahead = terms_.size() > 8 ? Ahead{prefetches_, rows.first + kBlockRows} : Ahead{};
+  kernels_.combine_in_place(terms_, stride_, params_.data()[0], rows.first, kBlockRows,
+                            scratch(kFitted), ahead);
   // After one gap, more are likely.
   return reads_in_place_ = kernel().load.scan(fitted().hi, kBlockRows).finite;
 }

@@ -42,7 +42,7 @@ class Evaluator {
   void load(RowSpan rows);
 
   // For a model of dense columns alone: forms just `fitted`, straight from a full block of
-  // contiguous, finite doubles. Says whether it did.
+  // finite doubles that lie by columns or by rows. Says whether it did.
   bool fit_in_place(RowSpan rows);
 
   const Block& block() const { return block_; }
@@ -82,6 +82,7 @@ class Evaluator {
   DDSpan panel(int column) const { return {high_[column], low_[column]}; }
   DDSpan scratch(Scratch which) const { return panel(dense_ + model_.terms() + which); }
   ConstDDSpan combine(ConstDDSpan coefficients, int count, DDSpan sum, Ahead ahead);
+  void plan_terms();
   void place_cells(int term, RowSpan rows);
   void place_response();
   void fit_endogenous(RowSpan rows);
@@ -101,7 +102,9 @@ class Evaluator {
   std::vector<Evaluator> stages_;
   DDArray coefficients_, params_;
   bool constant_is_whole_ = false;  // whether its panel still holds a full block of ones
-  bool is_contiguous_, reads_in_place_ = false;
+  std::vector<ColumnTerm> terms_;   // for `fit_in_place`; none unless it can read them all
+  std::ptrdiff_t stride_ = 0;
+  bool reads_in_place_ = false;
   int padded_ = 0;
 };
 
