@@ -31,6 +31,17 @@ void bind_prediction(py::module_& module) {
       },
       "rows"_a, "threads"_a);
   module.def(
+      "predict_with_residuals",
+      [](const HeldRows& rows, int threads) {
+        const ModelRows& model = rows.with_response();
+        Array<double> means(model.matrix.rows), residuals(model.matrix.rows);
+        double *const fitted = means.mutable_data(), *const left = residuals.mutable_data();
+        const std::int64_t undetermined = without_gil(
+            threads, [&](Team& team) { return predict_with_residuals(model, fitted, left, team); });
+        return py::make_tuple(undetermined, means, residuals);
+      },
+      "rows"_a, "threads"_a);
+  module.def(
       "predict_with_errors",
       [](const HeldRows& rows, const Packed& packed, const std::vector<bool>& ranged, int threads) {
         const ModelRows& model = rows.model;
@@ -103,14 +114,47 @@ const T& instance_of(const py::object& object) {
   return object.cast<const T&>();
 }
 
+Absorption absorption_of(const Effects& effects, const std::vector<int>& columns,
+                         const Solution& solution) {
+  check_sources(columns, solution.width(), effects.frame.width());
+  require(columns.back() > 0, "the response has no effects");
+  return {effects, columns, {}};
+}
+
+py::tuple equations(const Solution& solution, const py::object& effects,
+                    const std::vector<int>& columns) {
+  std::optional<Absorption> absorption;
+  std::vector<double> probes;
+  if (!effects.is_none()) {
+    absorption.emplace(absorption_of(instance_of<Effects>(effects), columns, solution));
+    const Levels& levels = absorption->effects.levels;
+    for (int f = 0; f < levels.effects(); ++f) {
+      for (std::int64_t level = 0; level < levels.size(f); ++level) {
+        probes.push_back(absorption->effects.table.at(levels.first(f) + level, 0).hi);
+      }
+    }
+  }
+  const auto pairs = [](const std::vector<DD>& values) {
+    std::vector<double> parts;
+    for (const DD value : values) parts.insert(parts.end(), {value.hi, value.lo});
+    return to_array(parts).reshape({py::ssize_t(values.size()), py::ssize_t(2)});
+  };
+  py::list found;
+  for (const Equation& each :
+       without_gil(1, [&](Team& team) { return equations_of(solution, absorption, team); })) {
+    found.append(
+        py::make_tuple(each.slack, each.unit, pairs(each.coefficients), pairs(each.effects)));
+  }
+  return py::make_tuple(found, to_array(probes));
+}
+
 std::optional<Absorption> checked(const GivenAbsorption& given, const Solution& solution,
                                   std::int64_t rows) {
   if (!given) return std::nullopt;
   const auto& [object, columns, codes] = *given;
-  const Effects& effects = instance_of<Effects>(object);
-  check_sources(columns, solution.width(), effects.frame.width());
-  require(columns.back() > 0, "the response has no effects");
-  return {{effects, columns, checked_codes(codes, effects.levels, -1, [&](int) { return rows; })}};
+  Absorption found = absorption_of(instance_of<Effects>(object), columns, solution);
+  found.codes = checked_codes(codes, found.effects.levels, -1, [&](int) { return rows; });
+  return found;
 }
 
 std::vector<Stage> checked(const GivenStages& given, std::int64_t rows) {
@@ -144,6 +188,7 @@ void bind_rows(py::module_ module) {
       .def_readonly("count", &Fingerprint::count)
       .def("matches", &Fingerprint::matches, "solution"_a);
   bind_prediction(module);
+  module.def("equations", equations, "solution"_a, "effects"_a, "columns"_a);
   bind_residuals(module);
   bind_meats(module);
   bind_covariances(module);

@@ -11,6 +11,9 @@ constexpr int kFewRows = 4;
 // Probes are drawn from 0 to 1, and cancel to about 1e-11.
 constexpr double kLargestProbe = 1e-7;
 
+// Well within any relation's slack.
+constexpr double kNegligible = 0x1p-48;
+
 struct Relation {
   int column;
   double slack;
@@ -52,6 +55,17 @@ void find_undetermined(const ModelRows& model, Evaluator& block,
         !std::isnan(probes[r]) && (undetermined[r] || std::abs(probes[r]) > kLargestProbe);
   }
   for (const int r : block.block().unused_rows()) undetermined[r] = false;
+}
+
+// Returns how many rows are undetermined.
+int write_means(const ModelRows& model, Evaluator& block, std::span<const Relation> relations,
+                double* means, bool* undetermined) {
+  const int rows = block.rows();
+  ResponseUnits(model).levels(block.fitted(), rows, means);
+  if (relations.empty() && !block.probes()) return 0;
+  find_undetermined(model, block, relations, undetermined);
+  for (int r = 0; r < rows; ++r) means[r] = undetermined[r] ? kNaN : means[r];
+  return static_cast<int>(std::count(undetermined, undetermined + rows, true));
 }
 
 // A column's fitted range, in the units in which a block holds it.
@@ -120,7 +134,64 @@ bool predict_few(const ModelRows& model, double* means) {
   return true;
 }
 
+Equation equation_of(const Solution& solution, const std::optional<Absorption>& absorption,
+                     Relation relation) {
+  const auto [column, slack] = relation;
+  const int own = solution.frame[column].exponent, to_units = own - solution.frame[0].exponent;
+  Equation found{slack, std::ldexp(1.0, to_units), std::vector<DD>(solution.width()), {}};
+  if (absorption) found.effects.resize(absorption->effects.levels.total());
+  for (int j = 0; j <= column; ++j) {
+    const DD entry = solution.factors.inverse.row(column)[j];
+    if (std::abs(entry.hi) <= (slack > 0 ? kNegligible : 0)) continue;
+    found.coefficients[j] = times_power_of_two(entry, own - solution.frame[j].exponent);
+    if (j == 0) continue;
+    const int at = absorption ? absorption->columns[j] : -1;
+    const DD shift = at < 0 ? solution.frame[j].shift : absorption->effects.frame.shifts[at];
+    found.coefficients[0] = add_product(found.coefficients[0], -found.coefficients[j], shift);
+    if (at <= 0) continue;
+    const Effects& effects = absorption->effects;
+    const DD factor = times_power_of_two(-entry, effects.exponent_for(solution, j, at) + to_units);
+    DD* sum = found.effects.data();
+    for (int f = 0; f < effects.levels.effects(); ++f) {
+      for (std::int64_t level = 0; level < effects.levels.size(f); ++level, ++sum) {
+        *sum = add_product(*sum, factor, effects.table.at(effects.levels.first(f) + level, at));
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
+
+std::vector<Equation> equations_of(const Solution& solution,
+                                   const std::optional<Absorption>& absorption, Team& team) {
+  std::vector<Relation> relations = relations_of(solution);
+  relations.push_back({solution.width() - 1, 0});
+  std::vector<Equation> equations;
+  for (const Relation relation : relations) {
+    team.checkpoint();
+    equations.push_back(equation_of(solution, absorption, relation));
+  }
+  return equations;
+}
+
+std::int64_t predict_with_residuals(const ModelRows& model, double* means, double* residuals,
+                                    Team& team) {
+  const ResponseUnits units(model);
+  const std::vector<Relation> relations = relations_of(model.solution);
+  std::atomic<std::int64_t> total = 0;
+  const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
+    const int rows = block.rows();
+    for (int r = 0; r < rows; ++r) residuals[first + r] = units.difference(block.residuals()[r]);
+    bool undetermined[kBlockRows] = {};
+    if (const int count = write_means(model, block, relations, means + first, undetermined)) {
+      total += count;
+      for (int r = 0; r < rows; ++r) residuals[first + r] += undetermined[r] ? kNaN : 0;
+    }
+  };
+  for_each_block(model, {0, model.matrix.rows}, team, true, visit);
+  return total;
+}
 
 std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals,
                      Team& team) {
@@ -137,15 +208,8 @@ std::int64_t predict(const ModelRows& model, double* means, const Intervals* int
   const auto visit = [&](Evaluator& block, std::int64_t first, std::int64_t) {
     const int rows = block.rows();
     bool undetermined[kBlockRows] = {};
-    const bool has_doubts = !relations.empty() || block.probes();
-    if (has_doubts) {
-      find_undetermined(model, block, relations, undetermined);
-      total += std::count(undetermined, undetermined + rows, true);
-    }
-    const ConstDDSpan fitted = block.fitted();
-    units.levels(fitted, rows, means + first);
-    for (int r = 0; has_doubts && r < rows; ++r) {
-      if (undetermined[r]) means[first + r] = kNaN;
+    if (const int count = write_means(model, block, relations, means + first, undetermined)) {
+      total += count;
     }
     if (!intervals) return;
     const double* const variances = block.quadratic(*form).hi;

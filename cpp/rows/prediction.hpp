@@ -16,6 +16,22 @@ struct Intervals {
 // or join levels that no rows link: their prediction would depend on an arbitrary choice.
 std::int64_t predict(const ModelRows& model, double* means, const Intervals* intervals, Team& team);
 
+// For rows with a response. Both results are NaN in a row that lacks any value. Returns the same.
+std::int64_t predict_with_residuals(const ModelRows& model, double* means, double* residuals,
+                                    Team& team);
+
+// In a fitted row, the columns times their coefficients, with the effects of the row's levels, sum
+// to the residual of one column. All is in the user's units, and that column's coefficient is 1.
+struct Equation {
+  double slack, unit;  // a redundant column's residual may be `slack` times its `unit`
+  std::vector<DD> coefficients;
+  std::vector<DD> effects;  // in the formula's order
+};
+
+// One for each redundant column, and last the response's. `absorption` needs no codes.
+std::vector<Equation> equations_of(const Solution& solution,
+                                   const std::optional<Absorption>& absorption, Team& team);
+
 // Turns fitted values from the frame into the response's units.
 class ResponseUnits {
  public:

@@ -27,6 +27,7 @@ _NAMES = {
     "_errors": ["DataError", "FitWarning"],
     "_format.document": ["Summary"],
     "_format.table": ["Table"],
+    "_inference.scoring": ["Score"],
     "_sources.scan": ["scan"],
     "_storage": ["load"],
 }

@@ -26,5 +26,6 @@ from fastreg._errors import DataError as DataError
 from fastreg._errors import FitWarning as FitWarning
 from fastreg._format.document import Summary as Summary
 from fastreg._format.table import Table as Table
+from fastreg._inference.scoring import Score as Score
 from fastreg._sources.scan import scan as scan
 from fastreg._storage import load as load

@@ -60,6 +60,9 @@ def seeds():
         yield fr.accumulate(formula, DATA)
         yield fr.accumulate(formula, DATA, weights="w")
         yield fr.ols(formula, DATA, cluster=["k", "g"])
+    gaps = {"y": [1, 2, 4, None], "g": list("aabc"), "k": [1, 1, 2, 3]}
+    yield fr.accumulate("y ~ 0 + g:C(k)", gaps)
+    yield fr.ols("y ~ g", gaps)
     yield fr.accumulate(DATA["x1"], DATA["y"])
     yield fr.ols("I(2 * a) ~ a + I(a + 1)", DATA, cov_type="HC3")
     yield fr.ols("I(0 * y) ~ a", DATA)

@@ -1,12 +1,14 @@
 import datetime
 import os
 import signal
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from operator import add, or_
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from engines import (
     CUTS,
@@ -21,6 +23,7 @@ from engines import (
     table,
 )
 
+import applied
 import fastreg as fr
 from fastreg._config import thread_count
 from fastreg._sources.batch import Request
@@ -158,7 +161,7 @@ def test_what_cannot_be_done_there_is_refused_by_name(frame):
         fr.ols(FORMULA, [frame, frame])
     with pytest.raises(fr.DataError, match=r'"HAC" needs the rows in order, which (Dask|Spark)'):
         fr.ols(FORMULA, frame, cov_type="HAC", maxlags=2)
-    with pytest.raises(fr.DataError, match=r"Prediction needs the rows in order"):
+    with pytest.raises(fr.DataError, match=r"needs the rows in order.*Use augment"):
         fr.ols(FORMULA, DATA).predict(frame)
     with pytest.raises(fr.DataError, match=r"Dask|Spark"):
         fr.rolling_ols("y ~ a", frame, window=10)
@@ -313,3 +316,48 @@ def test_spark_frames_that_cannot_be_fitted(spark):
         fr.ols("y ~ x", frame.select("y", "x", "x"))
     with pytest.raises(fr.DataError, match="pass a formula"):
         fr.ols(frame, frame["y"])
+
+
+def test_augment_and_score_where_the_rows_are(frame):
+    fit = fr.ols(FORMULA, DATA[:380])  # which lacks the level p
+    lazy = fit.augment(frame, unseen="nan")
+    assert type(lazy) is type(frame)
+    found = lazy.toArrow().to_pandas() if hasattr(lazy, "toArrow") else lazy.compute()
+    wanted = fit.predict(DATA, unseen="nan")
+    assert list(found.columns) == [*DATA.columns, "fitted", "resid"]
+    np.testing.assert_array_equal(found[["a", "fitted"]].T, [DATA["a"], wanted])
+    np.testing.assert_allclose(found["resid"], DATA["y"] - wanted, atol=1e-9)
+    score = fit.score(frame, unseen="nan")
+    assert (score.nobs, score.nobs_dropped) == (379, 21)
+    assert score.mse == pytest.approx(np.nanmean((DATA["y"] - wanted) ** 2))
+    fit.augment(frame)  # it refuses that level only once it is computed
+
+
+def test_sql_on_spark(spark):
+    waits = {"wait": lambda rows: rows["start"] - rows["day"]}
+    table = pa.Table.from_pandas(applied.NEW.assign(**waits), preserve_index=False)
+    table = table.append_column("zoned", table["end"].cast(pa.timestamp("us", "UTC")))
+    rows = spark.createDataFrame(table).coalesce(1)
+    cases = {name: (applied.fitted(name), applied.expected(name)) for name in applied.MODELS}
+    timed = fr.ols("y ~ zoned + wait", table)
+    cases["zones and durations"] = timed, timed.predict(table)
+    with spark_settings(spark, {"spark.sql.codegen.wholeStage": "false"}):
+        found = rows.selectExpr(*(fit.to_sql("spark") for fit, _ in cases.values())).collect()
+    for (name, (_, wanted)), column in zip(cases.items(), zip(*found, strict=True), strict=True):
+        applied.assert_close(column, wanted, name)
+
+    rows.createOrReplaceTempView("rows")
+    with spark_settings(spark, {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}):
+        found = spark.sql(f"SELECT {applied.fitted('labels').to_sql()} FROM rows").collect()
+    applied.assert_close([row[0] for row in found], applied.expected("labels"))
+
+
+@contextmanager
+def spark_settings(spark, settings):
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key in settings:
+            spark.conf.unset(key)

@@ -39,7 +39,7 @@ def analyse(data, **options):
 
 def predict(data, **options):
     fit = fr.ols(MODEL, data, **options)
-    return fit.predict(data), fit.predict_interval(data)["mean_se"]
+    return fit.predict(data), fit.predict_interval(data)["mean_se"], fit.score(data, **options).mae
 
 
 def ask(data, **options):

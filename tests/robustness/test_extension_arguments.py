@@ -60,7 +60,9 @@ def real_calls():
         starts, places = np.array([0, 2, 3]), np.array([0, 1, 1], np.int32)
         _core.many.sum_sparse(starts, places, np.ones(3), np.ones(2), [False, True])
         for fit in (fr.ols(MODEL, sample(rows)), fr.ols(MODEL, sample(rows), cov_type="HC3")):
-            str(fit.summary()), fit.cov_params()
+            str(fit.summary()), fit.cov_params(), fit.to_sql()
+        job = "effects as SQL"
+        fr.ols("y ~ x1 | g", sample(rows)).to_sql()
         for arguments in [each for some in calls.values() for each in some.values()]:
             if arguments and "__getstate__" in vars(type(arguments[0])):
                 copy.copy(arguments[0])

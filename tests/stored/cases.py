@@ -31,6 +31,7 @@ def table():
         "x": x,
         "z": z + 1,
         "gaps": np.where(rows % 11 == 3, np.nan, spare),
+        "batch": np.where(rows % 11 == 3, 2, rows % 2).astype(str),
         "w": w + 0.5,
         "n": rows % 3 + 1,
         "f": noise + x > 1,
@@ -82,6 +83,7 @@ COVARIANCES = {
     "HAC": {"cov_type": "HAC", "maxlags": 3},
 }
 PANELS = {
+    "dropped-level": ("y ~ gaps + batch", {}),
     "one-effect": ("y ~ x + g | person", {"weights": "w"}),
     "effects": ("y ~ x + school | person + town^day", {}),
     "instruments": ("y ~ f | x ~ z + g", {}),

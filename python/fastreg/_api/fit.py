@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from fastreg._api.applying import Applying
+from fastreg._api.applying import Applying, Unseen
 from fastreg._api.questions import Questions
 from fastreg._api.stored import Stored, dumps
 from fastreg._errors import DataError, warn_fit
@@ -134,7 +134,13 @@ class Fit(Applying, Questions, Stored, holds="Estimate"):
         return self._estimate.instrumented.first_stage()
 
     def predict_interval(
-        self, X: Any, alpha: float = 0.05, weights: Any = None, *, threads: int | None = None
+        self,
+        X: Any,
+        alpha: float = 0.05,
+        weights: Any = None,
+        *,
+        unseen: Unseen = "raise",
+        threads: int | None = None,
     ) -> Table:
         """Predictions, with intervals for the mean and for one new value of the given weight.
 
@@ -144,9 +150,7 @@ class Fit(Applying, Questions, Stored, holds="Estimate"):
         """
         from fastreg._inference.prediction import predict_interval
 
-        return predict_interval(
-            self._estimate, X, alpha, weights, PassOptions.checked("drop", threads, None)
-        )
+        return predict_interval(self._applied(unseen, threads), X, alpha, weights)
 
     def diagnose(
         self,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fastreg._cached import cached_property
 from fastreg._design.contrasts import Contrasts, contrasts_of
-from fastreg._design.keys import MAX_SUMMED, Key, check_summed
+from fastreg._design.keys import CONSTANT, MAX_SUMMED, Key, check_summed
 from fastreg._design.kinds import Kind
 from fastreg._formula.expressions import Expression, Step
 from fastreg._formula.terms import Term, Variable
@@ -81,6 +81,22 @@ class Block(NamedTuple):
         return tuple(part.key for part in self.factors), tuple(each.text for each in self.numeric)
 
 
+class Plan(NamedTuple):
+    """The columns of a matrix that have no factor."""
+
+    blocks: list[Block]
+    names: list[str | None]
+    """The data's column, for each block that is just one."""
+    keys: tuple[Key, ...]
+    """The constant's first."""
+
+    @classmethod
+    def of(cls, blocks: list[Block]) -> Plan:
+        products = (block.product for block in blocks)
+        names = [each.columns[0] if each.is_column else None for each in products]
+        return cls(blocks, names, (CONSTANT, *(Key(block.variables) for block in blocks)))
+
+
 class Blocks:
     """All that a model sums, besides the constant."""
 
@@ -113,6 +129,12 @@ class Blocks:
             check_summed(len(self.predictors))
         self.dense = [block for block in self.predictors.values() if not block.factors]
         self.crossed = [block for block in self.predictors.values() if block.factors]
+
+    @cached_property
+    def plans(self) -> tuple[Plan, Plan]:
+        """Without the response, and with it. Made once, since a short batch would feel it."""
+        others = [block for block in self.dense if block.variables != self.response.variables]
+        return Plan.of(self.dense), Plan.of([*others, self.response])
 
     def has_levels(self, variable: Variable) -> bool:
         return self.parts[variable][0].has_levels

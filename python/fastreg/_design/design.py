@@ -17,7 +17,6 @@ from fastreg._design.contrasts import Contrasts
 from fastreg._design.keys import Key, Layout, check_predictors, check_summed
 from fastreg._design.kinds import Kind, first_present, kind_of
 from fastreg._design.levels import Order, in_order, order_of
-from fastreg._design.plain import Plain
 from fastreg._errors import DataError, some_of
 from fastreg._formula.terms import (
     MAX_COLUMNS,
@@ -111,10 +110,11 @@ class Design:
         return Blocks(self.outcome, self.terms, self.intercept, kinds, self.contrasts)
 
     @cached_property
-    def plain(self) -> Plain | None:
-        if self.bars.effects:
-            return None
-        return Plain.of(self.blocks, (*self._predictor_columns, self.response), self._numbers)
+    def array_keys(self) -> tuple[Key, ...]:
+        """The constant's and the predictors', if those are just columns of plain numbers."""
+        plan, columns = self.blocks.plans[False], self._predictor_columns
+        is_plain = tuple(plan.names) == columns and self._numbers.issuperset(columns)
+        return plan.keys if is_plain and not (self.blocks.crossed or self.bars.effects) else ()
 
     def required_columns(self, response: bool = True) -> tuple[str, ...]:
         own = tuple(self._columns) if response else self._predictor_columns

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from fastreg._design.blocks import Block
 from fastreg._design.cells import cells_of
 from fastreg._design.design import Design
-from fastreg._design.keys import CONSTANT, Key
 from fastreg._design.matrix import Computed, Matrix, Values
 from fastreg._sources.batch import Batch, Numbers
 from fastreg._sources.columns import require_numbers
@@ -13,16 +14,20 @@ from fastreg._sources.columns import require_numbers
 
 def matrix_of(design: Design, batch: Batch, response: bool = True) -> Matrix:
     """To fit, let the design `observe` the batch first; to predict, let it `check` it."""
-    outcome = [design.blocks.response] * response
-    crossed, dense = design.blocks.crossed, design.blocks.dense
-    if response:
-        dense = [block for block in dense if block.variables != outcome[0].variables]
+    crossed, plan = design.blocks.crossed, design.blocks.plans[response]
     cells, keys = cells_of(batch, crossed, design.check_width) if crossed else ([], [])
+    dense: list[Any] = list(map(batch.columns.get, plan.names))  # type: ignore[arg-type]
+    if set(map(type, dense)) != {Numbers}:
+        dense = [
+            column if type(column) is Numbers else _values(design, block, batch)
+            for column, block in zip(dense, plan.blocks, strict=True)
+        ]
+    predictors = len(dense) - response
     return Matrix(
         batch.rows,
-        [_values(design, block, batch) for block in dense],
-        [_values(design, block, batch) for block in outcome],
-        (CONSTANT, *(Key(block.variables) for block in dense + outcome), *keys),
+        dense[:predictors],
+        dense[predictors:],
+        (*plan.keys, *keys) if keys else plan.keys,
         design,
         batch.locate,
         [

@@ -11,10 +11,13 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from fastreg._design.keys import Key
 from fastreg._formula.terms import MAX_COLUMNS
-from fastreg._sources.batch import Level
+from fastreg._sources.batch import Column, Labels, Level
 from fastreg._sources.categories import Categories
+from fastreg._sources.columns import as_labels
 from fastreg._sources.labels import as_level, is_padded, refuse_twins, spelled_level, twin_of
 
 Order = frozenset[tuple[Level, ...]]
@@ -106,13 +109,14 @@ class Spellings:
         """The keys with their levels as the fit has them, unless two would then be one."""
         found = tuple(
             key._replace(
-                levels=tuple(self._find((key.variables, at), x) for at, x in enumerate(key.levels))
+                levels=tuple(self.find((key.variables, at), x) for at, x in enumerate(key.levels))
             )
             for key in keys
         )
         return found if len(set(found)) == len(found) else tuple(keys)
 
-    def _find(self, factor: tuple[Any, int], level: Level) -> Level:
+    def find(self, factor: tuple[Any, int], level: Level) -> Level:
+        """`factor` is a key's variables, and a position among its levels."""
         levels, aliases = self._levels[factor], self._aliases[factor]
         if level in levels:
             return level
@@ -130,6 +134,18 @@ class Spellings:
         # Text such as 1.10 is not the fit's text 1.1.
         found = aliases.get(value if isinstance(value, str) else level, set())
         return next(iter(found)) if len(found) == 1 else level
+
+
+def only_known(column: Column, known: Collection[Level]) -> Column:
+    """The column, with a missing value for each level that is not `known` in any spelling."""
+    labels, spellings = as_labels(column), Spellings(Key((), (level,)) for level in known)
+    is_new = [spellings.find(((), 0), level) not in known for level in labels.levels]
+    if not any(is_new):
+        return column
+    gaps = np.array([*is_new, True])[np.maximum(labels.codes, -1)]
+    if isinstance(column, Labels):
+        return column._replace(codes=np.where(gaps, -1, column.codes))
+    return column._replace(missing=gaps)
 
 
 def aliases_of(level: Level) -> set[Level]:

@@ -21,6 +21,7 @@ from fastreg._passes.by_level import BatchLevels
 from fastreg._sources.batch import Column, Labels, Level
 from fastreg._sources.columns import as_labels, levels_at, missing_rows
 from fastreg._sources.numbering import Codes, Grouping, Labelled, Numbering
+from fastreg._sources.origin import Locate
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,31 +54,39 @@ class Absorbed:
             if isinstance(own.labels(), Labels)
         }
 
-    def find(self, matrix: Matrix) -> BatchLevels:
-        """Each row's levels: -1 for one that is missing or has no estimate."""
+    def find(self, matrix: Matrix, is_lenient: bool = False) -> BatchLevels:
+        """Each row's levels: -1 for one that is missing or has no estimate.
+
+        One that the fit never saw is refused, unless `is_lenient`.
+        """
         found = []
         for grouping, fitted in zip(self._groupings, self._fitted, strict=True):
             columns = [matrix.inputs[name] for name in grouping.names]
             codes = grouping.number(columns, grow=False)
             if codes.min(initial=0) < 0:
-                codes = self._find_again(grouping, columns, codes, matrix)
+                codes = self._find_again(
+                    grouping, columns, codes, None if is_lenient else matrix.locate
+                )
             found.append(codes if fitted is None else fitted[codes])
         return BatchLevels(self._groupings, found)
 
     def _find_again(
-        self, grouping: Grouping, columns: Sequence[Column], codes: Codes, matrix: Matrix
+        self, grouping: Grouping, columns: Sequence[Column], codes: Codes, locate: Locate | None
     ) -> Codes:
-        """By other spellings, as a CSV file has the number 10 for the text "10"."""
+        """By other spellings, as a CSV file has the number 10 for the text "10".
+
+        With `locate`, a level that is still not found is refused.
+        """
         is_whole = ~reduce(or_, map(missing_rows, columns))
         if not (is_whole & (codes < 0)).any():
             return codes
         codes = grouping.number(list(map(_as_fitted, grouping.columns, columns)), grow=False)
-        if (unseen := np.flatnonzero(is_whole & (codes < 0))[:1]).size:
+        if locate and (unseen := np.flatnonzero(is_whole & (codes < 0))[:1]).size:
             cell = zip(grouping.names, columns, strict=True)
             level = " and ".join(f"{name} = {levels_at(each, unseen)[0]!r}" for name, each in cell)
             raise DataError(
                 f"The fit never saw {level}, so it has no effect for that level. "
-                f"See {matrix.locate(int(unseen[0]))}."
+                f'See {locate(int(unseen[0]))}. To predict NaN there, pass unseen="nan".'
             )
         return codes
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fastreg._design.design import Design
 from fastreg._design.keys import check_predictors
+from fastreg._design.levels import only_known
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, Roles
 from fastreg._errors import DataError, some_of
@@ -18,7 +19,7 @@ from fastreg._passes.partitioned import PartitionedRows
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.totals import Totals
 from fastreg._sources.alignment import check_in_step
-from fastreg._sources.batch import Numbers
+from fastreg._sources.batch import Batch, Level, Numbers, Request, Result, Source
 from fastreg._sources.columns import has_rows, is_frame, numbered
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
@@ -26,22 +27,67 @@ from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of
 
 
-def rows_to_predict(totals: Totals, X: Any, roles: Roles = NO_ROLES) -> TableRows:
+def rows_to_predict(
+    totals: Totals,
+    X: Any,
+    roles: Roles = NO_ROLES,
+    *,
+    response: bool = False,
+    is_lenient: bool = False,
+) -> TableRows:
+    """With `is_lenient`, there may be any number of levels that the fit never saw."""
     check_in_step({"X": X, **roles.given()})
     source = opened(_named(totals.design, X), roles)
-    return TableRows(totals.design, source, roles, response=False, levels=totals.levels())
+    source = with_known_levels(totals, source) if is_lenient else source
+    return TableRows(totals.design, source, roles, response=response, levels=totals.levels())
+
+
+def with_known_levels(totals: Totals, source: Source) -> Source:
+    """New levels become missing values, so that they do not count towards the limit on columns."""
+    levels = totals.levels()
+    factors = {part.column: levels[part.column] for part in totals.design.blocks.factors}
+    return _KnownLevels(source, factors) if factors else source
+
+
+class _KnownLevels(Source):
+    def __init__(self, source: Source, levels: Mapping[str, frozenset[Level]]) -> None:
+        self._source, self._levels = source, levels
+        self.rereadable, self.rows = source.rereadable, source.rows
+        self.engine, self.paths = source.engine, source.paths
+
+    def names(self, mentioned: Sequence[str] = ()) -> list[str]:
+        return self._source.names(mentioned)
+
+    def only(self, columns: Sequence[str]) -> Source:
+        return _KnownLevels(self._source.only(columns), self._levels)
+
+    def reduce(
+        self, work: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self._source.reduce(partial(_on_known_levels, work, self._levels), merge)
+
+    def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
+        for batch in self._source.batches(request, progress):
+            known = {n: only_known(batch.columns[n], each) for n, each in self._levels.items()}
+            yield batch._replace(columns={**batch.columns, **known})
+
+
+def _on_known_levels(
+    work: Callable[[Source], Result], levels: Mapping[str, frozenset[Level]], part: Source
+) -> Result:
+    return work(_KnownLevels(part, levels))
 
 
 def plain_array(design: Design, X: Any) -> Matrix | None:
     """An array of floats with a column for each predictor as one matrix, with no source."""
-    if type(X) is not np.ndarray or X.dtype.kind != "f" or not (plain := design.plain):
+    if type(X) is not np.ndarray or X.dtype.kind != "f" or not (keys := design.array_keys):
         return None
-    width = len(plain.names) - 1
+    width = len(keys) - 1
     if X.ndim == 1 and width > 1:  # one row
         X = X[None]
-    if not (width and plain.takes_arrays and X.ndim and (X.shape[1:] or (1,)) == (width,)):
+    if not (width and X.ndim and (X.shape[1:] or (1,)) == (width,)):
         return None
-    return Matrix(len(X), (Numbers(X),), (), plain.predictor_keys, design)
+    return Matrix(len(X), (Numbers(X),), (), keys, design)
 
 
 def rows_to_diagnose(totals: Totals, X: Any, y: Any, roles: Roles) -> Rows:

@@ -14,7 +14,7 @@ from fastreg._design.expansion import bytes_per_row, matrix_of
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import NO_ROLES, WEIGHTS, Roles
 from fastreg._errors import DataError
-from fastreg._sources.batch import Batch, Column, Level, Numbers, Request, Result, Source
+from fastreg._sources.batch import Batch, Column, Level, Request, Result, Source
 from fastreg._sources.columns import missing_rows, slice_column
 from fastreg._sources.origin import shifted
 
@@ -128,10 +128,7 @@ class TableRows(Rows):
             if len(vector[0]) < start + batch.rows:
                 raise DataError(f"{role} has {len(vector[0]):,} rows, but the data has more.")
             found[role] = slice_column(vector, start, start + batch.rows)
-        matrix = _plain_matrix(design, batch, self._response) or matrix_of(
-            design, batch, self._response
-        )
-        matrix = matrix._replace(start=start)
+        matrix = matrix_of(design, batch, self._response)._replace(start=start)
         if self._complete_in:
             gaps = (missing_rows(batch.columns[name]) for name in self._complete_in)
             matrix = matrix.without(reduce(or_, gaps))
@@ -161,22 +158,6 @@ class TableRows(Rows):
             self._levels,
             restartable,
         )
-
-
-def _plain_matrix(design: Design, batch: Batch, response: bool) -> Matrix | None:
-    """What `matrix_of` would give, if the columns go to the core as they are."""
-    if not (plain := design.plain):
-        return None
-    names, keys = (
-        (plain.names, plain.keys) if response else (plain.names[:-1], plain.predictor_keys)
-    )
-    columns: list[Any] = list(map(batch.columns.__getitem__, names))
-    if set(map(type, columns)) != {Numbers}:
-        return None
-    last = len(plain.names) - 1
-    return Matrix(
-        batch.rows, columns[:last], columns[last:], keys, design, batch.locate, inputs=batch.columns
-    )
 
 
 def _within_scratch(batch: Batch, row_bytes: int) -> Iterator[Batch]:

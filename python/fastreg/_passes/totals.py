@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fastreg import _core
 from fastreg._design.design import Design
+from fastreg._design.dropped import dropped_cells
 from fastreg._design.keys import Key, Layout, check_summed
 from fastreg._design.levels import refuse_split_levels
 from fastreg._design.matrix import Matrix
@@ -68,6 +69,8 @@ class Totals(NamedTuple):
     """For a design with effects, until they are absorbed."""
     absorbed: Absorbed | None = None
     """The effects, once `moments` are what they leave."""
+    dropped_cells: frozenset[Key] = frozenset()
+    """Levels that some batch had only in dropped rows, in the form of `cells_in`."""
 
     def merged(self, other: Totals, in_place: bool = False) -> Totals:
         """`in_place` uses up these sums, at a cost that goes with the width of `other` alone."""
@@ -87,7 +90,8 @@ class Totals(NamedTuple):
         by_level = self.by_level
         if by_level and other.by_level:
             by_level = by_level.merged(other.by_level, design.bars, keys, moments)
-        return Totals(design, keys, moments, weighting, by_level)
+        dropped = self.dropped_cells | other.dropped_cells
+        return Totals(design, keys, moments, weighting, by_level, None, dropped)
 
     def _within(self, design: Design) -> Totals:
         """Without the columns that `design` lacks, as numbers lack a boolean's one for False."""
@@ -163,13 +167,18 @@ class Summing(Reducer[Totals]):
             levels = BatchLevels.of(matrix)
             matrix = levels.complete_rows(matrix, options.refuse_missing)
         moments = _core.accumulate(matrix, options.refuse_missing, threads, any(matrix.design.bars))
+        dropped: frozenset[Key] = frozenset()
         if matrix.cells:
-            dense = matrix.dense_width
-            columns = [j for j, seen in enumerate(moments.seen()) if seen or j < dense]
+            dense, is_summed = matrix.dense_width, moments.seen()
+            columns = [j for j, seen in enumerate(is_summed) if seen or j < dense]
+            if moments.dropped or (len(columns) < len(keys) and (matrix.weights or matrix.counts)):
+                dropped = dropped_cells(matrix, is_summed)
             if len(columns) < len(keys):
                 keys, moments = tuple(keys[j] for j in columns), moments.select(columns)
         by_level = ByLevel.of(matrix, levels, keys, moments, threads) if has_effects else None
-        totals = Totals(matrix.design, keys, moments, Weighting.of(matrix.roles), by_level)
+        totals = Totals(
+            matrix.design, keys, moments, Weighting.of(matrix.roles), by_level, None, dropped
+        )
         return state.merged(totals, in_place=True) if state else totals
 
     def merge(self, first: Totals, later: Totals) -> Totals:

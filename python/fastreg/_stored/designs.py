@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any, TypeVar
 
 from fastreg._design.design import Design
+from fastreg._design.dropped import cells_in
 from fastreg._design.keys import CONSTANT, Key
 from fastreg._design.kinds import Kind
 from fastreg._design.levels import Order
@@ -116,6 +118,20 @@ def decode_keys(plain: object, design: Design, has_rows: bool) -> tuple[Key, ...
     )
     design.check_width(keys)
     return keys
+
+
+def encode_dropped(design: Design, keys: Sequence[Key], dropped: frozenset[Key]) -> list[Key]:
+    """The same list however the rows were cut into batches."""
+    factors = {part.column for part in design.blocks.factors}
+    unfitted = dropped and dropped.difference(cells_in(design.blocks, keys))
+    return sorted((key for key in unfitted if factors.issuperset(key.variables)), key=repr)
+
+
+def decode_dropped(plain: object, design: Design) -> frozenset[Key]:
+    keys, factors = plain_keys(plain), {part.column for part in design.blocks.factors}
+    is_whole = all(0 < len(levels) == len(columns) for columns, levels in keys)
+    require(is_whole and all(factors.issuperset(key.variables) for key in keys), "the levels")
+    return frozenset(keys)
 
 
 def fields(plain: object, **kinds: Any) -> list[Any]:

@@ -39,7 +39,7 @@ def description_of(sections: Sections) -> Any:
     elif isinstance(details, dict):
         details["singletons"] = "drop"
     if isinstance(totals, dict) and isinstance(totals.get("design"), dict):
-        totals |= {"sums": [0, len(sections.sums)], "effects": None}
+        totals |= {"sums": [0, len(sections.sums)], "effects": None, "dropped_cells": []}
         totals["design"] |= {"effects": [], "endogenous": [], "instruments": []}
     return description
 

@@ -16,9 +16,11 @@ from fastreg._passes.totals import Totals, Weighting, require_rows
 from fastreg._stored.container import Sections, pack
 from fastreg._stored.designs import (
     decode_design,
+    decode_dropped,
     decode_keys,
     encode_coding,
     encode_design,
+    encode_dropped,
     fields,
     listed,
     require,
@@ -91,6 +93,7 @@ def _encode_totals(totals: Totals, spans: Spans) -> dict[str, Any]:
     return {
         "design": design,
         "keys": totals.keys,
+        "dropped_cells": encode_dropped(totals.design, totals.keys, totals.dropped_cells),
         "sums": sums,
         "effects": effects,
         **totals.weighting._asdict(),
@@ -99,10 +102,11 @@ def _encode_totals(totals: Totals, spans: Spans) -> dict[str, Any]:
 
 def _decode_totals(plain: object, sections: Sections, fit: dict[str, Any] | None) -> Totals:
     """`fit` is the details of a fit, or None for an accumulator."""
-    model, columns, sums, effects, *weighting = fields(
+    model, columns, dropped, sums, effects, *weighting = fields(
         plain,
         design=dict,
         keys=list,
+        dropped_cells=list,
         sums=list,
         effects=dict | None,
         weights=_NAME,
@@ -118,7 +122,9 @@ def _decode_totals(plain: object, sections: Sections, fit: dict[str, Any] | None
     keys = decode_keys(columns, design, has_rows=moments.count > 0)
     indicators = (j for j, key in enumerate(keys) if key.levels or not key.variables)
     require(not any(_core.storage.is_shifted(moments, j) for j in indicators), "the shifts")
-    totals = Totals(design, keys, moments, Weighting(*weighting))
+    totals = Totals(
+        design, keys, moments, Weighting(*weighting), dropped_cells=decode_dropped(dropped, design)
+    )
     totals = with_effects(totals, effects, spans, fit is not None)
     return sums_from_1(totals) if sections.version == 1 and fit is None else totals
 

@@ -68,6 +68,8 @@ def _predict(add: Any) -> None:
     add("model", metavar="MODEL", help="a file from --save, Fit.save or Accumulator.save")
     add("-o", "--output", metavar="OUT", help="a .csv or .parquet file (CSV on standard output)")
     add("--weights", metavar="COL", help="each new row's precision weight")
+    add("--keep", metavar="COL", action="append", help="copy a column, such as an id; repeatable")
+    add("--unseen", choices=["raise", "nan"], default="raise", help="for a new level (raise)")
     _alpha(add)
     _threads(add)
 

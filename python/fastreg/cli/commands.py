@@ -15,7 +15,6 @@ from itertools import chain
 from typing import Any
 
 import fastreg as fr
-from fastreg._passes.runner import PassOptions
 from fastreg._sources.batch import Source
 from fastreg._sources.open import open_source
 from fastreg._sources.scan import Scan
@@ -93,18 +92,19 @@ def _corr(arguments: argparse.Namespace) -> None:
 
 def _predict(arguments: argparse.Namespace) -> None:
     from fastreg._inference.prediction import interval_tables, mean_tables
-    from fastreg.cli.export import write_tables
+    from fastreg.cli.export import kept_columns, write_tables
 
     data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
-    options = PassOptions.checked("drop", arguments.threads, None)
+    model = fit._applied(arguments.unseen, arguments.threads)
     if fit.absorbed:  # whose errors are not known
-        tables = mean_tables(fit._estimate, data, options)
+        tables = mean_tables(model, data)
     else:
-        tables = interval_tables(fit._estimate, data, arguments.alpha, arguments.weights, options)
+        tables = interval_tables(model, data, arguments.alpha, arguments.weights)
     first = next(tables)
-    write_tables(chain([first], tables), arguments.output)
+    kept = kept_columns(data, arguments.keep, first.columns) if arguments.keep else None
+    write_tables(chain([first], tables), arguments.output, kept)
     if first.title:
         _say(f"warning: {first.title.replace('weights=', '--weights')}.")
 

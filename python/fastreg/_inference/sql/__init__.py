@@ -1,0 +1,1 @@
+"""A fitted model's prediction as one SQL expression."""

@@ -1,0 +1,134 @@
+import pickle
+import sqlite3
+import unicodedata
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastreg as fr
+from applied import MODELS, NEW, TRAIN, assert_close, expected, fitted, floats
+
+DUCKDB = duckdb.connect(config={"threads": 1})
+
+
+def on_sqlite(sql, frame):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        frame.to_sql("t", connection, index=False)
+        return [row[0] for row in connection.execute(f"SELECT {sql} FROM t")]
+
+
+def on_duckdb(sql, frame):
+    DUCKDB.register("t", pa.table(frame))
+    return [row[0] for row in DUCKDB.execute(f"SELECT {sql} FROM t").fetchall()]
+
+
+ENGINES = {"sqlite": on_sqlite, "duckdb": on_duckdb}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_sql_predicts(name, engine):
+    found = ENGINES[engine](fitted(name).to_sql(), NEW)
+    assert_close(found, expected(name))
+    assert [each is None for each in found] == np.isnan(expected(name)).tolist()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_fit_writes_the_same_predictions(name):
+    sql = pickle.loads(pickle.dumps(fitted(name))).to_sql("sqlite")
+    assert_close(on_sqlite(sql, NEW), expected(name))
+
+
+def test_against_numpy():
+    X = np.column_stack([np.ones(len(TRAIN)), TRAIN["x"], TRAIN["i"] / 2, TRAIN["h"] == "v"])
+    X = np.column_stack([X, TRAIN["h"] == "w"])
+    sql = fr.ols("y ~ x + I(i / 2) + h", TRAIN).to_sql()
+    assert_close(on_sqlite(sql, TRAIN), X @ np.linalg.lstsq(X, TRAIN["y"], rcond=None)[0])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.text("'\"\\`${}-;a \n", max_size=5), min_size=2, max_size=4, unique=True))
+def test_any_label_stays_text(labels):
+    frame = pd.DataFrame({"g": labels * 2, "y": np.arange(2.0 * len(labels))})
+    sql = fr.ols("y ~ C(g)", frame).to_sql()
+    for run in ENGINES.values():
+        assert_close(run(sql, frame), frame.groupby("g")["y"].transform("mean"))
+
+
+def test_a_label_in_decomposed_unicode():
+    frame = TRAIN.assign(g=[unicodedata.normalize("NFD", label) for label in TRAIN["g"]])
+    assert_close(on_sqlite(fitted("labels").to_sql(), frame), fitted("labels").predict(TRAIN))
+
+
+def test_nan_in_a_comparison_is_no_number():
+    sql = fr.ols("y ~ I(x > 0)", TRAIN).to_sql()
+    assert np.isnan(DUCKDB.execute(f"SELECT {sql} FROM (SELECT 'nan'::DOUBLE x)").fetchall()[0][0])
+
+
+def test_dates_and_nanoseconds():
+    frame = TRAIN.assign(
+        day=TRAIN["day"].dt.date,
+        start=pd.Timestamp("2024-03-01") + pd.to_timedelta(TRAIN["i"] * 10**8 + 1, "ns"),
+    )
+    fit = fr.ols("y ~ day + start", frame)
+    found = floats(on_duckdb(fit.to_sql(), frame))
+    np.testing.assert_allclose(found, fit.predict(frame), rtol=1e-11)
+
+
+@pytest.mark.parametrize("formula", ["y ~ zoned + wait", "y ~ C(at) + C(lag)", "y ~ x | at + lag"])
+def test_zones_and_durations_need_a_dialect(formula):
+    frame = TRAIN.assign(
+        zoned=TRAIN["start"].dt.tz_localize("Asia/Tokyo"),
+        wait=TRAIN["start"] - TRAIN["day"],
+        at=TRAIN["shift"].dt.tz_localize("Asia/Tokyo"),
+        lag=pd.to_timedelta(TRAIN["i"] * 7, "h"),
+    )
+    fit = fr.ols(formula, frame)
+    assert_close(on_duckdb(fit.to_sql("duckdb"), frame), fit.predict(frame))
+    with pytest.raises(fr.DataError, match=r"Column '(zoned|at)' holds times with a zone.*duckdb"):
+        fit.to_sql()
+
+
+def test_a_wide_model_is_not_too_deep():
+    X = np.random.default_rng(0).normal(size=(1100, 1001))
+    fit = fr.ols(X, X[:, 0] + np.arange(1100) % 2)
+    frame = pd.DataFrame(X[:3], columns=fit.names[1:])
+    assert_close(on_sqlite(fit.to_sql(), frame), fit.predict(frame))
+
+
+def test_the_most_levels_of_effects():
+    at = np.arange(20_002)
+    frame = pd.DataFrame({"id": at // 2, "x": np.sin(at), "y": np.cos(at)})
+    fit = fr.ols("y ~ x | id", frame[2:])
+    assert_close(on_sqlite(fit.to_sql(), frame[-9:]), fit.predict(frame[-9:]))
+    with pytest.raises(fr.DataError, match="effects id have 10,001 levels"):
+        fr.ols("y ~ x | id", frame).to_sql()
+
+
+@pytest.mark.parametrize(
+    ("columns", "dialect", "message"),
+    [
+        ({"a\\": [1, 2, 4]}, "standard", "cannot be quoted"),
+        ({"${a}": [1, 2, 4]}, "spark", "cannot be quoted"),
+        ({"g": ["a\0b", "a\0b", "c"]}, "standard", "null character"),
+        ({"a": [1, 2, 4, 3], "A": [0, 1, 1, 0]}, "duckdb", "ignores case"),
+        ({"a": [1, 2, 4]}, "oracle", "dialect must be"),
+    ],
+)
+def test_what_sql_cannot_say_is_refused(columns, dialect, message):
+    rows = len(next(iter(columns.values())))
+    fit = fr.ols("y ~ .", columns | {"y": [1, 5, 2, 9][:rows]})
+    with pytest.raises(fr.DataError, match=message):
+        fit.to_sql(dialect)
+
+
+def test_nested_functions_cannot_exhaust_the_memory():
+    fit = fr.ols(f"y ~ {'log1p(' * 25}z{')' * 25}", TRAIN)
+    with pytest.raises(fr.DataError, match="characters"):
+        fit.to_sql()
