@@ -36,3 +36,10 @@ def test_an_unknown_keyword_is_blamed_on_the_function_that_was_called(function):
     ]
     with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) got .* 'colour'"):
         function(*needed, colour=1)
+
+
+def test_a_fits_formula_gives_the_fit_again_whatever_signs_its_names_hold():
+    data = DATA.rename(columns={"a": "a＋b", "b": "收入（万元）", "g": "其中：食品", "w": "（w）"})
+    fit = fr.ols("y ~ log(`a＋b`) + 收入（万元） + `其中：食品` + `（w）`", data)
+    assert fit.formula == "y ~ log(`a＋b`) + 收入（万元） + 其中：食品 + `（w）`"
+    assert fr.ols(fit.formula, data).coef == fit.coef

@@ -42,6 +42,14 @@ class Fit(Applying, Questions, Stored, holds="Estimate"):
 
     # Methods import what they call: most programs need few of them, and start faster without.
 
+    @property
+    def formula(self) -> str:
+        """The model, with every term written out, as `ols` would read it again."""
+        from fastreg._formula.fullwidth import with_backticks
+        from fastreg._formula.parser import CALLS
+
+        return with_backticks(super().formula, CALLS)
+
     def summary(
         self,
         alpha: float = 0.05,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from fastreg._formula.tokens import tokenize
+
 _ASCII = dict(zip("～〜＋（）：，－＊／＾＝｜＜＞！", "~~+():,-*/^=|<>!", strict=True))
 _SIGNS = "".join(_ASCII)
 _LETTER = rf"(?:[A-Za-z0-9_.]|[^\s\x00-\x7f{_SIGNS}“”])"
@@ -16,6 +18,17 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _WITHIN_A_NAME = re.compile(rf"(?<={_LETTER}|）)[^＋（）]{_LETTER}")
+
+
+def with_backticks(formula: str, functions: Collection[str]) -> str:
+    """Canonical text, with the names quoted whose signs could be read as operators."""
+    pieces, end = [], 0
+    for kind, name, at in () if formula.isascii() else tokenize(formula):
+        alone = f"y ~ {name}"
+        if kind == "name" and formula[at] != "`" and with_ascii_signs(alone, functions) != alone:
+            pieces += [formula[end:at], f"`{name}`"]
+            end = at + len(name)
+    return "".join([*pieces, formula[end:]])
 
 
 def with_ascii_signs(text: str, functions: Collection[str]) -> str:
