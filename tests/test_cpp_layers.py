@@ -14,6 +14,7 @@ LAYERS = [
     "effects",
     "rows",
     "many",
+    "penalties",
     "bindings",
 ]
 

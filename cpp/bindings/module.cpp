@@ -1,4 +1,5 @@
 #include "bindings/common.hpp"
+#include "bindings/penalties.hpp"
 #include "kernels/kernel.hpp"
 
 namespace fastreg::bindings {
@@ -54,5 +55,6 @@ PYBIND11_MODULE(_core, module) {
   bind_storage(module.def_submodule("storage"));
   bind_rows(module.def_submodule("rows"));
   bind_selection(module.def_submodule("selection"));
+  bind_penalties(module.def_submodule("penalties"));
   bind_many(module.def_submodule("many"));
 }

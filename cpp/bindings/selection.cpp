@@ -1,5 +1,5 @@
 // Choosing predictors from the sums. Python sees sweeps as immutable.
-#include "bindings/common.hpp"
+#include "bindings/penalties.hpp"
 #include "solve/subsets.hpp"
 
 namespace fastreg::bindings {
@@ -79,6 +79,7 @@ void bind_selection(py::module_ module) {
             return self.goodness(rank, left);
           },
           "rank"_a, "left"_a)
+      .def("slopes", [](const Sweep& self) { return slopes_array(self.slopes()); })
       .def("lengths", [](const Sweep& self) { return to_array(self.lengths()); })
       .def(
           "changed",

@@ -122,13 +122,14 @@ std::vector<double> Solution::covariance_factor() const {
 std::vector<double> Solution::redundancies() const {
   const int first = first_column(), last = width() - 1;
   std::vector<double> rows;
+  rows.reserve(std::size_t(last - first - rank) * (last - first));
   for (int j = first; j < last; ++j) {
     if (factors.kept(j)) continue;
     const ConstDDSpan row = factors.inverse.row(j);
     double* const out = &*rows.insert(rows.end(), last - first, 0.0);
     for (int i = first; i <= j; ++i) {
       const double entry = i == 0 ? unshifted_constant(row, j + 1).hi : row[i].hi;
-      out[place_of(i)] = std::ldexp(entry, frame[j].exponent - frame[i].exponent);
+      if (entry != 0) out[place_of(i)] = std::ldexp(entry, frame[j].exponent - frame[i].exponent);
     }
   }
   return rows;

@@ -53,6 +53,17 @@ Sweep::Sweep(std::shared_ptr<const Origin> origin)
   enter(origin_->intercept ? std::vector{0} : std::vector<int>{}, alone);
 }
 
+Slopes Sweep::slopes() const {
+  const std::vector<ColumnState>& frame = origin_->moments.columns;
+  Slopes result(response() - 1);
+  for (const int j : swept_) {
+    if (j == 0) continue;
+    result[j - 1] =
+        times_power_of_two(entry(j, response()), frame.back().exponent - frame[j].exponent);
+  }
+  return result;
+}
+
 std::vector<double> Sweep::lengths() const {
   std::vector<double> lengths;
   for (int j = 0; j <= response(); ++j) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "solve/cholesky.hpp"
+#include "solve/slopes.hpp"
 
 namespace fastreg {
 
@@ -44,6 +44,7 @@ class Sweep {
   DD entry(int i, int j) const { return matrix_.symmetric(i, j); }
   // Each column's length about its mean, or without an intercept about 0, in the user's units.
   std::vector<double> lengths() const;
+  Slopes slopes() const;
 
  private:
   enum class Role : char { kOut, kSwept, kRedundant };

@@ -16,10 +16,16 @@ from fastreg._api.many import ols_by as ols_by
 from fastreg._api.many import ols_multi as ols_multi
 from fastreg._api.many import rolling_ols as rolling_ols
 from fastreg._api.ols import ols as ols
+from fastreg._api.penalized import Penalized as Penalized
+from fastreg._api.penalties import elastic_net as elastic_net
+from fastreg._api.penalties import lasso as lasso
+from fastreg._api.penalties import ridge as ridge
 from fastreg._api.selection import Stepwise as Stepwise
 from fastreg._api.selection import best_subsets as best_subsets
 from fastreg._api.selection import stepwise as stepwise
 from fastreg._api.sums import Sums as Sums
+from fastreg._api.validation import CrossValidation as CrossValidation
+from fastreg._api.validation import cross_validate as cross_validate
 from fastreg._config import __version__ as __version__
 from fastreg._config import show_config as show_config
 from fastreg._errors import DataError as DataError

@@ -166,7 +166,5 @@ def test_sparse_rows_are_made_dense_in_slices(monkeypatch):
 
 
 def test_what_it_cannot_do_is_refused():
-    with pytest.raises(fr.DataError, match="positive=True"):
-        LinearRegression(positive=True).fit(X, Y)
     with pytest.raises(fr.DataError, match="4,096"):
         LinearRegression().fit(sparse.eye(100_000), np.ones(100_000))

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal
 
 from fastreg._api.accumulator import Accumulator
 from fastreg._api.fit import Fit, warn_and_wrap
+from fastreg._api.reading import Reading
 from fastreg._design.coding import term_names
-from fastreg._design.design import Design
 from fastreg._design.roles import Roles
 from fastreg._display.steps import outcome, search_blocks, stepwise_summary
 from fastreg._errors import DataError
+from fastreg._estimators.folds import Errors, Folds
 from fastreg._estimators.linear import check_singletons, within
 from fastreg._estimators.selection.candidates import Candidates
 from fastreg._estimators.selection.stepwise import (
@@ -24,12 +26,12 @@ from fastreg._estimators.selection.stepwise import (
     steps_table,
 )
 from fastreg._estimators.selection.subsets import checked_size, subsets_table
+from fastreg._estimators.selection.validation import stepwise_errors, subset_errors
 from fastreg._estimators.selection.walk import Rule, Walk
 from fastreg._format.document import Block, Summary
 from fastreg._format.table import Table, plain
-from fastreg._passes.inputs import either, model_rows, two_arguments
+from fastreg._passes.inputs import either, two_arguments
 from fastreg._passes.runner import PassOptions
-from fastreg._passes.totals import require_rows, sum_rows
 
 _OPTIMISTIC = (
     "The terms were chosen by stepwise selection on these same rows, so the p-values, intervals "
@@ -59,6 +61,9 @@ class Stepwise:
     criterion: str
     p_enter: float
     p_remove: float
+    cv_mse: float = math.nan
+    """With `folds`: the cross-validated error of the whole search, run to its end in each fold."""
+    cv_se: float = math.nan
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The steps, the excluded terms and the final model.
@@ -98,7 +103,7 @@ class Stepwise:
 
     @property
     def _search(self) -> list[Block]:
-        return search_blocks(self._rule, self.selected, self.steps, self.excluded)
+        return search_blocks(self._rule, self.selected, self.steps, self.excluded, self.cv_mse)
 
     def to_dict(self, alpha: float = 0.05) -> dict[str, Any]:
         """The members as plain values for strict JSON. A table is a list for each column.
@@ -132,6 +137,7 @@ def stepwise(
     p_enter: float = 0.05,
     p_remove: float = 0.10,
     keep: str | Iterable[str] = (),
+    folds: Any = None,
     intercept: bool = True,
     weights: Any = None,
     freq_weights: Any = None,
@@ -152,6 +158,8 @@ def stepwise(
         p_enter: A term enters if its p-value is below this.
         p_remove: A term leaves if its p-value is above this.
         keep: Terms that are in every model, along with those marginal to them.
+        folds: A count, or each row's fold as a vector or a column's name. The search is then
+            repeated without each fold, and `steps` gains `cv_mse` and `cv_se`.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 5))
     >>> fr.stepwise(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4], criterion="bic").selected
@@ -159,23 +167,24 @@ def stepwise(
     """
     rule = checked_rule(Rule(direction, criterion, p_enter, p_remove))
     options = PassOptions.checked(missing, threads, progress)
-    design, read = _candidates(
-        *two_arguments(X, y, formula, data),
-        intercept,
-        Roles.of(weights, freq_weights),
-        singletons,
-        options,
-    )
-    kept = kept_terms(keep, term_names(design.terms))
-    walk = Walk(candidates := read(), rule, kept)
-    if not (walk.inside or design.intercept):
+    X, y = two_arguments(X, y, formula, data)
+    reading = _reading(X, y, intercept, Roles.of(weights, freq_weights), folds, options)
+    kept = kept_terms(keep, term_names(reading.design.terms))
+    candidates, by_fold = _candidates(reading, X, singletons)
+    walk = Walk(candidates, rule, kept)
+    if not (walk.inside or candidates.intercept):
         raise DataError(
             "No term was selected, and without an intercept that leaves nothing to fit. Allow an "
             "intercept, or name a term in keep."
         )
     fit = warn_and_wrap(candidates.solve(walk.inside)._replace(remarks=(_OPTIMISTIC,)))
     selected = [candidates.names[t] for t in walk.inside]
-    return Stepwise(selected, fit, steps_table(walk), excluded_table(walk), *rule)
+    steps, whole_search = steps_table(walk), [math.nan] * 2
+    if by_fold:
+        errors = stepwise_errors(by_fold, rule, kept, len(steps), options)
+        steps = _with_errors(steps, errors)
+        whole_search = [float(errors.mse[-1]), float(errors.se[-1])]
+    return Stepwise(selected, fit, steps, excluded_table(walk), *rule, *whole_search)
 
 
 def best_subsets(
@@ -185,6 +194,7 @@ def best_subsets(
     formula: str | None = None,
     data: Any = None,
     max_size: int | None = None,
+    folds: Any = None,
     intercept: bool = True,
     weights: Any = None,
     freq_weights: Any = None,
@@ -199,6 +209,7 @@ def best_subsets(
     interaction comes only with the candidates that are marginal to it. The table ends at
     `max_size`, or at the first exact fit. Up to 30 candidates are always searched, and up to 40
     if that takes only seconds. Otherwise `max_size` must leave at most two million subsets.
+    With `folds`, as in `stepwise`, the table gains `cv_mse` and `cv_se`.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 5))
     >>> table = fr.best_subsets(X[:, :4], X[:, 0] + 3 * X[:, 2] + X[:, 4])
@@ -208,43 +219,34 @@ def best_subsets(
     if max_size is not None and not (isinstance(max_size, numbers.Integral) and max_size > 0):
         raise DataError(f"max_size must be a whole number from 1, or None, not {max_size!r}.")
     options = PassOptions.checked(missing, threads, progress)
-    design, read = _candidates(
-        *two_arguments(X, y, formula, data),
-        intercept,
-        Roles.of(weights, freq_weights),
-        singletons,
-        options,
-    )
-    size = checked_size(len(design.terms), max_size)
-    return subsets_table(read(), size)
+    X, y = two_arguments(X, y, formula, data)
+    reading = _reading(X, y, intercept, Roles.of(weights, freq_weights), folds, options)
+    size = checked_size(len(reading.design.terms), max_size)
+    candidates, by_fold = _candidates(reading, X, singletons)
+    table = subsets_table(candidates, size)
+    return _with_errors(table, subset_errors(by_fold, len(table), options)) if by_fold else table
 
 
-def _candidates(
-    X: Any, y: Any, intercept: bool, roles: Roles, singletons: str, options: PassOptions
-) -> tuple[Design, Callable[[], Candidates]]:
-    """The design, which can be checked first, and a call that reads the rows."""
-    check_singletons(singletons)
-    if not isinstance(X, Accumulator):
-        rows = model_rows(X, y, roles, intercept, takes_bars=True)
-        return _exogenous(rows.design), lambda: Candidates(
-            within(require_rows(sum_rows(rows, options)), options, singletons), options
-        )
-    if y is not None or roles.given() or not intercept or options.refuse_missing:
-        raise DataError(
-            "An accumulator has read its rows already, so pass it alone: data, weights, "
-            "intercept and missing are set where it is made."
-        )
-    totals, options = require_rows(X._totals), options if options.threads else X._options
-    singletons = X._recipe.singletons if singletons == "drop" else singletons
-    return _exogenous(totals.design), lambda: Candidates(
-        within(totals, options, singletons), options
-    )
-
-
-def _exogenous(design: Design) -> Design:
-    if design.bars.endogenous:
+def _reading(
+    X: Any, y: Any, intercept: bool, roles: Roles, folds: Any, options: PassOptions
+) -> Reading:
+    reading = Reading(X, y, intercept, roles, folds, options)
+    if reading.design.bars.endogenous:
         raise DataError(
             "Selection compares residual sums of squares, which two-stage least squares does not "
             "minimise. Leave the instruments out of the formula."
         )
-    return design
+    return reading
+
+
+def _candidates(reading: Reading, X: Any, singletons: str) -> tuple[Candidates, Folds | None]:
+    check_singletons(singletons)
+    if isinstance(X, Accumulator) and singletons == "drop":
+        singletons = X._recipe.singletons
+    totals, folds = reading.read()
+    return Candidates(within(totals, reading.options, singletons), reading.options), folds
+
+
+def _with_errors(table: Table, errors: Errors) -> Table:
+    rows = len(table)
+    return Table(table.to_dict() | {"cv_mse": errors.mse[:rows], "cv_se": errors.se[:rows]})

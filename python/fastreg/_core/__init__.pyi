@@ -9,6 +9,7 @@ from fastreg._design.matrix import Matrix
 from . import effects as effects
 from . import labels as labels
 from . import many as many
+from . import penalties as penalties
 from . import rows as rows
 from . import selection as selection
 from . import storage as storage

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fastreg._errors import counted
 from fastreg._estimators.selection.walk import Rule
 from fastreg._format.document import Block, Caption, Heading, Paragraph, Summary
-from fastreg._format.numbers import format_fixed, format_share, format_statistic
+from fastreg._format.numbers import format_fixed, format_number, format_share, format_statistic
 from fastreg._format.table import Table
 from fastreg._format.tabulate import tabulate
 from fastreg._format.text import printable
@@ -40,12 +40,18 @@ def stepwise_summary(rule: Rule, search: list[Block], final: Summary) -> Summary
     return Summary(_TITLES[rule.direction], *search, heading, *final.blocks)
 
 
-def search_blocks(rule: Rule, selected: list[str], steps: Table, excluded: Table) -> list[Block]:
+def search_blocks(
+    rule: Rule, selected: list[str], steps: Table, excluded: Table, cv_mse: float
+) -> list[Block]:
     """The rule, the steps and the excluded terms."""
     criterion = rule.criterion
     test = {"fvalue": "F", "pvalue": "p-value"}
     headers = _STEPS | (test if criterion == "pvalue" else {criterion: criterion.upper()}) | _MODEL
     blocks: list[Block] = [Paragraph(f"{_rule(rule)} It selected {outcome(selected, excluded)}.")]
+    if "cv_mse" in steps.columns:
+        headers["cv_mse"] = "CV error"
+        error = f"a cross-validated mean squared error of {format_number(cv_mse)}"
+        blocks.append(Paragraph(f"Repeated without each fold, the search has {error}."))
     if len(steps):
         blocks += [Heading("Steps"), tabulate(steps.to_dict(), headers, _FORMATS)]
     if len(excluded):

@@ -27,21 +27,20 @@ class Candidates:
         if design.blocks.has_products:
             solve(totals, options)  # refuses too high a power, which would pass for redundant
         booleans = {frozenset([part.expression.text]): part for part in design.blocks.booleans}
+        self._lacking: dict[Key, tuple[Key, Key]] = {}
         if not design.intercept:  # a boolean may need a column for False: the constant less True
             falses = {Key((part.complement().key,)): Key((part.key,)) for part in booleans.values()}
-            lacking = {
+            self._lacking = {
                 false: (CONSTANT, true)
                 for false, true in falses.items()
                 if false not in totals.keys and true in totals.keys
             }
-            totals = totals.extended(lacking, -1)
-        self._keys = totals.keys
+        self._keys, self._response = (*totals.keys, *self._lacking), layout.response_column
         self.names = [term.name for term in layout.terms]
         self.nobs, self.intercept = totals.moments.count, layout.intercept
         self.df = self.nobs - totals.moments.spent_df
         """The observations less the rank of any fixed effects."""
-        moments = totals.selected([*range(len(totals.keys)), layout.response_column])
-        self.empty = _core.selection.Sweep(moments, layout.intercept)
+        self.empty = _core.selection.Sweep(self.sums(totals), layout.intercept)
 
         variables = [term.variables for term in layout.terms]
         self.needs = [
@@ -61,7 +60,7 @@ class Candidates:
             not design.intercept and not crossed
         ):  # any factor may have to stand in for the intercept
             for t in factors:
-                blocks = {totals.keys[self.columns[t][-1]].variables}
+                blocks = {self._keys[self.columns[t][-1]].variables}
                 if variables[t] in booleans:
                     blocks.add((booleans[variables[t]].complement().key,))
                 self.columns[t] = [j for j, key in enumerate(self._keys) if key.variables in blocks]
@@ -71,6 +70,11 @@ class Candidates:
         """Whether the columns that a term adds can depend on which other terms are in."""
         self._coded = {*factors, *(t for t, own in enumerate(variables) if len(own) > 1)}
         self._codings: dict[frozenset[int], tuple[int, ...]] = {frozenset(): ()}
+
+    def sums(self, totals: Totals) -> _core.Moments:
+        """Of any rows with the same keys, as the sweeps number their columns."""
+        columns = [*range(len(self._keys)), self._response]
+        return totals.extended(self._lacking, -1).selected(columns)
 
     def columns_of(self, terms: Collection[int]) -> list[int]:
         """The columns that `ols` would span with these terms, which must respect marginality."""

@@ -37,7 +37,7 @@ def checked_size(count: int, max_size: int | None) -> int:
     return size
 
 
-def _search(candidates: Candidates, size: int) -> list[Subset]:
+def search(candidates: Candidates, size: int) -> list[Subset]:
     count = len(candidates.names)
     # While a model has as many columns as there are rows it fits exactly, and bounds nothing.
     excess = sum(map(len, candidates.columns)) + candidates.intercept + 1 - candidates.df
@@ -93,7 +93,7 @@ def _trials(candidates: Candidates, subsets: list[Subset]) -> Trials:
 
 
 def subsets_table(candidates: Candidates, size: int) -> Table:
-    subsets = _search(candidates, size)
+    subsets = search(candidates, size)
     all_terms = range(len(candidates.names))
     full = candidates.solve(all_terms)
     if full.solution.constant_response:

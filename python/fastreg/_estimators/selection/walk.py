@@ -54,7 +54,9 @@ class Step(NamedTuple):
 class Walk:
     """No model is visited twice, so every walk ends."""
 
-    def __init__(self, candidates: Candidates, rule: Rule, keep: Collection[int]) -> None:
+    def __init__(
+        self, candidates: Candidates, rule: Rule, keep: Collection[int], records: bool = False
+    ) -> None:
         self.candidates, self.rule = candidates, rule
         self.kept = set(keep).union(*(candidates.needs[t] for t in keep))
         start = range(len(candidates.names)) if rule.direction == "backward" else sorted(self.kept)
@@ -68,8 +70,12 @@ class Walk:
                 f"Backward selection starts from all the terms, which leave {candidates.nobs:,} "
                 'rows no residual degrees of freedom. Use direction="both" or "forward".'
             )
+        self.slopes = [self._sweep.slopes()] if records else []
+        """If it `records` them: at the start, and after each step."""
         while step := self._next_step():
             self._take(step)
+            if records:
+                self.slopes.append(self._sweep.slopes())
 
     def outside(self) -> list[int]:
         return [t for t in range(len(self.candidates.names)) if t not in self.inside]

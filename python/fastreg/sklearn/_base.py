@@ -1,33 +1,27 @@
-"""A scikit-learn estimator."""
+"""What the estimators share: validation, the sums of all the rows so far, and prediction."""
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastreg._api.fit import Fit
+from fastreg._api.penalized import Penalized, penalized
 from fastreg._arrays import Vector
 from fastreg._config import checked_threads
 from fastreg._design.design import Design
-from fastreg._design.keys import CONSTANT, Key, check_predictors
-from fastreg._design.matrix import Matrix
-from fastreg._design.roles import Roles
+from fastreg._design.keys import check_predictors
 from fastreg._errors import DataError
 from fastreg._estimators.least_squares import solve
-from fastreg._estimators.many.responses import Responses, ResponseSums, one_response
-from fastreg._estimators.many.sparse import sparse_sums
 from fastreg._estimators.minimum_norm import exact_centre, minimum_norm_slopes
+from fastreg._estimators.penalties.problem import Form, Problem
 from fastreg._optional import require
-from fastreg._passes.rows import MatrixRows
 from fastreg._passes.runner import PassOptions
-from fastreg._passes.totals import Totals, Weighting, require_rows
+from fastreg._passes.totals import Totals, require_rows
 from fastreg._sources.arrays import array_numbers
-from fastreg._sources.batch import Numbers
-from fastreg._sources.columns import is_frame, numbered, unused_name
+from fastreg._sources.columns import numbered, unused_name
+from fastreg.sklearn._sums import dense_slices, float32_positions, sums_in_parts
 
 if TYPE_CHECKING:
     from sklearn import base
@@ -38,16 +32,16 @@ else:
         for module in ("base", "utils.validation")
     )
 
-__all__ = ["LinearRegression"]
-
-_DENSE_CELLS = 1 << 23
-"""Sparse rows with many nonzeros are made dense 64 MB at a time."""
-
 _CANCELLATION = 1000
 """If a prediction's terms exceed y by this factor, X is centred first, which costs a copy."""
 
 
-class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
+_Self = TypeVar("_Self", bound="Regressor")
+
+
+class Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
+    """A subclass has `fit_intercept` and `positive`, and says what its penalty is."""
+
     """Least squares with the interface of scikit-learn's, `partial_fit` and the full analysis.
 
     Where columns are redundant, `coef_` is the solution of least norm. No warning is issued, since
@@ -71,32 +65,10 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
     (array([0.6]), 2.2, 3)
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "fit_intercept": ["boolean"],
-        "copy_X": ["boolean"],
-        "tol": [numbers.Real],
-        "n_jobs": [None, numbers.Integral],
-        "positive": ["boolean"],
-    }
     _centred: tuple[Vector, Any, Vector, Any] | None = None
     """A `coef_` and `intercept_`, a point amid the rows, and their prediction at that point."""
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
+    def fit(self: _Self, X: Any, y: Any, sample_weight: Any = None) -> _Self:
         """Fit these rows alone. `sample_weight` holds precision weights.
 
         If this raises, the estimator is as it was.
@@ -106,7 +78,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         """
         return self._try_fit(X, y, sample_weight, earlier=[])
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> LinearRegression:
+    def partial_fit(self: _Self, X: Any, y: Any, sample_weight: Any = None) -> _Self:
         """Fit these rows and all the earlier ones. If this raises, nothing has been added.
 
         >>> model = fr.sklearn.LinearRegression().fit([[1], [2]], [2, 4])
@@ -128,19 +100,10 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if self._centred:
             coef, intercept, centre, level = self._centred
             if np.array_equal(coef, self.coef_) and np.array_equal(intercept, self.intercept_):
-                parts = [(dense - centre) @ coef.T + level for _, dense in _dense_slices(X)]
+                parts = [(dense - centre) @ coef.T + level for _, dense in dense_slices(X)]
                 return np.concatenate(parts)
         predictions: Vector = X @ self.coef_.T + self.intercept_
         return predictions
-
-    @property
-    def singular_(self) -> Vector:
-        """Of the weighted X, centred if there is an intercept; to about 1e-8 of the largest."""
-        validation.check_is_fitted(self, "result_")
-        design, _, moments, *_ = self._totals[0]
-        squares = np.linalg.eigvalsh(moments.cross_products(design.intercept)[1:-1, 1:-1])
-        values: Vector = np.sqrt(np.maximum(squares[::-1][: moments.count], 0))
-        return values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -148,11 +111,15 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         return tags
 
     @property
-    def _totals(self) -> list[Totals]:
-        fits = [self.result_] if isinstance(self.result_, Fit) else self.result_
-        return [fit._estimate.totals for fit in fits]
+    def _results(self) -> list[Fit | Penalized]:
+        validation.check_is_fitted(self, "result_")
+        return self.result_ if isinstance(self.result_, list) else [self.result_]
 
-    def _try_fit(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> LinearRegression:
+    @property
+    def _totals(self) -> list[Totals]:
+        return [fit._estimate.totals for fit in self._results]
+
+    def _try_fit(self: _Self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> _Self:
         before = vars(self).copy()  # validation sets attributes before it has seen all the input
         try:
             self._fit_rows(X, y, weights, earlier)
@@ -163,10 +130,8 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
 
     def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: list[Totals]) -> None:
         self._validate_params()
-        if self.positive:
-            raise DataError("positive=True is not supported; use scikit-learn's LinearRegression.")
         _refuse_masks(X=X, y=y, sample_weight=weights)
-        float32s = _float32_positions(X)
+        float32s = float32_positions(X)
         # The core checks that X is finite as it reads it, which saves a pass.
         X, y = validation.validate_data(
             self,
@@ -185,26 +150,37 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         if earlier and len(earlier) != count:
             raise DataError(f"y has {count} targets, but the earlier rows had {len(earlier)}.")
 
-        threads = checked_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else None
-        options = PassOptions(True, threads)
+        jobs = getattr(self, "n_jobs", None)
+        options = PassOptions(True, checked_threads(jobs) if (jobs or 0) > 0 else None)
         check_predictors(X.shape[1])
         names = tuple(getattr(self, "feature_names_in_", numbered(X.shape[1])))
         design = Design.from_columns(names, unused_name("y", names), bool(self.fit_intercept))
         totals = earlier
-        for more in _sums_in_parts(design, X, targets, weights, float32s, options):
+        for more in sums_in_parts(design, X, targets, weights, float32s, options):
             totals = list(map(Totals.merged, totals, more)) if totals else more
-        fits = [Fit(solve(require_rows(each), options)) for each in totals]
+        l1_ratio, penalties = self._penalties(list(map(require_rows, totals)))
+        fits: list[Fit | Penalized]
+        if self.positive or any(penalties):
+            form = Form(l1_ratio, standardize=False, positive=bool(self.positive))
+            pairs = zip(totals, penalties, strict=True)
+            fits = [penalized(Problem(each, form), penalty) for each, penalty in pairs]
+        else:
+            fits = [Fit(solve(each, options)) for each in totals]
         epsilons = np.full(X.shape[1], np.finfo(np.float64).eps)
         epsilons[slice(None) if X.dtype == np.float32 else float32s] = np.finfo(np.float32).eps
         self._set_attributes(fits, y.ndim == 1, epsilons, options)
 
+    def _penalties(self, totals: list[Totals]) -> tuple[float, list[float]]:
+        """The `l1_ratio`, and each target's penalty as `elastic_net` has it."""
+        raise NotImplementedError
+
     def _set_attributes(
-        self, fits: list[Fit], is_vector: bool, epsilons: Vector, options: PassOptions
+        self, fits: list[Fit | Penalized], is_vector: bool, epsilons: Vector, options: PassOptions
     ) -> None:
         params = np.array([fit.params for fit in fits])
         coef, intercept = params[:, int(self.fit_intercept) :], params[:, 0]
         target = 0 if is_vector else slice(None)
-        self._centred, self.rank_ = None, fits[0].df_model
+        self._centred, self.rank_ = None, fits[0]._estimate.solution.rank - int(self.fit_intercept)
         if np.isnan(coef).any():
             sums = [fit._estimate.totals.moments for fit in fits]
             solutions = [fit._estimate.solution for fit in fits]
@@ -223,7 +199,7 @@ class LinearRegression(base.MultiOutputMixin, base.RegressorMixin, base.BaseEsti
         self.intercept_: Any = 0.0
         if self.fit_intercept:
             self.intercept_ = float(intercept[0]) if is_vector else intercept
-        self.result_: Fit | list[Fit] = fits[0] if is_vector else fits
+        self.result_: Any = fits[0] if is_vector else fits
 
 
 def _refuse_masks(**arrays: Any) -> None:
@@ -234,53 +210,3 @@ def _refuse_masks(**arrays: Any) -> None:
                 f"{name} has masked values, which this estimator refuses as it does NaN. "
                 "Fill them in, or use fastreg.ols, which leaves such rows out."
             )
-
-
-def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
-    if isinstance(X, np.ndarray):
-        yield slice(None), X
-        return
-    step = max(_DENSE_CELLS // X.shape[1], 1)
-    for start in range(0, X.shape[0], step):
-        rows = slice(start, start + step)
-        yield rows, X[rows].toarray()
-
-
-def _float32_positions(X: Any) -> list[int]:
-    """Validation widens a mixed frame, but a column's own precision decides what is redundant."""
-    if not is_frame(X):
-        return []
-    types = nw.from_native(X).collect_schema().dtypes()
-    return [j for j, each in enumerate(types) if each == nw.Float32]
-
-
-def _predictors(X: Any, float32s: list[int]) -> list[Numbers]:
-    if not float32s or X.dtype == np.float32:
-        return [array_numbers(X, "X")]
-    return [Numbers(x.astype(np.float32) if j in float32s else x) for j, x in enumerate(X.T)]
-
-
-def _sums_in_parts(
-    design: Design, X: Any, Y: Any, weights: Any, float32s: list[int], options: PassOptions
-) -> Iterator[list[Totals]]:
-    """For each part of the rows, the sums of each target."""
-    features = design.required_columns(response=False)
-    names = ["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])]
-    keys = (CONSTANT, *(Key((name,)) for name in features))
-    if not (isinstance(X, np.ndarray) or float32s) and (sums := sparse_sums(X, Y, weights)):
-        targets = (Key((unused_name(name, features),)) for name in names)
-        totals = Totals(design, (*keys, *targets), sums, Weighting.of(Roles(weights)))
-        yield [one_response(totals, len(keys), j) for j in range(len(keys), sums.width)]
-        return
-    for rows, dense in _dense_slices(X):
-        responses = Responses(names, list(map(Numbers, Y[rows].T)), [False] * len(names))
-        predictors, first = _predictors(dense, float32s), Key((design.response,))
-        matrix = Matrix(len(dense), predictors, responses.columns[:1], (*keys, first), design)
-        if weights is not None:
-            matrix = matrix.with_roles(Roles(weights), {"weights": Numbers(weights[rows])})
-        try:
-            found = ResponseSums(MatrixRows([matrix]), responses, options)
-        except DataError:  # prefer scikit-learn's own message for NaN and infinity
-            validation.assert_all_finite(dense, input_name="X")
-            raise
-        yield list(map(found.totals, range(len(names))))

@@ -1,0 +1,132 @@
+"""A penalised model of some sums, and its fit at any penalty."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg import _core
+from fastreg._arrays import Vector
+from fastreg._design.design import Design
+from fastreg._errors import DataError
+from fastreg._estimators.folds import total_weight
+from fastreg._estimators.given import GivenEstimate, estimate_with
+from fastreg._estimators.least_squares import needs_centring
+from fastreg._passes.totals import Totals
+from fastreg._sources.labels import level_text
+
+
+class Form(NamedTuple):
+    """What is penalised, and how."""
+
+    l1_ratio: float
+    standardize: bool = True
+    positive: bool = False
+    keep: tuple[str, ...] = ()
+    """The terms that are free."""
+
+    def method(self, penalty: float) -> str:
+        if self.positive and not penalty:
+            return "Non-negative least squares"
+        return {0.0: "Ridge regression", 1.0: "Lasso"}.get(self.l1_ratio, "Elastic net")
+
+
+def checked_penalty(penalty: Any, name: str = "penalty") -> float:
+    if isinstance(penalty, bool) or not isinstance(penalty, numbers.Real):
+        rules = ', "min" or "1se"' * (name == "penalty")
+        raise DataError(f"{name} must be a number{rules}, not {penalty!r}.")
+    if not 0 <= float(penalty) < math.inf:
+        raise DataError(f"{name} must be finite and not negative, but it is {penalty}.")
+    return float(penalty)
+
+
+def checked_l1_ratio(l1_ratio: Any) -> float:
+    if not (isinstance(l1_ratio, numbers.Real) and 0 <= float(l1_ratio) <= 1):
+        raise DataError(f"l1_ratio must be a number from 0 to 1, not {l1_ratio!r}.")
+    return float(l1_ratio)
+
+
+def with_every_level(totals: Totals) -> Totals:
+    """A penalty pulls the levels together, where contrasts would pull them to the base."""
+    design = totals.design.trimmed(totals.keys) if totals.design.orders else totals.design
+    return totals._replace(design=_without_contrasts(design) if design.blocks.factors else design)
+
+
+def _without_contrasts(design: Design) -> Design:
+    parts = design.blocks.parts
+    booleans = (
+        frozenset(each for each in term if parts[each][0].is_boolean)
+        for term in design.blocks.contrasts
+    )
+    return replace(design, contrasts=tuple(booleans))
+
+
+class Problem:
+    """`totals` are as `with_every_level` left them."""
+
+    def __init__(self, totals: Totals, form: Form) -> None:
+        self.totals, self.form = totals, form
+        layout = totals.design.layout(totals.keys)
+
+        def rank(position: int) -> list[str]:  # of levels that tie, the same wins for any base
+            return list(map(level_text, totals.keys[max(layout.columns[position], 0)].levels))
+
+        spans = [sorted(term.positions, key=rank) for term in layout.terms]
+        order = [0] * layout.intercept + [j for span in spans for j in span]
+        self.layout = layout._replace(order=() if order == sorted(order) else tuple(order))
+        self._free = [term.name in form.keep for term in layout.terms for _ in term.positions]
+        self.core_form = _core.penalties.Form(
+            form.l1_ratio, layout.intercept, form.standardize, form.positive, self._free
+        )
+        self._columns = self.layout.solved_columns
+
+    def sums(self, totals: Totals | None = None) -> _core.Moments:
+        """As the core takes them: its own, or those of other rows with the same keys."""
+        return (totals or self.totals).selected(self._columns)
+
+    def largest_penalty(self) -> float:
+        return _core.penalties.largest_penalty(self.sums(), self.core_form)
+
+    def slopes(self, penalties: Sequence[float]) -> list[Vector]:
+        self.check_powers(0 in penalties)
+        with converging():
+            return _core.penalties.path_slopes(self.sums(), self.core_form, penalties)
+
+    def estimate(self, penalty: float, slopes: Vector | None = None) -> GivenEstimate:
+        slopes = self.slopes([penalty])[0] if slopes is None else slopes
+        return estimate_with(self.form.method(penalty), self.totals, self.layout, slopes)
+
+    def standardized_slopes(self, penalties: Sequence[float]) -> tuple[list[str], Vector]:
+        """Their names, and a row for each penalty of the slopes times their columns' deviations."""
+        sums, layout = self.sums(), self.layout
+        deviations = _core.selection.Sweep(sums, True).lengths()[1:-1] / total_weight(sums) ** 0.5
+        places = (layout.order or range(len(layout.names)))[layout.intercept :]
+        slopes = np.array([high for high, _ in self.slopes(penalties)])
+        return [layout.names[j] for j in places], slopes * deviations
+
+    def check_powers(self, all_are_free: bool) -> None:
+        """Unpenalised, too high a power would pass for redundant."""
+        totals, (_, *slopes, response) = self.totals, self._columns
+        free = [j for j, is_free in zip(slopes, self._free, strict=True) if is_free or all_are_free]
+        if free and totals.design.blocks.has_products:
+            columns = [0, *free, response]
+            if high := totals.selected(columns).solve(self.layout.intercept, 1).too_high:
+                variables = totals.keys[columns[high]].variables
+                raise needs_centring(totals.design.blocks.predictors[variables])
+
+
+@contextmanager
+def converging() -> Iterator[None]:
+    try:
+        yield
+    except _core.penalties.NotConverged:
+        raise DataError(
+            "The fit did not converge: at so small a penalty, some columns are too nearly "
+            "redundant to be told apart. Raise the penalty, or leave such columns out."
+        ) from None
