@@ -13,6 +13,7 @@ namespace {
 constexpr double kSettled = 0x1p-62, kNearAnchor = 0x1p-36;
 // A condition counts as met within this share of the response's length, and of the penalty.
 constexpr double kSlack = 0x1p-50, kPenaltySlack = 0x1p-47;
+constexpr int kLeastForRidgeFactor = 64;
 
 }  // namespace
 
@@ -39,28 +40,49 @@ const std::vector<DD>& Search::minimum(std::vector<double> l1, std::vector<doubl
       signs_[j] = std::copysign(1.0, coefficients_[j].hi);
     }
   }
-  const auto refactor = [&]<class Real>(SupportFactor<Real>& factor) {
-    factor = {};
-    for (std::size_t i = 0; i < support_.size(); ++i) {
-      append(factor, i, true);
-      if (i % 16 == 15) team.checkpoint();
-    }
-  };
-  if (!factor_is_current_) refactor(plain_factor_);
-  const auto start = std::tuple(coefficients_, support_, signs_);
-  factor_is_current_ = converges(plain_factor_, team);
-  if (factor_is_current_) return coefficients_;
-
-  std::tie(coefficients_, support_, signs_) = start;
+  if (converges_as_ridge(team)) return coefficients_;
+  factor_is_current_ =
+      factor_is_current_ ? converges(plain_factor_, team) : converges_afresh(plain_factor_, team);
   SupportFactor<DD> exact_factor;
-  refactor(exact_factor);
-  if (!converges(exact_factor, team)) throw NotConverged();
+  if (!factor_is_current_ && !converges_afresh(exact_factor, team)) throw NotConverged();
   return coefficients_;
 }
 
+// One ridge does not repay the factor that serves them all.
+bool Search::converges_as_ridge(Team& team) {
+  const bool is_ridge = !positive_ && problem_.size >= kLeastForRidgeFactor &&
+                        std::ranges::max(l1_) == 0 && std::ranges::min(l2_) > 0 &&
+                        std::ranges::is_sorted(support_);
+  if (!is_ridge || ridges_ < 0 || ++ridges_ == 1) return false;
+  if (!ridge_factor_) ridge_factor_.emplace(problem_.row(0).hi, l2_, team);
+  ridge_factor_->use(l2_);
+  if (converges(*ridge_factor_, team)) return true;
+  ridge_factor_.reset(), ridges_ = -1;
+  return false;
+}
+
 template <class Real>
-bool Search::converges(SupportFactor<Real>& factor, Team& team) {
-  constexpr bool is_plain = SupportFactor<Real>::kIsPlain;
+bool Search::converges_afresh(SupportFactor<Real>& factor, Team& team) {
+  factor = {};
+  for (std::size_t i = 0; i < support_.size(); ++i) {
+    append(factor, i, true);
+    if (i % 16 == 15) team.checkpoint();
+  }
+  return converges(factor, team);
+}
+
+template <class Factor>
+bool Search::converges(Factor& factor, Team& team) {
+  const auto start = std::tuple(coefficients_, support_, signs_);
+  if (iterate(factor, team)) return true;
+  std::tie(coefficients_, support_, signs_) = start;
+  return false;
+}
+
+template <class Factor>
+bool Search::iterate(Factor& factor, Team& team) {
+  using Real = typename Factor::Real;
+  constexpr bool is_plain = Factor::kIsPlain;
   double last_step = kInfinity;  // on this support
   find_gradient(!is_plain);
   for (int round = 0; round < 200 + 20 * problem_.size; ++round) {
@@ -143,8 +165,8 @@ bool Search::admit(SupportFactor<Real>& factor, Team& team) {
 }
 
 // Takes the step, or as much of it as keeps every sign. Whether that was all of it.
-template <class Real>
-bool Search::advance(SupportFactor<Real>& factor, const std::vector<Real>& step) {
+template <class Factor>
+bool Search::advance(Factor& factor, const std::vector<typename Factor::Real>& step) {
   std::vector<double> reach(step.size(), kInfinity);
   DD share{1};
   for (std::size_t i = 0; i < step.size(); ++i) {
@@ -160,7 +182,7 @@ bool Search::advance(SupportFactor<Real>& factor, const std::vector<Real>& step)
     coefficients_[j] = add_product(coefficients_[j], share, DD{step[i]});
     if (reach[i] > share.hi) continue;
     coefficients_[j] = {}, signs_[j] = 0;
-    factor.remove(i);
+    if constexpr (Factor::kFollowsSupport) factor.remove(i);
     support_.erase(support_.begin() + i);
   }
   return support_.size() == before;

@@ -7,8 +7,10 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 
 #include "core/team.hpp"
+#include "penalties/ridge_factor.hpp"
 #include "penalties/support_factor.hpp"
 
 namespace fastreg {
@@ -38,14 +40,21 @@ class Search {
   const std::vector<DD>& minimum(std::vector<double> l1, std::vector<double> l2, Team& team);
 
  private:
+  bool converges_as_ridge(Team& team);
   template <class Real>
-  bool converges(SupportFactor<Real>& factor, Team& team);
+  bool converges_afresh(SupportFactor<Real>& factor, Team& team);
+  // If not, the coefficients are as they were.
+  template <class Factor>
+  bool converges(Factor& factor, Team& team);
+  template <class Factor>
+  bool iterate(Factor& factor, Team& team);
   template <class Real>
   bool append(SupportFactor<Real>& factor, std::size_t place, bool needed) const;
   template <class Real>
   bool admit(SupportFactor<Real>& factor, Team& team);
-  template <class Real>
-  bool advance(SupportFactor<Real>& factor, const std::vector<Real>& step);
+  bool admit(RidgeFactor&, Team&) { return false; }
+  template <class Factor>
+  bool advance(Factor& factor, const std::vector<typename Factor::Real>& step);
 
   void find_gradient(bool exactly);
   double drift() const;
@@ -66,6 +75,8 @@ class Search {
 
   SupportFactor<double> plain_factor_;
   bool factor_is_current_ = false;
+  std::optional<RidgeFactor> ridge_factor_;
+  int ridges_ = 0;  // so far; or -1 once that factor has failed
 };
 
 }  // namespace fastreg

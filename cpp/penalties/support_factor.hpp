@@ -9,10 +9,11 @@
 
 namespace fastreg {
 
-template <class Real>
+template <class Number>
 class SupportFactor {
  public:
-  static constexpr bool kIsPlain = std::is_same_v<Real, double>;
+  using Real = Number;
+  static constexpr bool kIsPlain = std::is_same_v<Real, double>, kFollowsSupport = true;
 
   static Real rounded(DD value) {
     if constexpr (kIsPlain) {

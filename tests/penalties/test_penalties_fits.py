@@ -1,5 +1,6 @@
 import json
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from optimality import breach, sample
+from optimality import breach, fold_errors, sample
 
 import fastreg as fr
 import reference
@@ -72,9 +73,22 @@ def test_the_optimality_conditions_hold(seed, kind, shape, ratio, form, intercep
         assert breach(model.at(penalty), X, y, weights=w, **form) < 1e-13
 
 
-def test_ridge_keeps_every_digit_of_an_ill_conditioned_fit():
-    from fractions import Fraction
+@pytest.mark.parametrize("kind", ["plain", "duplicates", "units", "indicators"])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_a_wide_ridge_path_is_its_single_fits(kind, standardize):
+    X, y = sample(90, 70)
+    X, halves = AWKWARD[kind](X, np.random.default_rng(0)), np.arange(90) % 2
+    grid, options = [10, 1, 1e-3, 1e-6], {"standardize": standardize}
 
+    def predict(training, test):
+        fits = (fr.ridge(X[training], y[training], penalty=each, **options) for each in grid)
+        return [fit.predict(X[test]) for fit in fits]
+
+    path = fr.ridge(X, y, penalties=grid, folds=halves, **options).path
+    assert_allclose(path["cv_mse"], fold_errors(predict, y, halves)[0], rtol=1e-10)
+
+
+def test_ridge_keeps_every_digit_of_an_ill_conditioned_fit():
     t = np.arange(12.0)
     a, b, y = t - 5.5, t - 5.5 + 2.0**-30 * (t % 2 - 0.5), t % 5
     dot = lambda u, v: sum(Fraction(p) * Fraction(q) for p, q in zip(u, v, strict=True))  # noqa: E731
