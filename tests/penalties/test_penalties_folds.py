@@ -7,6 +7,7 @@ from sklearn.linear_model import ElasticNet
 
 import fastreg as fr
 from fastreg import _core
+from reference import ROOT
 
 X, Y = sample()
 W, LABELS = np.arange(120) % 4 + 0.5, np.arange(120) ** 2 % 7
@@ -122,6 +123,17 @@ def test_a_default_grid_is_extended_while_its_end_is_best():
         assert len(penalties) > 100
         assert (np.diff(penalties) < 0).all()
         assert penalties[-1] < model.penalty < penalties[0]
+
+
+def test_the_grid_ends_where_the_error_is_flat():
+    model = fr.ridge("body_mass_g ~ .", ROOT / "examples/penguins.csv", folds="island")
+    assert 1e-16 < model.penalty < 1e-6
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e307])
+def test_the_scale_of_the_weights_changes_nothing(scale):
+    plain, scaled = (fr.lasso(X, Y, weights=each).path for each in (W, W * scale))
+    assert_allclose(scaled["cv_mse"], plain["cv_mse"], rtol=1e-13)
 
 
 def test_stepwise_is_repeated_in_each_fold():

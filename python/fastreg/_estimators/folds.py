@@ -66,7 +66,8 @@ class Folds(NamedTuple):
 
     def errors(self, roots: Vector) -> Errors:
         """From root mean square errors, a row for each fold. Folds count by their total weight."""
-        sizes = np.array(list(map(total_weight, self.parts)))
+        lengths = np.array(list(map(root_weight, self.parts)))
+        sizes = (lengths / lengths.max()) ** 2
         shares = sizes / sizes.sum()
         largest = roots.max(axis=0)
         unit = float(np.ldexp(0.5, np.frexp(largest[largest > 0].min(initial=1e300))[1]))
@@ -77,8 +78,9 @@ class Folds(NamedTuple):
         return Errors(unit, means, np.sqrt(spread / (len(shares) - 1)))
 
 
-def total_weight(moments: _core.Moments) -> float:
-    return float(moments.select([0]).cross_products(False)[0, 0])
+def root_weight(moments: _core.Moments) -> float:
+    """The root of the total weight, which cannot overflow."""
+    return float(_core.selection.Sweep(moments.select([0, 0]), False).lengths()[0])
 
 
 def _splits(

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastreg._arrays import Vector
 from fastreg._errors import DataError
-from fastreg._estimators.folds import total_weight
+from fastreg._estimators.folds import root_weight
 from fastreg._estimators.penalties.problem import checked_l1_ratio, checked_penalty
 from fastreg._passes.totals import Totals
 from fastreg.sklearn._base import Regressor
@@ -131,8 +131,8 @@ class Ridge(_Shrinking):
         alphas = [checked_penalty(each, "alpha") for each in np.ravel(self.alpha).tolist()]
         if len(alphas) not in (1, len(totals)):
             raise DataError(f"alpha has {len(alphas)} values, but y has {len(totals)} targets.")
-        weight = total_weight(totals[0].moments)
-        return 0, [alpha / weight for alpha in alphas] * (len(totals) // len(alphas))
+        root = root_weight(totals[0].moments)
+        return 0, [alpha / root / root for alpha in alphas] * (len(totals) // len(alphas))
 
 
 class ElasticNet(_Shrinking):

@@ -100,10 +100,13 @@ def validated_path(
 
 def _extension(grid: Vector, errors: Vector, form: Form) -> Vector:
     """Above its first penalty a lasso has no other fit, so only ridge goes up."""
+    # A smaller fall over the last steps is no gain. Far below where the error of ridge settles, the
+    # rounding of the sums would move it again, through the shares of redundant columns.
+    flat = 1 - (1e-14 if form.l1_ratio else 1e-9)
     least, more = errors.argmin(), np.empty(0)
-    if least == len(grid) - 1:
+    if least == len(grid) - 1 and errors[-1] < flat * errors[-9]:
         more = grid[-1] / _EXTENSION
-    elif least == 0 and form.l1_ratio == 0 and errors[0] < errors[1]:
+    elif least == 0 and form.l1_ratio == 0 and errors[0] < flat * errors[8]:
         more = grid[0] * _EXTENSION[::-1]
     return more[(more > 1e-300) & (len(grid) < _MOST_STEPS)]
 

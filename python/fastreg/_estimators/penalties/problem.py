@@ -15,7 +15,7 @@ from fastreg import _core
 from fastreg._arrays import Vector
 from fastreg._design.design import Design
 from fastreg._errors import DataError
-from fastreg._estimators.folds import total_weight
+from fastreg._estimators.folds import root_weight
 from fastreg._estimators.given import GivenEstimate, estimate_with
 from fastreg._estimators.least_squares import needs_centring
 from fastreg._passes.totals import Totals
@@ -105,7 +105,7 @@ class Problem:
     def standardized_slopes(self, penalties: Sequence[float]) -> tuple[list[str], Vector]:
         """Their names, and a row for each penalty of the slopes times their columns' deviations."""
         sums, layout = self.sums(), self.layout
-        deviations = _core.selection.Sweep(sums, True).lengths()[1:-1] / total_weight(sums) ** 0.5
+        deviations = _core.selection.Sweep(sums, True).lengths()[1:-1] / root_weight(sums)
         places = (layout.order or range(len(layout.names)))[layout.intercept :]
         slopes = np.array([high for high, _ in self.slopes(penalties)])
         return [layout.names[j] for j in places], slopes * deviations
