@@ -28,6 +28,7 @@ def main() -> None:
         os.chdir(scratch)
         run_page("tutorial.md")
         run_page("questions.md")
+        run_page("selection.md")
         os.chdir(DOCS)
         for picture in Path(scratch).glob("*.png"):
             with Image.open(picture) as image:  # a palette makes the file far smaller

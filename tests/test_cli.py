@@ -11,6 +11,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
+import fastreg as fr
 import reference
 from fastreg.cli import main
 
@@ -156,3 +157,14 @@ def test_names_rows_dates_and_case(run, tmp_path):
     assert dict(zip(found["names"][1:], found["params"][1:], strict=True)) == pytest.approx(
         {"d": per_day, "g[T.b]": for_b}
     )
+
+
+@pytest.mark.parametrize("command", ["lasso", "ridge"])
+def test_penalised_fits_are_saved_and_predict(run, command):
+    options = ["--penalty", "1se", "--folds", "year", "--save", "model.fastreg", "--json"]
+    found = strict(run(command, FORMULA, PENGUINS, *options))
+    model = getattr(fr, command)(FORMULA, PENGUINS, penalty="1se", folds="year")
+    assert found == strict(json.dumps(model.to_dict()))
+    first = run("predict", "model.fastreg", PENGUINS).splitlines()[1]
+    assert float(first) == model.predict(PENGUINS)[0]
+    assert "not negative" in run(command, FORMULA, PENGUINS, "--penalty=-1", status=2)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastreg._api.accumulator import Accumulator
 from fastreg._api.fit import Fit
+from fastreg._api.penalized import Penalized
 from fastreg._api.stored import loads
 from fastreg._stored.files import read_state
 
@@ -25,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     {'Intercept': 2.2, 'x1': 0.6}
     """
     data = read_state(path)
-    state: Accumulator | Fit = loads(data, str(path))
+    state: Accumulator | Fit | Penalized = loads(data, str(path))
     if isinstance(state, Accumulator):
         state._history.note(path, data)
     return state

@@ -14,6 +14,7 @@ from fastreg._api.corr import corr_matrix as _corr_matrix
 from fastreg._api.correlation import CorrelationMatrix
 from fastreg._api.diagnostics import Diagnostics
 from fastreg._api.fit import Fit
+from fastreg._api.penalized import Penalized
 from fastreg._api.scatter import read_pairs
 from fastreg._diagnostics.fit_view import fit_view
 from fastreg._diagnostics.view import ResidualView
@@ -24,6 +25,7 @@ from fastreg._plots.coefficients import draw_coefficients
 from fastreg._plots.heatmap import draw_heatmap
 from fastreg._plots.levels import LinesByLevel
 from fastreg._plots.line import Line
+from fastreg._plots.path import draw_path
 from fastreg._plots.picture import Picture, Scatter, gather
 from fastreg._plots.residuals import Influence, Quantiles, Residuals, panel
 from fastreg._sources.columns import is_frame
@@ -39,6 +41,7 @@ __all__ = [
     "diagnostics",
     "fit_line",
     "influence",
+    "path",
     "qq",
     "residuals",
     "scatter",
@@ -181,6 +184,24 @@ def diagnostics(fit: Fit | Diagnostics, X: Any = None, y: Any = None, **options:
     for place, picture in enumerate(pictures, 1):
         picture.draw(figure.add_subplot(2, 2, place))
     return figure
+
+
+def path(model: Penalized) -> Figure:
+    """The slopes of a penalised model against the penalty, over any cross-validated error.
+
+    Slopes are per standard deviation of their predictors. The largest are named.
+
+    >>> model = fr.lasso("body_mass_g ~ .", "examples/penguins.csv")
+    >>> len(fr.plot.path(model).axes)
+    2
+    """
+    if not isinstance(model, Penalized):
+        raise DataError("Pass the result of lasso, ridge or elastic_net.")
+    steps, problem = model._path, model._problem
+    names, effects = problem.standardized_slopes(steps.penalties.tolist())
+    figure = _new_figure(figsize=(8, 6 if steps.folds else 4))
+    title = f"{problem.form.method(1)} of {model.response}"
+    return draw_path(figure, title, steps, model.penalty, names, effects)
 
 
 def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:

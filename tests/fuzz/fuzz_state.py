@@ -22,7 +22,7 @@ VALUES = [
     *("", "a", "y", "g", "C(g)", "C(a)", "log(a)", "poly(a, 32, raw=TRUE)", "`", "\ud800", "\0"),
     *("y ~ .", "y ~ (a + g)^9", "text", "numbers", "dates", "numbered categories", "Intercept"),
     *("booleans", "durations", "times", "times with a zone", "I(1 - f)", "f"),
-    *("fit", "accumulator", "cluster", "HAC", "HC3", "raise", "a" * 5000, "I(" * 40),
+    *("fit", "accumulator", "penalized", "cluster", "HAC", "HC3", "raise", "a" * 5000, "I(" * 40),
 ]
 WORDS = [
     *(struct.pack("<q", n) for n in (0, 1, 2, -1, 900, -900, 2**14, -(2**14), 8192, 2**63 - 1)),
@@ -66,6 +66,9 @@ def seeds():
     yield fr.accumulate(DATA["x1"], DATA["y"])
     yield fr.ols("I(2 * a) ~ a + I(a + 1)", DATA, cov_type="HC3")
     yield fr.ols("I(0 * y) ~ a", DATA)
+    yield fr.lasso("y ~ a * g + f", DATA, keep="f", folds=3, penalties=[0.1, 0.01, 0])
+    yield fr.ridge("y ~ t + poly(a, 2, raw=TRUE) - 1", DATA, weights="w", penalty=0.1)
+    yield fr.elastic_net("y ~ a + w", DATA, penalty=0.01, positive=True, standardize=False)
 
 
 def slots(node):
@@ -124,6 +127,12 @@ def use_fit(fit):
     yield from (lambda: fit.predict(DATA), fit.fixed_effects, fit.first_stage)
 
 
+def use_penalized(model):
+    yield lambda: (model.to_dict(), repr(model), model._repr_html_(), str(model.path))
+    yield lambda: model.predict(DATA)
+    yield from (lambda penalty=penalty: model.at(penalty).coef for penalty in ("1se", 0.05, 0))
+
+
 def use_accumulator(acc, original):
     yield lambda: (repr(acc), acc.sums, repr(acc.corr_matrix()))
     yield lambda: use(acc.fit(), None)
@@ -139,6 +148,8 @@ def use_accumulator(acc, original):
 
 def use(state, original):
     uses = use_fit(state) if isinstance(state, fr.Fit) else use_accumulator(state, original)
+    if isinstance(state, fr.Penalized):
+        uses = use_penalized(state)
     for action in (*uses, lambda: loads(dumps(state))):
         with suppress(fr.DataError):
             action()

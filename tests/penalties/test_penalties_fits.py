@@ -1,5 +1,7 @@
 import json
 import pickle
+import sqlite3
+from contextlib import closing
 from fractions import Fraction
 
 import numpy as np
@@ -175,6 +177,21 @@ def test_it_is_stored_whole(options, tmp_path):
         assert again.predict(DATA).tolist() == model.predict(DATA).tolist()
         assert again.at(0.01).coef == model.at(0.01).coef
         assert str(again.summary()) == str(model.summary())
+
+
+def test_it_is_applied_to_rows_as_a_fit_is():
+    data = DATA.assign(k=np.arange(120) % 5, zero=0.0)
+    data.loc[0, ["g", "y"]] = "only in a dropped row", np.nan
+    model = fr.lasso('y ~ a + zero + C(g, ref="r") * h', data, penalty="1se", folds="k")
+    data["zero"] = 5.0
+    fitted = model.predict(data)
+    assert np.isnan(fitted).tolist() == [True] + [False] * 119
+    assert_allclose(model.augment(data)["resid"], data["y"] - fitted, atol=1e-14)
+    assert model.score(data).rsquared == pytest.approx(model.rsquared, rel=1e-13)
+    with closing(sqlite3.connect(":memory:")) as database:
+        data.to_sql("t", database)
+        found = database.execute(f"SELECT {model.to_sql('sqlite')} FROM t").fetchall()
+    assert_allclose(np.array(found, float).ravel(), fitted, rtol=1e-13)
 
 
 def test_it_says_why_it_has_no_tests():

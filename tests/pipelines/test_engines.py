@@ -98,6 +98,18 @@ def test_effects_instruments_and_two_ways_of_clusters(spread):
     assert_same_fit(fr.accumulate(formula, spread(pieces(data))).fit(), fr.ols(formula, data))
 
 
+def test_the_lasso_by_labelled_and_by_dealt_folds(frame):
+    found, expected = (
+        fr.lasso(FORMULA, data, folds="store", weights="w") for data in (frame, DATA)
+    )
+    np.testing.assert_allclose(
+        found.path["cv_mse"][:100], expected.path["cv_mse"][:100], rtol=1e-12
+    )
+    np.testing.assert_allclose(found.at(0.1).params, expected.at(0.1).params, rtol=1e-12)
+    sizes = fr.cross_validate(FORMULA, frame, folds=7).folds["nobs"]
+    assert sizes.tolist() == [57] * 7
+
+
 def test_stepwise(frame):
     found, expected = (fr.stepwise("y ~ .", data) for data in (frame, DATA))
     assert found.selected == expected.selected

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Lasso
 
 import fastreg as fr
 from fastreg._api.stored import dumps
@@ -85,6 +86,23 @@ def test_an_accumulator_keeps_its_sums_and_refits_by_the_present_rules(path):
     fit = accumulator.fit()
     assert (fit.names, fit.aliased) == (fresh.names, fresh.aliased)
     assert_allclose(fit.params, fresh.params, rtol=1e-9)
+
+
+@each("penalized")
+def test_a_penalised_fit_keeps_its_numbers(path, kernel):
+    wanted, found = numbers(path), cases.penalized_numbers(opened(path), DATA)
+    for name in "params", "rsquared", "predictions", "elsewhere":
+        assert_allclose(found.pop(name), wanted[name], 1e-12)
+    assert found.pop("coef").keys() == wanted["coef"].keys()
+    assert found.items() <= wanted.items()
+
+
+@each("shrinking")
+def test_a_lasso_estimator_learns_on(path):
+    pytest.importorskip("numpy._core", reason="NumPy 1.24 cannot read the arrays of NumPy 2")
+    X, y = DATA[["x", "z"]].to_numpy(), DATA["y"]
+    model = opened(path).partial_fit(X[len(FIRST) :], y[len(FIRST) :])
+    assert_allclose(model.coef_, Lasso(0.01, tol=1e-14).fit(X, y).coef_, 1e-10)
 
 
 @each("estimator")

@@ -92,6 +92,10 @@ JOBS = {
     "corr_matrix": lambda data, **options: fr.corr_matrix(data, **options).r,
     "stepwise": lambda data, **options: fr.stepwise(*arrays(data), **options).fit.params,
     "best_subsets": lambda data, **options: fr.best_subsets(*arrays(data), **options)["cp"],
+    "lasso": lambda data, **options: fr.lasso(MODEL, data, folds=3, **options).path["cv_mse"],
+    "cross_validate": lambda data, **options: [
+        fr.cross_validate(*arrays(data), folds=3, **options).mse
+    ],
     "ols_by": lambda data, **options: fr.ols_by("y ~ x1", halves(data), by="g", **options)[0].bse,
     "rolling_ols": lambda data, **options: fr.rolling_ols(*arrays(data), 12, **options).params,
     "ols_multi": multi,

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import fastreg as fr
-from fastreg.sklearn import LinearRegression
+from fastreg.sklearn import Lasso, LinearRegression
 
 FIRST_ROWS = 80
 """The rows that a stored accumulator or estimator holds; the rest are for updating it."""
@@ -90,6 +90,12 @@ PANELS = {
     "effects-and-instruments": ("y ~ f | person + size | x ~ z + gaps", {"freq_weights": "n"}),
 }
 """From format 3 on."""
+PENALIZED = {
+    "lasso": ('y ~ x * C(g, ref="b") + f + start', {"keep": "f", "weights": "w"}),
+    "ridge": ("y ~ x + z + size - 1", {"l1_ratio": 0, "penalty": 0.1, "standardize": False}),
+    "positive": ("y ~ x + z + gaps", {"l1_ratio": 0.5, "positive": True, "folds": "period"}),
+}
+"""From format 3 on."""
 SUBMODEL = ("y ~ x * g + f + gaps", 'x ~ f + C(g, ref="b") - 1')
 FEATURES = {"plain": ["x", "z"], "redundant": ["x", "treated", "z", "treated"]}
 
@@ -122,6 +128,11 @@ def _upper_limits(fit, new):
     return fit.predict_interval(new, weights=2.0)["obs_ci_upper"]
 
 
+def penalized_numbers(model, data):
+    others = {"predictions": model.predict(data[:3]), "elsewhere": model.at(0.03).params}
+    return model.to_dict() | {name: values.tolist() for name, values in others.items()}
+
+
 def write(folder):
     folder.mkdir()
     data, numbers = table(), {}
@@ -145,6 +156,12 @@ def write(folder):
         numbers[f"sums-{name}"] = {"nobs": sums.n, "sum_y": sums.sum_y, "lyy": sums.lyy}
         if name in ("booleans", "dates", "weights"):
             pickled(f"sums-{name}", accumulator)
+    for name, (formula, options) in PENALIZED.items():
+        model = keep(
+            f"penalized-{name}", fr.elastic_net(formula, data, **{"l1_ratio": 1} | options)
+        )
+        numbers[f"penalized-{name}"] = penalized_numbers(pickled(f"penalized-{name}", model), data)
+    pickled("shrinking-lasso", Lasso(0.01).fit(first[["x", "z"]].to_numpy(), first["y"]))
     for name, columns in FEATURES.items():
         for targets in ("y", ["y", "w"]):
             X, label = first[columns].to_numpy(), f"estimator-{name}-{len(targets)}"

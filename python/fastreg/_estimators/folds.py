@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._arrays import Vector
-from fastreg._design.keys import positions
+from fastreg._design.dropped import dropped_cells
+from fastreg._design.keys import Key, positions
 from fastreg._design.levels import in_order
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import Roles
@@ -166,12 +167,14 @@ class _SummingFolds(Reducer[_ByFold]):
         sums = _core.penalties.sum_folds(
             matrix, codes, len(labels), self.options.refuse_missing, threads
         )
+        weighting, dropped = Weighting.of(matrix.roles), _dropped_cells(matrix, sums)
         for label in reversed(labels):
             moments, keys = sums.pop(), matrix.keys
             if matrix.cells:
                 columns = [j for j, seen in enumerate(moments.seen()) if seen or j < dense]
                 keys, moments = tuple(keys[j] for j in columns), moments.select(columns)
-            _add(state, label, Totals(matrix.design, keys, moments, Weighting.of(matrix.roles)))
+            own = Totals(matrix.design, keys, moments, weighting, dropped_cells=dropped)
+            state[label] = state[label].merged(own, in_place=True) if label in state else own
         return state
 
     def merge(self, first: _ByFold, later: _ByFold) -> _ByFold:
@@ -198,5 +201,7 @@ class _SummingFolds(Reducer[_ByFold]):
         return matrix.without(unlabelled), codes, [*labels, None]
 
 
-def _add(state: _ByFold, label: Level | None, totals: Totals) -> None:
-    state[label] = state[label].merged(totals, in_place=True) if label in state else totals
+def _dropped_cells(matrix: Matrix, sums: Sequence[_core.Moments]) -> frozenset[Key]:
+    if matrix.cells and (matrix.weights or matrix.counts or any(each.dropped for each in sums)):
+        return dropped_cells(matrix, np.any([each.seen() for each in sums], axis=0).tolist())
+    return frozenset()

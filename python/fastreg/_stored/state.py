@@ -10,6 +10,7 @@ import numpy as np
 from fastreg import _core
 from fastreg._arrays import Vector
 from fastreg._estimators.least_squares import method_of
+from fastreg._estimators.penalties.path import PenalizedFit
 from fastreg._inference.covariance import Covariance
 from fastreg._inference.estimate import Estimate
 from fastreg._passes.totals import Totals, Weighting, require_rows
@@ -28,6 +29,7 @@ from fastreg._stored.designs import (
 )
 from fastreg._stored.effects import decode_instrumented, encode_effects, with_effects
 from fastreg._stored.migrations import description_of, design_from_1, sums_from_1
+from fastreg._stored.penalized import decode_penalized, encode_penalized
 from fastreg._stored.spans import Spans
 
 _FLOAT = np.dtype("<f8")
@@ -43,12 +45,15 @@ class StoredSums(NamedTuple):
     is_format_1: bool = False
 
 
-Storable = Estimate | StoredSums
+Storable = Estimate | PenalizedFit | StoredSums
 
 
 def encode(state: Storable) -> bytes:
     if isinstance(state, StoredSums):
         kind, details, estimates = "accumulator", state.options, np.empty(0)
+    elif isinstance(state, PenalizedFit):
+        kind, (details, estimates) = "penalized", encode_penalized(state)
+        state = state.estimate
     else:
         robust, values = state.covariance.stored()
         coding = {"coding": encode_coding(state.totals.design), "order": state.layout.order}
@@ -67,10 +72,13 @@ def decode(sections: Sections) -> Storable:
     """Anything wrong is a ValueError."""
     description = description_of(sections)
     kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
-    fit = details if kind == "fit" else None
+    fit = details if kind in ("fit", "penalized") else None
     totals = None if summed is None else _decode_totals(summed, sections, fit)
     if fit is not None:
         numbers = np.frombuffer(sections.estimates, _FLOAT).astype(np.float64)
+        if kind == "penalized":
+            require(sections.version >= 3, "the type")
+            return decode_penalized(details, require_rows(totals), numbers)
         return _decode_estimate(details, require_rows(totals), numbers)
     require(kind == "accumulator" and not sections.estimates, "the type")
     require(bool(totals) or not sections.sums, "the sums")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 from fastreg._config import __version__
@@ -10,6 +11,8 @@ from fastreg._config import __version__
 _EXAMPLES = {
     "fit": 'fastreg fit "price ~ area + log(age) + district" sales.csv --report sales.html',
     "stepwise": 'fastreg stepwise "price ~ ." "sales-*.parquet" --criterion bic',
+    "lasso": 'fastreg lasso "price ~ ." sales.csv --penalty 1se --save model.fastreg',
+    "ridge": 'fastreg ridge "price ~ ." sales.csv --folds year',
     "corr": "fastreg corr sales.xlsx --sheet 2024",
     "predict": "fastreg predict model.fastreg new.csv -o prices.parquet",
 }
@@ -27,6 +30,8 @@ def parser() -> argparse.ArgumentParser:
     for name, purpose, add_options in [
         ("fit", "fit a model and print its summary", _fit),
         ("stepwise", "choose predictors step by step", _stepwise),
+        ("lasso", "choose and shrink predictors by cross-validation", _penalized),
+        ("ridge", "shrink predictors by cross-validation", _penalized),
         ("corr", "correlate the numeric columns", _corr),
         ("predict", "write predictions and intervals from a saved model", _predict),
     ]:
@@ -57,6 +62,33 @@ def _stepwise(add: Any) -> None:
     add("--p-enter", metavar="P", type=float, default=0.05, help="a term enters below P (0.05)")
     add("--p-remove", metavar="P", type=float, default=0.10, help="a term leaves above P (0.10)")
     add("--keep", metavar="TERM", action="append", default=[], help="hold a term in; repeatable")
+    _folds(add, "to cross-validate the search")
+
+
+def _penalized(add: Any) -> None:
+    add("formula", metavar="FORMULA", help='as in R, such as "y ~ a + log(b)" or "y ~ ."')
+    add("--penalty", metavar="P", type=_or_text(float), default="min", help="or min or 1se (min)")
+    _folds(add, "for cross-validation (10)")
+    add("--l1-ratio", metavar="R", type=float, help="an elastic net, from ridge (0) to lasso (1)")
+    add("--keep", metavar="TERM", action="append", default=[], help="no penalty; repeatable")
+    add("--positive", action="store_true", help="allow no negative slope")
+    add("--no-standardize", dest="standardize", action="store_false", help="penalise raw slopes")
+    _pass(add)
+    _save(add)
+
+
+def _folds(add: Any, purpose: str) -> None:
+    add("--folds", metavar="N", type=_or_text(int), help=f"a count or a column, {purpose}")
+
+
+def _or_text(number: Callable[[str], float]) -> Callable[[str], float | str]:
+    def read(text: str) -> float | str:
+        try:
+            return number(text)
+        except ValueError:
+            return text
+
+    return read
 
 
 def _corr(add: Any) -> None:
@@ -79,6 +111,10 @@ def _model(add: Any) -> None:
     _pass(add)
     _alpha(add)
     add("--singletons", choices=["drop", "keep"], default="drop", help="of fixed effects (drop)")
+    _save(add)
+
+
+def _save(add: Any) -> None:
     add("--save", metavar="MODEL", help="store the fit, for predict or fastreg.load")
 
 

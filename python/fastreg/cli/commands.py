@@ -76,13 +76,24 @@ def _fit(arguments: argparse.Namespace) -> None:
 
 
 def _stepwise(arguments: argparse.Namespace) -> None:
-    names = ("direction", "criterion", "p_enter", "p_remove", "keep", "singletons")
+    names = ("direction", "criterion", "p_enter", "p_remove", "keep", "folds", "singletons")
     rule = {name: getattr(arguments, name) for name in names}
     data = _data(arguments, outputs=[arguments.save])
     result = fr.stepwise(arguments.formula, data, **rule, **_pass_options(arguments))
     if arguments.save:
         result.fit.save(arguments.save)
     _show(result, arguments.json, arguments.alpha)
+
+
+def _penalized(arguments: argparse.Namespace) -> None:
+    names = ("penalty", "folds", "keep", "positive", "standardize")
+    options = {name: getattr(arguments, name) for name in names} | _pass_options(arguments)
+    ratio = arguments.command == "lasso" if arguments.l1_ratio is None else arguments.l1_ratio
+    data = _data(arguments, outputs=[arguments.save])
+    model = fr.elastic_net(arguments.formula, data, l1_ratio=float(ratio), **options)
+    if arguments.save:
+        model.save(arguments.save)
+    _show(model, arguments.json)
 
 
 def _corr(arguments: argparse.Namespace) -> None:
@@ -98,7 +109,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
     model = fit._applied(arguments.unseen, arguments.threads)
-    if fit.absorbed:  # whose errors are not known
+    if isinstance(fit, fr.Penalized) or fit.absorbed:  # whose errors are not known
         tables = mean_tables(model, data)
     else:
         tables = interval_tables(model, data, arguments.alpha, arguments.weights)
@@ -109,7 +120,14 @@ def _predict(arguments: argparse.Namespace) -> None:
         _say(f"warning: {first.title.replace('weights=', '--weights')}.")
 
 
-_COMMANDS = {"fit": _fit, "stepwise": _stepwise, "corr": _corr, "predict": _predict}
+_COMMANDS = {
+    "fit": _fit,
+    "stepwise": _stepwise,
+    "lasso": _penalized,
+    "ridge": _penalized,
+    "corr": _corr,
+    "predict": _predict,
+}
 
 
 def _pass_options(arguments: argparse.Namespace) -> dict[str, Any]:
