@@ -153,7 +153,7 @@ def test_a_stored_estimator_keeps_its_predictions_and_takes_more_rows(name, targ
 
 def test_sparse_rows_are_made_dense_in_slices(monkeypatch):
     monkeypatch.setattr("fastreg.sklearn._sums._DENSE_CELLS", 50_000)
-    monkeypatch.setattr(fr.sklearn, "sparse_sums", lambda *_: None)
+    monkeypatch.setattr("fastreg.sklearn._sums.sparse_sums", lambda *_: None)
     wide = sparse.random(20_000, 50, density=0.01, format="csc", random_state=1)
     y, weights = np.sin(np.arange(20_000)), 1 + np.arange(20_000) % 3
     tracemalloc.start()

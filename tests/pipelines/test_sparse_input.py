@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 from statsmodels.api import WLS
 
-import fastreg as fr
 from fastreg.sklearn import LinearRegression
 
 ROWS = 600
@@ -16,7 +15,7 @@ ROWS = 600
 @pytest.fixture(autouse=True)
 def never_dense(monkeypatch, request):
     if "falls_back" not in request.node.name:
-        monkeypatch.setattr(fr.sklearn, "_dense_slices", None)
+        monkeypatch.setattr("fastreg.sklearn._sums.dense_slices", None)
 
 
 def one_hot(rng, *levels):
