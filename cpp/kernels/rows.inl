@@ -63,11 +63,24 @@ FASTREG_INLINE void add_column(Twofold* sums, const ColumnTerm& term, const Vec*
   }
 }
 
+// The more columns are read at once, the further ahead, until the first cache would overflow.
+FASTREG_INLINE void fetch_later_rows(const double* values, int columns) {
+  const auto address = reinterpret_cast<std::uintptr_t>(values);
+  FASTREG_UNROLL
+  for (unsigned line = 0; line < kRowChains * kLanes * sizeof(double); line += 64) {
+    if (columns > 24) {
+      prefetch_line(address + line + 2048);
+    } else {
+      prefetch_near(address + line + (columns > 8 ? 1024 : 256));
+    }
+  }
+}
+
 void combine_in_place(std::span<const ColumnTerm> terms, std::ptrdiff_t stride, DD constant,
                       std::int64_t first, int rows, DDSpan out, Ahead ahead) {
   const int count = static_cast<int>(terms.size());
   const bool by_rows = stride != sizeof(double);
-  Fetcher fetcher(ahead, rows / (kRowChains * kLanes) * (by_rows ? (count + 1) / 2 : count));
+  Fetcher fetcher(ahead, rows / (kRowChains * kLanes) * ((count + 1) / 2));
   for (int r = 0; r < rows; r += kRowChains * kLanes) {
     const std::ptrdiff_t start = (first + r) * stride;
     Twofold sums[kRowChains];
@@ -75,8 +88,8 @@ void combine_in_place(std::span<const ColumnTerm> terms, std::ptrdiff_t stride, 
     FASTREG_UNROLL
     for (Twofold& sum : sums) sum = splat(constant);
     for (int j = 0; !by_rows && j < count; ++j) {
-      fetcher.turn();
       const double* const values = reinterpret_cast<const double*>(terms[j].values + start);
+      fetch_later_rows(values, count);
       FASTREG_UNROLL
       for (int chain = 0; chain < kRowChains; ++chain) left[chain] = load(values + chain * kLanes);
       add_column(sums, terms[j], left);

@@ -132,7 +132,7 @@ void Evaluator::load(RowSpan rows) {
 
 bool Evaluator::fit_in_place(RowSpan rows) {
   if (!reads_in_place_ || rows.count < kBlockRows || rows.index) return false;
-  // The processor follows a few streams better by itself.
+  // The processor follows short rows better by itself, and the kernel fetches columns.
   const Ahead ahead = terms_.size() > 8 ? Ahead{prefetches_, rows.first + kBlockRows} : Ahead{};
   kernels_.combine_in_place(terms_, stride_, params_.data()[0], rows.first, kBlockRows,
                             scratch(kFitted), ahead);
