@@ -1,7 +1,9 @@
 import pickle
+import runpy
 import sqlite3
 import unicodedata
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -43,6 +45,16 @@ def test_the_sql_predicts(name, engine):
 def test_a_saved_fit_writes_the_same_predictions(name):
     sql = pickle.loads(pickle.dumps(fitted(name))).to_sql("sqlite")
     assert_close(on_sqlite(sql, NEW), expected(name))
+
+
+def test_a_fit_from_format_1_keeps_its_rounded_terms():
+    folder = Path(__file__).parents[1] / "stored"
+    fit, frame = (
+        fr.load(folder / "v1/fit-square-of-seconds.fastreg"),
+        runpy.run_path(folder / "cases.py")["table"](),
+    )
+    found = floats(on_duckdb(fit.to_sql("duckdb"), frame))
+    np.testing.assert_allclose(found, fit.predict(frame), rtol=1e-8)
 
 
 def test_against_numpy():

@@ -57,11 +57,14 @@ def checked_length(sql: str) -> str:
     return sql
 
 
-def arithmetic(steps: tuple[Step, ...], dialect: Dialect) -> str:
+def arithmetic(steps: tuple[Step, ...], dialect: Dialect, rounds: bool = False) -> str:
+    """With `rounds`, as in stored format 1, columns are doubles before they meet each other."""
     stack: list[_Operand] = []
     for step in steps:
         if isinstance(step, Operator):
             operands = [stack.pop() for _ in range(1 + step.is_binary)]
+            if rounds and isinstance(operands[0].step, str):
+                operands[0] = operands[0]._replace(step=None)
             stack.append(_applied(step, operands[-1], operands[0], dialect))
             checked_length(stack[-1].sql)
         elif step is not None:
@@ -83,6 +86,8 @@ def _value(step: str | float, dialect: Dialect) -> str:
 
 def _applied(operator: Operator, a: _Operand, b: _Operand, dialect: Dialect) -> _Operand:
     """For one operand, `b` is `a`."""
+    if operator is Operator.POWER and a.step and b.step == 2:  # POWER may round a tie otherwise
+        operator, b = Operator.MULTIPLY, a
     if operator in _FORMS:
         return _Operand(_FORMS[operator].format(a.closed, b.closed))
     if operator in _COMPARISONS:

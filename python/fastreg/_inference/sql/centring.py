@@ -33,8 +33,9 @@ class _Product(NamedTuple):
 
 class Centring:
     def __init__(self, totals: Totals) -> None:
+        factored = _whole if totals.design.rounds else _factored
         self._products = {
-            variables: _factored(block.product.steps if block.numeric else (1.0,))
+            variables: factored(block.product.steps) if block.numeric else _factored((1.0,))
             for variables, block in totals.design.blocks.predictors.items()
         }
         highest: Counter[Base] = Counter()
@@ -74,6 +75,11 @@ def _centre(low: float, high: float, degree: int) -> float:
     if degree * math.log1p(abs(middle) / radius) < math.log(_MOST_CANCELLATION):
         return 0.0
     return round(middle, 1 - math.floor(math.log10(radius)))
+
+
+def _whole(steps: Base) -> _Product:
+    """A fit from stored format 1 is of terms that were rounded, so they cannot be expanded."""
+    return _Product(Fraction(1), Counter([steps]))
 
 
 def _factored(given: Base) -> _Product:

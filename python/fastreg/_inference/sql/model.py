@@ -57,7 +57,7 @@ class _Writer:
     def __init__(self, model: ModelEvaluator, dialect: Dialect) -> None:
         self._model, self._dialect, self._totals = model, dialect, model.estimate.totals
         self._centring = Centring(self._totals)
-        self._arithmetic = cache(lambda base: arithmetic(base, dialect))
+        self._arithmetic = cache(lambda base: arithmetic(base, dialect, self._totals.design.rounds))
         self._effects = _effect_levels(self._totals)
 
     def terms(self, coefficients: Vector, effects: Vector) -> Terms:
