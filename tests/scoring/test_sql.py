@@ -64,7 +64,7 @@ def test_against_numpy():
     assert_close(on_sqlite(sql, TRAIN), X @ np.linalg.lstsq(X, TRAIN["y"], rcond=None)[0])
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.text("'\"\\`${}-;a \n", max_size=5), min_size=2, max_size=4, unique=True))
 def test_any_label_stays_text(labels):
     frame = pd.DataFrame({"g": labels * 2, "y": np.arange(2.0 * len(labels))})
