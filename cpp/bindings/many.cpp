@@ -1,9 +1,10 @@
-// Groups, windows and several responses.
-#include "bindings/common.hpp"
-#include "many/fit_table.hpp"
+// Groups and several responses.
+#include "bindings/many.hpp"
+
+#include <numeric>
+
 #include "many/grouped.hpp"
 #include "many/responses.hpp"
-#include "many/rolling.hpp"
 #include "many/sparse.hpp"
 #include "state/serialise.hpp"
 
@@ -12,57 +13,10 @@ namespace {
 
 using namespace pybind11::literals;
 
-template <class T>
-std::span<const T> span_of(const Array<T>& array) {
-  require(array.ndim() == 1 && array.size() <= INT32_MAX, "expected a vector of under 2^31 items");
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
-
-template <class Values>
-bool all_within(const Values& values, std::int64_t least, std::int64_t stop) {
-  return std::ranges::all_of(values, [&](auto value) { return least <= value && value < stop; });
-}
-
 bool distinct_below(const std::vector<std::int64_t>& values, std::size_t stop) {
   std::vector<char> taken(stop);
   return all_within(values, 0, std::ssize(taken)) &&
          std::ranges::none_of(values, [&](std::int64_t value) { return taken[value]++; });
-}
-
-// Of a Python `Coefficients` with so many of them, for states of this width.
-Arrangement arrangement_of(const py::object& coefficients, py::ssize_t count, bool intercept,
-                           int width) {
-  Arrangement found{coefficients.attr("columns").cast<std::vector<int>>(),
-                    coefficients.attr("places").cast<std::vector<int>>(),
-                    coefficients.attr("is_level").cast<std::vector<bool>>(),
-                    checked_monomials(coefficients.attr("monomials").cast<Monomials>(), width)};
-  const auto& [columns, places, is_level, monomials] = found;
-  require(columns.size() >= 2 && columns.size() == places.size() + 2 - intercept &&
-              std::ssize(places) <= count && std::ssize(is_level) == width && columns[0] == 0 &&
-              all_within(columns, 0, width) && all_within(places, 0, count),
-          "bad arrangement");
-  return found;
-}
-
-// Runs `fill(table, team)` on a new table for a Python `Coefficients`, and returns its arrays.
-template <class Fill>
-py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int width, int threads,
-                       Fill fill) {
-  const auto count = static_cast<py::ssize_t>(py::len(coefficients.attr("names")));
-  const bool intercept = coefficients.attr("intercept").cast<bool>();
-  require(count > 0 && count < kMaxWidth, "bad number of coefficients");
-  Arrangement arrangement = arrangement_of(coefficients, count, intercept, width);
-
-  const std::vector<py::ssize_t> shape{static_cast<py::ssize_t>(fits), count};
-  Array<double> params(shape), errors(shape), r_squared(fits), residual_sd(fits);
-  Array<std::int64_t> observations(fits), df_residual(fits);
-  Array<std::uint8_t> status(fits);
-  FitTable table({fits, static_cast<int>(count), params.mutable_data(), errors.mutable_data(),
-                  r_squared.mutable_data(), residual_sd.mutable_data(), observations.mutable_data(),
-                  df_residual.mutable_data(), reinterpret_cast<Status*>(status.mutable_data())},
-                 intercept, std::move(arrangement));
-  without_gil(threads, [&](Team& team) { fill(table, team); });
-  return py::make_tuple(params, errors, r_squared, residual_sd, observations, df_residual, status);
 }
 
 GroupSums sum_by(const py::handle& matrix, const Array<std::int32_t>& codes, int groups,
@@ -88,9 +42,86 @@ void absorb(GroupSums& self, const GroupSums& other, const std::vector<std::int6
   without_gil(threads, [&](Team& team) { self.absorb(other, places, columns, team); });
 }
 
-py::tuple fit_groups(const GroupSums& self, const py::object& coefficients, int threads) {
-  return filled_table(std::ssize(self.groups), coefficients, self.width, threads,
-                      [&](FitTable& table, Team& team) { table.fit_all(self.groups, team); });
+// With `meats`, `factors` has the three numbers of each group's Meat.
+py::tuple fit_groups(const GroupSums& self, const py::object& coefficients, int threads,
+                     const GroupSums* meats, const Array<double>& factors) {
+  const auto count = std::ssize(self.groups);
+  std::function<Meat(std::int64_t)> meat_of;
+  if (meats) {
+    require(meats->width == self.width && std::ssize(meats->groups) == count &&
+                factors.size() == 3 * count,
+            "expected a meat for each group");
+    meat_of = [meats, data = factors.data()](std::int64_t g) {
+      return Meat{meats->groups[g], data[3 * g], data[3 * g + 1], data[3 * g + 2]};
+    };
+  }
+  return filled_table(count, coefficients, self.width, threads, [&](FitTable& table, Team& team) {
+    table.fit_all(self.groups, meat_of, team);
+  });
+}
+
+GroupSums blank(const GroupSums& self) {
+  return {self.width, std::vector<Moments>(self.groups.size(), Moments(self.width))};
+}
+
+Moments scaled_moments(Moments moments, double factor) {
+  require(factor > 0 && std::isfinite(factor) && !moments.raw, "bad factor");
+  scale_weights(moments, factor);
+  return moments;
+}
+
+GroupSums scaled_groups(const GroupSums& self, double factor) {
+  GroupSums result{self.width, {}};
+  without_gil(1, [&](Team& team) {
+    for (const Moments& each : self.groups) {
+      result.groups.push_back(scaled_moments(each, factor));
+      if (result.groups.size() % 64 == 0) team.checkpoint();
+    }
+  });
+  return result;
+}
+
+// For each group: its observations, and its dropped rows.
+Array<std::int64_t> counts(const GroupSums& self) {
+  std::vector<std::int64_t> found;
+  for (const Moments& each : self.groups) found.insert(found.end(), {each.count, each.dropped});
+  return to_array(found).reshape({std::ssize(self.groups), py::ssize_t{2}});
+}
+
+Moments pooled(const GroupSums& self) {
+  return without_gil(1, [&](Team& team) {
+    Moments whole(self.width);
+    Pacer pacer(team, self.width);
+    for (const Moments& each : self.groups) whole.merge(each), pacer.step();
+    return whole;
+  });
+}
+
+// Whether cells are unshifted, and every other column has the rows of every group.
+bool is_sound(const GroupSums& self, const std::vector<bool>& is_cell) {
+  require(std::ssize(is_cell) == self.width, "expected a flag for each column");
+  return std::ranges::all_of(self.groups, [&](const Moments& each) {
+    for (int j = 0; j < self.width; ++j) {
+      if ((j == 0 || is_cell[j]) && each.columns[j].shift.hi != 0) return false;
+      if (each.count > 0 && !is_cell[j] && !each.columns[j].seen()) return false;
+    }
+    return true;
+  });
+}
+
+py::tuple errors_of(const Solution& solution, const Moments& products, double mass,
+                    double square_mass, double scale, int threads) {
+  require(products.width() == solution.width(), "expected the solution's columns");
+  std::vector<int> columns(products.width());
+  std::iota(columns.begin(), columns.end(), 0);
+  const Errors errors = without_gil(threads, [&](Team& team) {
+    return sandwich_errors(solution, {products, mass, square_mass, scale}, columns, team);
+  });
+  const DDArray& entries = errors.covariance.entries();
+  const auto size = static_cast<py::ssize_t>(entries.size());
+  Array<double> packed({py::ssize_t{2}, size});
+  std::copy_n(entries.data().hi, 2 * size, packed.mutable_data());
+  return py::make_tuple(packed, to_array(errors.of_params), errors.residual_sd, errors.df);
 }
 
 using Pickled = std::pair<int, py::bytes>;
@@ -153,19 +184,38 @@ std::optional<Moments> sum_compressed(const Array<std::int64_t>& starts,
   return without_gil(1, [&](Team& team) { return sum_sparse(matrix, team); });
 }
 
-py::tuple fit_rolling(const py::handle& matrix, std::int64_t length, std::int64_t first_row,
-                      std::int64_t least_observations, const py::object& coefficients,
-                      int threads) {
-  const HeldMatrix held(matrix, false);
-  require(length > 0, "the window is empty");
-  return filled_table(held.view().rows, coefficients, held.view().width(), threads,
-                      [&](FitTable& table, Team& team) {
-                        fit_windows(held.view(), {length, first_row, least_observations}, table,
-                                    team);
-                      });
+}  // namespace
+
+Arrangement arrangement_of(const py::object& coefficients, int width) {
+  const auto count = static_cast<py::ssize_t>(py::len(coefficients.attr("names")));
+  require(count > 0 && count < kMaxWidth, "bad number of coefficients");
+  Arrangement found{coefficients.attr("intercept").cast<bool>(),
+                    coefficients.attr("columns").cast<std::vector<int>>(),
+                    coefficients.attr("places").cast<std::vector<int>>(),
+                    coefficients.attr("is_level").cast<std::vector<bool>>(),
+                    checked_monomials(coefficients.attr("monomials").cast<Monomials>(), width)};
+  const auto& [intercept, columns, places, is_level, monomials] = found;
+  require(columns.size() >= 2 && columns.size() == places.size() + 2 - intercept &&
+              std::ssize(places) <= count && std::ssize(is_level) == width && columns[0] == 0 &&
+              all_within(columns, 0, width) && all_within(places, 0, count),
+          "bad arrangement");
+  return found;
 }
 
-}  // namespace
+py::tuple filled_table(std::int64_t fits, const py::object& coefficients, int width, int threads,
+                       const std::function<void(FitTable&, Team&)>& fill) {
+  Arrangement arrangement = arrangement_of(coefficients, width);
+  const auto count = static_cast<py::ssize_t>(py::len(coefficients.attr("names")));
+  const auto rows = static_cast<py::ssize_t>(fits);
+  Array<double> params({rows, count}), errors({rows, count}), summaries({rows, kSummaryItems});
+  FitTable table({fits, static_cast<int>(count), params.mutable_data(), errors.mutable_data(),
+                  reinterpret_cast<FitSummary*>(summaries.mutable_data())},
+                 std::move(arrangement));
+  without_gil(threads, [&](Team& team) { fill(table, team); });
+  const py::ssize_t size = kNoteValues + count;
+  const auto notes = to_array(table.notes()).reshape({std::ssize(table.notes()) / size, size});
+  return py::make_tuple(params, errors, summaries, notes);
+}
 
 void bind_many(py::module_ module) {
   py::class_<GroupSums>(module, "GroupSums")
@@ -174,14 +224,28 @@ void bind_many(py::module_ module) {
           "group", [](const GroupSums& self, std::size_t place) { return self.groups.at(place); },
           "place"_a)
       .def("absorb", absorb, "other"_a, "places"_a, "columns"_a, "threads"_a)
-      .def("fit", fit_groups, "coefficients"_a, "threads"_a)
+      .def("fit", fit_groups, "coefficients"_a, "threads"_a, "meats"_a = nullptr,
+           "factors"_a = py::tuple())
+      .def("copy", [](const GroupSums& self) { return self; })
+      .def("blank", blank)
+      .def("scaled", scaled_groups, "factor"_a)
+      .def("counts", counts)
+      .def("pooled", pooled)
+      .def("is_sound", is_sound, "is_cell"_a)
+      .def("__bytes__", [](const GroupSums& self) { return pickled(self).second; })
       .def(py::pickle(&pickled, &unpickled));
   module.def("sum_by", sum_by, "matrix"_a, "codes"_a, "groups"_a, "refuse_missing"_a, "threads"_a);
   module.def("sum_sparse", sum_compressed, "starts"_a, "columns"_a, "values"_a, "weights"_a,
              "is_float32"_a);
   module.def("fit_multi", fit_multi, "states"_a, "rows"_a, "coefficients"_a, "threads"_a);
-  module.def("fit_rolling", fit_rolling, "matrix"_a, "length"_a, "first_row"_a,
-             "least_observations"_a, "coefficients"_a, "threads"_a);
+  module.def(
+      "read_groups", [](int width, const py::bytes& data) { return unpickled({width, data}); },
+      "width"_a, "data"_a);
+  module.def("scaled", scaled_moments, "moments"_a, "factor"_a);
+  module.def("sandwich", errors_of, "solution"_a, "products"_a, "mass"_a, "square_mass"_a,
+             "scale"_a, "threads"_a);
+  bind_windows(module);
+  bind_second_pass(module);
 }
 
 }  // namespace fastreg::bindings

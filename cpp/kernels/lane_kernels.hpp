@@ -11,7 +11,7 @@ namespace fastreg {
 // are the constant, the predictors, then the response.
 struct LaneSystems {
   // Items of the output. An estimate and its standard error follow for each coefficient.
-  enum Output { kMargin, kExplained, kLeft, kResidualSd, kCoefficients };
+  enum Output { kMargin, kExplained, kLeft, kResidualSd, kCorrection, kRank, kDf, kCoefficients };
 
   int width;
   bool intercept;
@@ -19,8 +19,16 @@ struct LaneSystems {
   ConstDDSpan shifts;              // per column, in the units of the sums; 0 without an intercept
   const double *epsilons, *noise;  // per column, as in ColumnState
   const double* units;             // of each column's coefficient, and last of the residuals
-  const double* df_residual;
-  DDSpan work;  // two triangles and four rows
+  const double* negligible;        // per column: a pivot within this share of its square is 0
+  const double* counts;
+  // Under decay, else null: the sums under the squared decay, without the response; and two items,
+  // the sums of the decay and of its square.
+  ConstDDSpan squares, more_squares;
+  const double* masses;
+  DDSpan inverse;  // a triangle: each column less its fit on the earlier ones
+  // Per column: that combination's value at x = 0; and 1 if it was kept, else 0.
+  double *constants, *kept;
+  DDSpan work;  // a triangle and four rows
   double* out;
 };
 
@@ -39,8 +47,8 @@ struct TallyShape {
 struct LaneKernels {
   // Where the margin is not above 0, rounding may matter, and the other outputs mean nothing.
   void (*solve)(const LaneSystems&);
-  // to = from + weight * v v', for packed triangles. `row` is the weight, then v without its 1.
-  void (*add_row)(int width, const double* row, ConstDDSpan from, DDSpan to);
+  // to = from + weight * v v', for packed triangles. `row` is v, whose first item is not read.
+  void (*add_row)(int width, const double* weight, const double* row, ConstDDSpan from, DDSpan to);
   // Adds each row of padded values to the tally that its code names, unless that is negative. Only
   // for kernels of up to four lanes.
   void (*tally)(TallyShape shape, const double* rows, const std::int32_t* codes, int count,

@@ -1,5 +1,6 @@
-// The solver's L D L' for a system in each lane. It takes no decision: it keeps every column, and
-// reports by how much the pivots clear a floor far above the solver's own.
+// The solver's L D L' for a system in each lane. It takes no close decision: it drops a column only
+// if nothing is left of it, and reports by how much the other pivots clear a floor far above the
+// solver's own.
 
 constexpr int lane_triangle(int row) { return row * (row + 1) / 2 * kLanes; }
 
@@ -19,20 +20,68 @@ FASTREG_INLINE Vec lane_floor(const LaneSystems& job, int j, Vec square) {
   return input + sums + splat(0x1p-500) + square * splat(0x1p-500) * square;
 }
 
+// Turns `variances` into the diagonal of A^-1 B A^-1, and returns the trace of A^-1 B. In the basis
+// that makes A diagonal, B is well conditioned, so only the change of basis needs two doubles.
+Vec sandwich_lanes(const LaneSystems& job, DDSpan middle, ConstDDSpan reciprocals, DDSpan scratch,
+                   double* variances) {
+  const int first = job.intercept ? 0 : 1, last = job.width - 1;
+  for (int at = 0; at < lane_triangle(last); at += kLanes) {
+    store(middle + at, load(job.squares + at) + load(job.more_squares + at));
+  }
+  const auto at = [](int i, int j) {
+    return i >= j ? lane_triangle(i) + j * kLanes : lane_triangle(j) + i * kLanes;
+  };
+  Vec trace = splat(0.0);
+  for (int i = last - 1; i >= first; --i) {  // a row of the result needs no later row of B
+    for (int j = first; j <= i; ++j) {
+      Twofold entry = load(middle + at(i, j));
+      for (int m = first; m < i; ++m) {
+        entry = add_product(entry, load(job.inverse + at(i, m)), load(middle + at(m, j)));
+      }
+      store(scratch + j * kLanes, entry);
+    }
+    for (int j = first; j <= i; ++j) {
+      Twofold entry = load(scratch + j * kLanes);
+      for (int m = first; m < j; ++m) {
+        entry = add_product(entry, load(job.inverse + at(j, m)), load(scratch + m * kLanes));
+      }
+      const Vec half = entry.hi * load(reciprocals.hi + i * kLanes);
+      if (j == i) trace = trace + half;
+      store(middle.hi + at(i, j), half * load(reciprocals.hi + j * kLanes));
+    }
+  }
+  for (int m = first; m < last; ++m) {
+    const auto share = [&](int i) {
+      if (i == m) return splat(1.0);
+      return load(m == 0 ? job.constants + i * kLanes : job.inverse.hi + at(i, m));
+    };
+    Vec variance = splat(0.0);
+    for (int i = m; i < last; ++i) {
+      Vec sum = splat(0.0);
+      for (int j = m; j < i; ++j) sum = multiply_add(load(middle.hi + at(i, j)), share(j), sum);
+      sum = multiply_add(load(middle.hi + at(i, i)), share(i), sum + sum);
+      variance = multiply_add(sum, share(i), variance);
+    }
+    store(variances + m * kLanes, variance);
+  }
+  return trace;
+}
+
 void solve_lanes(const LaneSystems& job) {
   const int first = job.intercept ? 0 : 1, last = job.width - 1, row_size = job.width * kLanes;
-  const DDSpan lower = job.work, inverse = lower + lane_triangle(job.width);
-  const DDSpan reciprocals = inverse + lane_triangle(job.width), reduced = reciprocals + row_size;
+  const DDSpan lower = job.work, inverse = job.inverse;
+  const DDSpan reciprocals = lower + lane_triangle(job.width), reduced = reciprocals + row_size;
   double* const floors = (reduced + row_size).hi;
   double* const variances = (reduced + 2 * row_size).hi;
-  const Vec zero = splat(0.0);
-  Vec margin = splat(1.0), poison = zero, explained = zero;
+  const Vec zero = splat(0.0), one = splat(1.0);
+  Vec margin = one, poison = zero, explained = zero, rank = zero;
   Twofold pivot, constant;
 
   for (int j = first; j <= last; ++j) {
     const DDSpan row = lower + lane_triangle(j), combination = inverse + lane_triangle(j);
     pivot = lane_entry(job, j, j);
-    Vec floor = lane_floor(job, j, pivot.hi);
+    const Vec square = pivot.hi;
+    Vec floor = lane_floor(job, j, square);
     store(floors + j * kLanes, floor);
     explained = zero;
     for (int i = first; i < j; ++i) {
@@ -45,7 +94,19 @@ void solve_lanes(const LaneSystems& job) {
       pivot = add_product(pivot, factor, entry);
       if (i > 0) explained = explained - factor.hi * entry.hi;
     }
-    if (j < last) store(reciprocals + j * kLanes, splat(DD{1}) / pivot);
+    Vec kept = one;
+    if (j < last) {
+      const Vec size = maximum(pivot.hi, -pivot.hi);
+      if (const unsigned gone = not_positive(size - square * load(job.negligible + j * kLanes))) {
+        Lanes flags;
+        for (int lane = 0; lane < kLanes; ++lane) flags.values[lane] = gone >> lane & 1 ? 0 : 1;
+        kept = load(flags.values);
+      }
+      const Twofold divisor{multiply_add(pivot.hi, kept, one - kept), pivot.lo * kept};
+      store(reciprocals + j * kLanes, Twofold{kept, zero} / divisor);
+      store(job.kept + j * kLanes, kept);
+      rank = rank + kept;
+    }
 
     // The column less its fit on the earlier ones, and that combination's value at x = 0.
     constant = j == 0 ? splat(DD{1}) : -load(job.shifts + j * kLanes);
@@ -60,7 +121,8 @@ void solve_lanes(const LaneSystems& job) {
       constant =
           m == 0 ? constant + entry : add_product(constant, -entry, load(job.shifts + m * kLanes));
     }
-    margin = minimum(pivot.hi - floor, margin);
+    store(job.constants + j * kLanes, constant.hi);
+    margin = minimum(multiply_add(pivot.hi - floor, kept, one - kept), margin);
     poison = poison + (pivot.hi - floor) * zero;
     if (j == last) break;
 
@@ -72,23 +134,39 @@ void solve_lanes(const LaneSystems& job) {
     }
   }
 
-  const Vec deviation = square_root(pivot.hi / load(job.df_residual));
+  Vec df = load(job.counts) - rank, divisor = df;
+  margin = minimum(df, margin);
+  if (job.masses) {
+    const Vec mass = load(job.masses);
+    divisor = mass - sandwich_lanes(job, lower, reciprocals, reduced, variances);
+    df = mass * mass / load(job.masses + kLanes) - rank;
+  }
+  const Vec deviation = square_root(pivot.hi / divisor);
+  Vec correction = zero;
   double* out = job.out + LaneSystems::kCoefficients * kLanes;
   for (int j = first; j < last; ++j, out += 2 * kLanes) {
     const Vec unit = load(job.units + j * kLanes);
-    const Vec entry = j == 0 ? constant.hi : load(inverse.hi + lane_triangle(last) + j * kLanes);
+    const Twofold entry = j == 0 ? constant : load(inverse + (lane_triangle(last) + j * kLanes));
+    const Twofold value = two_product(entry.hi, unit);
     const Vec error = square_root(load(variances + j * kLanes)) * deviation * unit;
-    store(out, zero - entry * unit), store(out + kLanes, error);
-    poison = poison + error * zero;
+    store(out, zero - value.hi), store(out + kLanes, error);
+    const Vec centre = j == 0 ? one : load(job.shifts.hi + j * kLanes);
+    correction = correction - (value.lo / unit + entry.lo) * centre;
+    // Where decay leaves no degrees of freedom, the errors are not used.
+    poison = poison + (job.masses ? value.hi : error) * zero;
   }
   store(job.out + LaneSystems::kMargin * kLanes, margin + poison);
   store(job.out + LaneSystems::kExplained * kLanes, explained);
   store(job.out + LaneSystems::kLeft * kLanes, pivot.hi);
   store(job.out + LaneSystems::kResidualSd * kLanes, deviation * load(job.units + last * kLanes));
+  store(job.out + LaneSystems::kCorrection * kLanes, correction * load(job.units));
+  store(job.out + LaneSystems::kRank * kLanes, rank);
+  store(job.out + LaneSystems::kDf * kLanes, df);
 }
 
-void add_lane_row(int width, const double* row, ConstDDSpan from, DDSpan to) {
-  const Vec weight = load(row), zero = splat(0.0);
+void add_lane_row(int width, const double* weights, const double* row, ConstDDSpan from,
+                  DDSpan to) {
+  const Vec weight = load(weights), zero = splat(0.0);
   store(to, load(from) + Twofold{weight, zero});
   for (int i = 1, at = kLanes; i < width; ++i) {
     const Twofold weighted = two_product(weight, load(row + i * kLanes));

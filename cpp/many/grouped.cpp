@@ -16,18 +16,12 @@ constexpr std::int64_t kRowsPerTask = 1 << 15;
 // What a group costs besides its rows, in rows.
 constexpr std::int64_t kGroupOverhead = 64;
 
-// The rows of each group, in their own order.
-struct Partition {
-  RowSpan rows_of(std::int64_t group) const {
-    return {starts[group], starts[group + 1] - starts[group], index.get()};
-  }
-
-  std::vector<std::int64_t> starts;
-  std::unique_ptr<std::int64_t[]> index;
-};
+}  // namespace
 
 // A counting sort, in which each thread takes a stretch of the rows.
-Partition partition(std::span<const std::int32_t> codes, int groups, Team& team) {
+Partition::Partition(std::span<const std::int32_t> codes, int groups, std::int64_t* index,
+                     Team& team)
+    : starts(groups + std::size_t{1}), index(index) {
   const std::int64_t rows = std::ssize(codes);
   const int parts = team.workers(rows / (kRowsPerTask + 4 * std::int64_t{groups}));
   std::vector<std::vector<std::uint32_t>> next(parts, std::vector<std::uint32_t>(groups));
@@ -40,17 +34,15 @@ Partition partition(std::span<const std::int32_t> codes, int groups, Team& team)
     });
   };
   for_each_row([](std::uint32_t& count, std::int64_t) { ++count; });
-  Partition result{std::vector<std::int64_t>(groups + std::size_t{1}),
-                   std::unique_ptr<std::int64_t[]>(new std::int64_t[rows])};
   std::uint32_t total = 0;
   for (int group = 0; group < groups; ++group) {
     for (auto& counters : next) total += std::exchange(counters[group], total);
-    result.starts[group + 1] = total;
+    starts[group + 1] = total;
   }
-  for_each_row(
-      [index = result.index.get()](std::uint32_t& at, std::int64_t row) { index[at++] = row; });
-  return result;
+  for_each_row([index](std::uint32_t& at, std::int64_t row) { index[at++] = row; });
 }
+
+namespace {
 
 // Sums the groups that have no state yet.
 void sum_sorted(const MatrixView& matrix, const Partition& sorted, GroupSums& result, Team& team) {
@@ -87,7 +79,8 @@ GroupSums sum_groups(const MatrixView& matrix, std::span<const std::int32_t> cod
   GroupSums result{matrix.width(), std::vector<Moments>(groups, Moments(0))};
   tally_groups(matrix, codes, result.groups, team);
   if (std::ranges::any_of(result.groups, [](const Moments& each) { return each.width() == 0; })) {
-    sum_sorted(matrix, partition(codes, groups, team), result, team);
+    const std::unique_ptr<std::int64_t[]> index(new std::int64_t[codes.size()]);
+    sum_sorted(matrix, Partition(codes, groups, index.get(), team), result, team);
   }
   return result;
 }

@@ -10,6 +10,20 @@
 
 namespace fastreg {
 
+// The rows of each group, in their own order. Row i is in the group codes[i], or in none if that is
+// negative.
+struct Partition {
+  // `index` has room for every row.
+  Partition(std::span<const std::int32_t> codes, int groups, std::int64_t* index, Team& team);
+
+  RowSpan rows_of(std::int64_t group) const {
+    return {starts[group], starts[group + 1] - starts[group], index};
+  }
+
+  std::vector<std::int64_t> starts;
+  const std::int64_t* index;
+};
+
 struct GroupSums {
   // Merges the groups of `other` into these `places`, which are distinct and may be new. `columns`
   // has the column of `other`, or -1, for each of this one's, and may add to them.
@@ -23,7 +37,7 @@ struct GroupSums {
   std::vector<Moments> groups;
 };
 
-// Row i is in the group codes[i], or in none if that is negative. Throws BadValue.
+// The codes are as for Partition. Throws BadValue.
 GroupSums sum_groups(const MatrixView& matrix, std::span<const std::int32_t> codes, int groups,
                      Team& team);
 

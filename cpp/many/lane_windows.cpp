@@ -1,145 +1,176 @@
 #include "many/lane_windows.hpp"
 
 #include <algorithm>
-#include <numeric>
-
-#include "core/precision.hpp"
 
 namespace fastreg {
 namespace {
 
-constexpr int kWidest = 64;
+constexpr int kWidest = 64, kPlaces = 2 * Segment::kLongest + 1;
+// How many windows ahead a scattered row of the table is fetched.
+constexpr int kAhead = 3;
 
 }  // namespace
 
-// Puts the block's rows in one lane of a column, and zeros around them.
-template <class ValueOf>
-void LaneWindows::spread(int column, int lane, int first, ValueOf value_of) {
-  const int step = width_ * lanes_, rows = block_.rows();
-  double* const out = &values_[column * lanes_ + lane];
-  for (int place = 0; place < first; ++place) out[place * step] = 0;
-  for (int r = 0; r < rows; ++r) out[(first + r) * step] = value_of(r);
-  for (int place = first + rows; place < 2 * length_; ++place) out[place * step] = 0;
+bool LaneWindows::takes(const FitTable& table) {
+  return LaneSolver::takes(table) && table.arrangement().columns.size() <= kWidest;
 }
 
-bool LaneWindows::takes(const RollingJob& job) {
-  if (!job.matrix.cells.empty() || job.overall.count == 0) return false;
-  const Arrangement& arrangement = job.table.arrangement();
-  return LaneSolver::takes(job.table) && std::ssize(arrangement.columns) == job.matrix.width() &&
-         std::ranges::is_sorted(arrangement.columns) && job.matrix.width() <= kWidest;
-}
-
-LaneWindows::LaneWindows(const RollingJob& job)
-    : job_(job),
-      solver_(job.table),
-      block_(job.matrix),
-      width_(job.matrix.width()),
-      length_(job.segments.length()),
+LaneWindows::LaneWindows(const WindowRows& rows, const Moments& overall, FitTable& table)
+    : rows_(rows),
+      timeline_(rows.timeline),
+      matrix_(rows.matrix),
+      overall_(overall),
+      arrays_(table.arrays()),
+      columns_(table.arrangement().columns),
+      intercept_(table.intercept()),
+      solver_(table),
+      block_(matrix_),
+      width_(static_cast<int>(columns_.size())),
       lanes_(solver_.lanes()),
-      values_(2 * length_ * width_ * lanes_),
-      counts_(2 * length_ * lanes_),
-      ticks_(width_, 1.0),
-      shifts_(width_),
-      exponents_(width_),
-      suffixes_(length_ * solver_.triangle_size()),
-      prefix_(solver_.triangle_size()) {
-  for (int j = 1; j < width_; ++j) {
-    if (const double ticks = job.matrix.dense[j - 1].ticks_per_day) ticks_[j] = ticks;
+      states_(lanes_),
+      values_(kPlaces * width_ * lanes_),
+      sums_{width_, AlignedArray(kPlaces * lanes_)},
+      squares_{width_ - 1, AlignedArray(kPlaces * lanes_)},
+      core_squares_(solver_.triangle_size()),
+      masses_(2 * kPlaces * lanes_),
+      ticks_(matrix_.width(), 1.0),
+      shifts_(matrix_.width()),
+      exponents_(matrix_.width()) {
+  for (const int j : columns_) {
+    Source source{j};
+    for (int t = 0; t < std::ssize(matrix_.cells); ++t) {
+      const int cell = j - matrix_.first_column_of_term(t);
+      if (cell >= 0) source = {block_.value_slot(t), t, cell};
+    }
+    if (const double ticks = block_.slot(source.slot).view.ticks_per_day) ticks_[j] = ticks;
+    const ColumnState& column = overall.columns[j];
+    const bool is_small = column.epsilon == 0 && std::max(-column.min.hi, column.max.hi) <= 0x1p20;
+    if (j > 0 && (is_small || source.term >= 0))
+      solver_.set_exact(static_cast<int>(sources_.size()));
+    sources_.push_back(source);
   }
 }
 
-void LaneWindows::fit(std::span<PendingWindows> batch) {
-  std::int64_t counts[kPadding];
-  bool usable[kPadding];
-  for (int lane = 0; lane < std::ssize(batch); ++lane) {
-    usable[lane] = load(lane, batch[lane]);
-    counts[lane] = batch[lane].core.count;
-    for (int i = 0; i < length_; ++i) counts[lane] += counts_[i * lanes_ + lane];
+void LaneWindows::sum_heads(Running& running, ConstDDSpan core) {
+  const std::size_t size = solver_.triangle_size();
+  if (running.suffixes.size() < (head_ + 1) * size) {
+    running.suffixes = AlignedDDArray((head_ + 1) * size);
+    running.prefix = running.gathered = AlignedDDArray(size);
   }
+  const auto suffix = [&](int place) { return running.suffixes.data() + place * size; };
+  std::copy_n(core.hi, size, suffix(head_).hi), std::copy_n(core.lo, size, suffix(head_).lo);
   const auto add_row = kernel().many.add_row;
-  const auto values = [&](int place) { return &values_[place * width_ * lanes_]; };
-  const auto suffix = [&](int i) { return suffixes_.data() + i * solver_.triangle_size(); };
-  const auto with_head = [&](int i) -> ConstDDSpan {
-    return i + 1 == length_ ? solver_.sums() : suffix(i);
-  };
-  for (int i = length_ - 2; i >= 0; --i)
-    add_row(width_, values(i + 1), with_head(i + 1), suffix(i));
-  prefix_.zero();
-  for (int i = 0; i < length_; ++i) {
-    add_row(width_, values(length_ + i), prefix_.data(), prefix_.data());
-    for (int lane = 0; lane < std::ssize(batch); ++lane) {
-      counts[lane] += counts_[(length_ + i) * lanes_ + lane] - counts_[i * lanes_ + lane];
-      solver_.set_count(lane, counts[lane]);
+  for (int place = head_ - 1; place >= 0; --place) {
+    add_row(running.width, &running.weights[place * lanes_], &values_[place * width_ * lanes_],
+            suffix(place + 1), suffix(place));
+  }
+  running.prefix.zero();
+}
+
+// Each lane's window starts at its place in `heads`; and all at `shared`, unless that is negative.
+LaneSolver::Parts LaneWindows::parts(Running& running, const int* heads, int shared) {
+  const std::size_t size = solver_.triangle_size(), lanes = lanes_;
+  if (shared >= 0) return {running.suffixes.data() + shared * size, running.prefix.data()};
+  const DDSpan out = running.gathered.data();
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    if (heads[lane] < 0) continue;
+    const ConstDDSpan own = running.suffixes.data() + heads[lane] * size;
+    for (std::size_t at = lane; at < size; at += lanes) out.set(at, own[at]);
+  }
+  return {out, running.prefix.data()};
+}
+
+void LaneWindows::fit(std::span<Segment* const> batch, Team& team) {
+  const int used = static_cast<int>(batch.size()), terms = static_cast<int>(matrix_.cells.size());
+  head_ = tail_ = 0;
+  for (const Segment* segment : batch) {
+    head_ = std::max(head_, static_cast<int>(segment->head().size()));
+    tail_ = std::max(tail_, static_cast<int>(segment->tail().size()));
+  }
+  for (int lane = 0; lane < used; ++lane) load(lane, *batch[lane]);
+  const bool decays = rows_.decay.has_value();
+  sum_heads(sums_, solver_.sums());
+  if (decays) sum_heads(squares_, core_squares_.data());
+
+  const auto add_row = kernel().many.add_row;
+  double tail_masses[2 * kPadding] = {}, masses[2 * kPadding] = {};
+  for (int step = 0, place = head_; step < tail_; ++step, ++place) {
+    for (Running* running : {&sums_, &squares_}) {
+      add_row(running->width, &running->weights[place * lanes_], &values_[place * width_ * lanes_],
+              running->prefix.data(), running->prefix.data());
+      if (!decays) break;
     }
-    solver_.solve(with_head(i), prefix_.data());
-    for (int lane = 0; lane < std::ssize(batch); ++lane) {
-      const std::int64_t row = batch[lane].segment * length_ + i;
-      if (row >= job_.matrix.rows || job_.skips(row, counts[lane])) continue;
-      if (!usable[lane] || !solver_.record(lane, row)) batch[lane].rows.push_back(row);
+    for (int i = 0; decays && i < 2 * lanes_; ++i)
+      tail_masses[i] += masses_[(place + 1) * 2 * lanes_ + i];
+
+    int heads[kPadding], least = kPlaces, most = -1;
+    std::fill_n(heads, kPadding, -1);
+    for (int lane = 0; lane < used; ++lane) {
+      const Segment& segment = *batch[lane];
+      Lane& state = states_[lane];
+      const std::int64_t position = segment.core.stop + step;
+      for (int t = 0; t < terms; ++t) state.last_seen[state.cells[step * terms + t]] = position;
+      if (state.next == segment.windows.size()) continue;
+      const Stretch window = segment.windows[state.next];
+      if (window.stop != position + 1) continue;
+      const int head = heads[lane] = head_ - static_cast<int>(segment.core.start - window.start);
+      least = std::min(least, head), most = std::max(most, head);
+      solver_.set_count(lane, timeline_.observations(window));
+      for (int i = lane; decays && i < 2 * lanes_; i += lanes_) {
+        masses[i] = masses_[head * 2 * lanes_ + i] + tail_masses[i];
+      }
+      if (position + kAhead < std::ssize(timeline_.order)) {
+        const std::int64_t row = timeline_.order[position + kAhead];
+        const std::int64_t first = row * arrays_.coefficients,
+                           last = first + arrays_.coefficients - 1;
+        prefetch_line(arrays_.params + first), prefetch_line(arrays_.params + last);
+        prefetch_line(arrays_.errors + first), prefetch_line(arrays_.errors + last);
+        prefetch_line(&arrays_.summaries[row].r_squared);
+        prefetch_line(&arrays_.summaries[row].status_and_dropped);
+      }
+    }
+    if (most < 0) continue;
+    const int shared = least == most ? most : -1;
+    if (decays) {
+      solver_.solve(parts(sums_, heads, shared), parts(squares_, heads, shared), masses);
+    } else {
+      solver_.solve(parts(sums_, heads, shared));
+    }
+    for (int lane = 0; lane < used; ++lane) {
+      if (heads[lane] < 0) continue;
+      const Stretch window = batch[lane]->windows[states_[lane].next++];
+      if (!states_[lane].is_usable ||
+          !solver_.record(lane, timeline_.row_at(window.stop - 1), timeline_.dropped_in(window))) {
+        record_redundant(lane, *batch[lane], window, team);
+      }
     }
   }
 }
 
-// The head ends, and the segment starts, at the place `length_`.
-bool LaneWindows::load(int lane, const PendingWindows& pending) {
-  const RowSpan head = job_.segments.head(pending.segment);
-  const RowSpan tail = job_.segments.rows(pending.segment);
-  std::int64_t index[kBlockRows];
-  std::iota(index, index + head.count, head.first);
-  std::iota(index + head.count, index + head.count + tail.count, tail.first);
-  const bool adjoin = head.first + head.count == tail.first;
-  block_.restart();
-  block_.load({adjoin ? head.first : 0, head.count + tail.count, adjoin ? nullptr : index});
-  const int first = length_ - static_cast<int>(head.count);
-
-  const bool any = block_.observations() > 0, intercept = job_.table.intercept();
-  const auto range_of = [&](int slot) { return any ? block_.slot(slot).range : Range{0, 0, true}; };
-  const ShiftScale weight =
-      job_.matrix.weights ? ShiftScale::for_size(range_of(block_.weight_slot()).max) : ShiftScale{};
-  load_weights(lane, first, weight.scale);
-  exponents_[0] = weight.exponent / 2;
-  bool usable = true;
-  for (int j = 1; j < width_; ++j) {
-    const Block::Slot& slot = block_.slot(j);
-    const ShiftScale frame = intercept ? ShiftScale::for_range(range_of(j), slot.origin, 1)
-                                       : ShiftScale::for_size(magnitude(range_of(j)));
-    usable = usable && frame.origin == slot.origin;
-    shifts_[j] = scalar::two_sum(frame.origin, frame.shift);
-    exponents_[j] = frame.exponent + exponents_[0];
-    block_.fill_unused(block_[j], frame.shift);
-    spread(j, lane, first,
-           [&, column = block_[j]](int r) { return (column[r] - frame.shift) * frame.scale; });
+void LaneWindows::record_redundant(int lane, Segment& segment, Stretch window, Team& team) {
+  const Lane& state = states_[lane];
+  if (!state.is_usable || !solver_.is_clear(lane) || !is_in_range(lane)) {
+    return segment.pending.push_back(window);
   }
-
-  core_ = pending.core;
-  core_.rebase(shifts_, exponents_);
-  for (int j = 1; j < width_; ++j) {
-    core_.columns[j].epsilon = job_.overall.columns[j].epsilon;
-    // Computed terms, and integers this far apart, were rounded. Only a window of like spread may
-    // overlook that.
-    const Block::Slot& slot = block_.slot(j);
-    const double size = magnitude(range_of(j));
-    if (slot.has_low || (!is_float(slot.view.type) && size > 0x1p53)) {
-      const double scaled = std::ldexp(size, exponents_[0] - exponents_[j]);
-      core_.columns[j].noise += (slot.has_low ? 0x1p-70 : 0x1p-62) * scaled * scaled * weight_sum_;
-    }
+  bool lacks_levels = false;
+  for (int j = matrix_.dense_width(); j < state.core.width(); ++j) {
+    lacks_levels |= state.last_seen[j] < window.start && !state.core.columns[j].seen();
   }
-  solver_.set(lane, core_, ticks_);
-  return usable;
+  solver_.record_redundant(lane, timeline_.row_at(window.stop - 1), timeline_.dropped_in(window),
+                           lacks_levels, team);
 }
 
-void LaneWindows::load_weights(int lane, int first, double scale) {
-  double* const counts = block_[job_.matrix.counts ? block_.count_slot() : 0];
-  const double* const weights = job_.matrix.weights ? block_[block_.weight_slot()] : nullptr;
-  for (int place = 0; place < 2 * length_; ++place) counts_[place * lanes_ + lane] = 0;
-  block_.fill_unused(counts, 0);
-  weight_sum_ = 0;
-  spread(0, lane, first, [&](int r) {
-    counts_[(first + r) * lanes_ + lane] = static_cast<std::int64_t>(counts[r]);
-    const double weight = weights && counts[r] > 0 ? weights[r] * scale * counts[r] : counts[r];
-    weight_sum_ += weight;
-    return weight;
-  });
+// A column may seem to be nothing only because its values or their weights are lost beside others.
+bool LaneWindows::is_in_range(int lane) {
+  std::optional<bool>& known = states_[lane].is_in_range;
+  if (known) return *known;
+  const auto is_faint = [](double value) { return value != 0 && std::abs(value) < 0x1p-200; };
+  bool any = false;
+  for (int place = 0; place < head_ + tail_; ++place) {
+    any |= is_faint(sums_.weights[place * lanes_ + lane]);
+    for (int j = 1; j < width_; ++j) any |= is_faint(values_[(place * width_ + j) * lanes_ + lane]);
+  }
+  return *(known = !any);
 }
 
 }  // namespace fastreg

@@ -45,7 +45,7 @@ void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& tabl
                             moments.count,
                             df_model,
                             df_residual};
-    table.leave_blank(row, moments.count,
+    table.leave_blank(row, moments.count, moments.dropped,
                       shared.rank < out.coefficients ? Status::kRedundant : Status::kOk);
     for (int j = first; j < predictors; ++j) {
       if (!shared.factors.kept(j)) continue;
@@ -55,9 +55,9 @@ void fit_set(Moments moments, std::span<const std::int64_t> rows, FitTable& tabl
       out.params[at] = std::ldexp(0 - entry.hi, unit);
       out.errors[at] = std::ldexp(std::sqrt(variances[j] * goodness.variance()), unit);
     }
-    out.r_squared[row] = goodness.rsquared();
-    out.residual_sd[row] = goodness.resid_sd();
-    out.df_residual[row] = df_residual;
+    out.summaries[row].r_squared = goodness.rsquared();
+    out.summaries[row].residual_sd = goodness.resid_sd();
+    out.summaries[row].df_residual = static_cast<double>(df_residual);
   }
 }
 

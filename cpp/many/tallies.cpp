@@ -54,7 +54,8 @@ class Tallies {
       }
       if (count == 0) break;
       for (int r = 0; r < count; ++r) own_codes[r] = codes[index[r]];
-      block.load({0, count, index});
+      const bool adjoin = index[count - 1] - index[0] == count - 1;
+      block.load(adjoin ? RowSpan{index[0], count} : RowSpan{0, count, index});
       if (needs_more_than_doubles(block)) return false;
       put_in_buckets(block, own_codes, filled.data());
       for (int bucket = part; bucket < buckets_; bucket += parts) {

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import errno
+import glob
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 from fastreg._api.accumulator import Accumulator
 from fastreg._api.fit import Fit
 from fastreg._api.penalized import Penalized
 from fastreg._api.stored import loads
+from fastreg._errors import DataError
 from fastreg._stored.files import read_state
 
 __all__ = ["load", "loads"]
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read the `Accumulator` or `Fit` that `save` wrote. Nothing in the file is ever executed.
+_Path = str | os.PathLike[str]
+
+
+def load(path: _Path | Sequence[_Path]) -> Any:
+    """Read the fit, fits or accumulator that `save` wrote. Nothing in the file is ever executed.
+
+    A glob or a list of files gives the merge of their accumulators.
 
     A file that is cut short, altered or of a newer format raises `DataError`.
 
@@ -25,6 +34,41 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     fr.load(f"{folder}/model.fastreg").coef
     {'Intercept': 2.2, 'x1': 0.6}
     """
+    if isinstance(path, list | tuple):
+        return _merged([each for pattern in path for each in _matches(pattern) or [pattern]])
+    return (
+        _merged(found) if (found := _matches(cast(_Path, path))) else _load_one(cast(_Path, path))
+    )
+
+
+def _matches(path: _Path) -> list[str]:
+    """Nothing for the name of a file, or for one with no wildcard."""
+    pattern = os.path.expanduser(os.fsdecode(path))
+    if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
+        return []
+    if not (found := sorted(glob.glob(pattern, recursive=True))):
+        raise FileNotFoundError(errno.ENOENT, "No file matches", pattern)
+    return found
+
+
+def _merged(paths: Sequence[_Path]) -> Accumulator:
+    total, seen = None, set()
+    for path in paths:
+        if (real := os.path.realpath(os.path.expanduser(path))) in seen:
+            raise DataError(f"{path} is named twice, so its rows would count twice.")
+        seen.add(real)
+        if not isinstance(part := _load_one(path), Accumulator):
+            raise DataError(f"{path} holds no accumulator, and only those can be merged.")
+        try:
+            total = part if total is None else total.merge(part)
+        except DataError as error:
+            raise DataError(f"{path} does not merge with the files before it. {error}") from None
+    if total is None:
+        raise DataError("The list of files to load is empty.")
+    return total
+
+
+def _load_one(path: _Path) -> Any:
     data = read_state(path)
     state: Accumulator | Fit | Penalized = loads(data, str(path))
     if isinstance(state, Accumulator):

@@ -63,6 +63,12 @@ def seeds():
     gaps = {"y": [1, 2, 4, None], "g": list("aabc"), "k": [1, 1, 2, 3]}
     yield fr.accumulate("y ~ 0 + g:C(k)", gaps)
     yield fr.ols("y ~ g", gaps)
+    for by in (None, "g", ["k", "t"]):
+        yield fr.accumulate("y ~ a + C(k)", DATA, by=by).decay(0.5).update(DATA)
+        yield fr.accumulate("y ~ a + f", DATA, by=by).decay(0.5).update(DATA).fit()
+    yield fr.ols_by("y ~ a + g", DATA, by="k", cluster="f")
+    yield fr.rolling_ols("y ~ a + g", DATA, "200d", by="f", on="t")
+    yield fr.ols_multi("y + w ~ a", DATA, cov_type="HC1")
     yield fr.accumulate(DATA["x1"], DATA["y"])
     yield fr.ols("I(2 * a) ~ a + I(a + 1)", DATA, cov_type="HC3")
     yield fr.ols("I(0 * y) ~ a", DATA)
@@ -133,7 +139,19 @@ def use_penalized(model):
     yield from (lambda penalty=penalty: model.at(penalty).coef for penalty in ("1se", 0.05, 0))
 
 
+def use_fits(fits):
+    yield lambda: (repr(fits), str(fits.table()), fits.nobs_dropped)
+    yield from (lambda: fits.augment(DATA), lambda: fits.predict(DATA, lag=1, unseen="nan"))
+    if fits._found.estimate_of:
+        yield lambda: use(fits[next(iter(fits))], None)
+
+
 def use_accumulator(acc, original):
+    if acc._recipe.by:
+        yield lambda: use(acc.fit(), None)
+        yield lambda: repr((acc + acc + original).decay(0.5).update(DATA).fit("y ~ 1"))
+        return
+    yield lambda: acc.copy().decay(0.5).fit().to_dict()
     yield lambda: (repr(acc), acc.sums, repr(acc.corr_matrix()))
     yield lambda: use(acc.fit(), None)
     yield lambda: acc.fit("y ~ 1").to_dict()
@@ -150,6 +168,8 @@ def use(state, original):
     uses = use_fit(state) if isinstance(state, fr.Fit) else use_accumulator(state, original)
     if isinstance(state, fr.Penalized):
         uses = use_penalized(state)
+    if isinstance(state, fr.Fits):
+        uses = use_fits(state)
     for action in (*uses, lambda: loads(dumps(state))):
         with suppress(fr.DataError):
             action()

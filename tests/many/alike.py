@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from numpy.testing import assert_allclose
 
 import fastreg as fr
@@ -86,3 +87,29 @@ AWKWARD = [
 def ols_of(rows, X, y, options):
     chosen = {name: each if np.ndim(each) == 0 else each[rows] for name, each in options.items()}
     return quiet_ols(X[rows], y[rows], **chosen)
+
+
+def panel(seed=0, rows=900, groups=3, days=300):
+    """Unsorted, with gaps and ties in time, and some values missing."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["a", "b"])
+    data["k"] = rng.choice([f"s{j}" for j in range(groups)], rows)
+    data["t"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, days, rows), "D")
+    data["g"] = rng.choice(list("pqr"), rows, p=[0.1, 0.8, 0.1])
+    data["rare"] = (rng.random(rows) < 0.03) * 1.0
+    data["w"], data["n"] = rng.uniform(0.5, 2, rows), rng.integers(0, 4, rows)
+    data["y"] = 1 + 2 * data.a - data.b + rng.normal(size=rows) * (1 + data.a.abs())
+    data.loc[rng.random(rows) < 0.03, "b"] = np.nan
+    return data
+
+
+def decayed_fit(X, y, decay, weights=1.0, counts=1.0):
+    """The estimates, their errors, s and the degrees of freedom, by their definitions."""
+    X = np.column_stack([np.ones(len(y)), X])
+    y, mass = np.asarray(y), np.asarray(decay * counts)
+    w, squared = np.asarray(mass * weights), mass * np.asarray(decay)
+    inverse = np.linalg.inv(X.T * w @ X)
+    params, meat = inverse @ (X.T * w @ y), X.T * (w * np.asarray(decay)) @ X
+    variance = w @ (y - X @ params) ** 2 / (mass.sum() - np.trace(inverse @ meat))
+    errors = np.sqrt(variance * np.diag(inverse @ meat @ inverse))
+    return params, errors, np.sqrt(variance), mass.sum() ** 2 / squared.sum() - X.shape[1]

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import exact
 import fastreg as fr
 from fastreg._design.roles import Roles
-from fastreg._estimators.many import grouped
+from fastreg._estimators.many.groups import SummingGroups
 from fastreg._passes.inputs import model_rows
 from fastreg._passes.runner import PassOptions, run
 from kinds import HARD
@@ -204,7 +204,7 @@ def test_batches_files_and_slabs_agree(tmp_path, monkeypatch):
     data.to_csv(tmp_path / "sales.csv", index=False)
     data.to_parquet(tmp_path / "sales.parquet")
     batches = (data[start : start + 70] for start in range(0, 600, 70))
-    monkeypatch.setattr(grouped._SummingGroups, "most_rows", 128)
+    monkeypatch.setattr(SummingGroups, "most_rows", 128)
     for source in (batches, pl.from_pandas(data), *tmp_path.iterdir()):
         fits = fr.ols_by("y ~ a + g", source, by=["store", "region"])
         assert fits.keys.tolist() == expected.keys.tolist()
@@ -222,11 +222,11 @@ def test_keys_agree_across_types_and_units():
 
 
 def test_states_pickle_and_merge():
-    data, reducer = sales().sort_values("g"), grouped._SummingGroups(PassOptions())
+    data, reducer = sales().sort_values("g"), SummingGroups(PassOptions())
     roles = Roles(group_keys={"k": "store"})
     parts = [run(model_rows("y ~ g", part, roles), reducer) for part in (data[:9], data)]
-    total = reducer.merge(*pickle.loads(pickle.dumps(parts)))
-    assert sum(total.sums.group(place).count for place in range(len(total.places))) == 609
+    total, _ = reducer.merge(*pickle.loads(pickle.dumps(parts)))
+    assert total.sums.counts()[:, 0].sum() == 609
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -68,6 +68,15 @@ def test_a_fit_knows_its_rows(path):
     assert len(fit.diagnose(*rows).rows) == len(DATA)
 
 
+@each("[mg]*")
+def test_many_fits_and_sums_by_group_keep_their_numbers(path):
+    wanted, stored = numbers(path), opened(path)
+    found = cases.numbers_of_many(stored if isinstance(stored, fr.Fits) else stored.fit(), DATA)
+    assert found.pop("status") == wanted.pop("status")
+    for name, values in wanted.items():
+        assert_allclose(found[name], values, 1e-9)
+
+
 @each("sums")
 def test_an_accumulator_keeps_its_sums_and_refits_by_the_present_rules(path):
     wanted, accumulator = numbers(path), opened(path)

@@ -78,6 +78,16 @@ def multi(data, **options):
     return fr.ols_multi(X, np.column_stack([y, data["w"]]), **options).params
 
 
+def by_group(data, **options):
+    data = data | {"t": np.arange(len(data["y"])).astype("M8[D]")[::-1]}
+    windows = fr.rolling_ols("y ~ x1", data, "20d", by="g", on="t", halflife=5, **options)
+    sums = fr.accumulate("y ~ x1", data, by="g", **options).decay(0.5).update(data)
+    decayed = pickle.loads(pickle.dumps(sums)).fit()[0]
+    kinds = {"cov_type": "HC3"}, {"cluster": np.arange(len(data["y"])) // 4}
+    robust = [fr.ols_by("y ~ x1", data, by="g", **kind, **options).bse for kind in kinds]
+    return windows.predict(data, lag=1), decayed.bse, *robust
+
+
 JOBS = {
     "ols": lambda data, **options: fr.ols(*arrays(data), **options).params,
     "analyse": analyse,
@@ -99,6 +109,7 @@ JOBS = {
     "ols_by": lambda data, **options: fr.ols_by("y ~ x1", halves(data), by="g", **options)[0].bse,
     "rolling_ols": lambda data, **options: fr.rolling_ols(*arrays(data), 12, **options).params,
     "ols_multi": multi,
+    "by_group": by_group,
 }
 
 

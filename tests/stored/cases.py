@@ -108,6 +108,7 @@ def fits(data):
         yield name, fr.ols("y ~ school + x * f + g + C(person)", data, weights="w", **options)
     for name, (formula, options) in PANELS.items():
         yield name, fr.ols(formula, data, cluster=["period", "person"], **options)
+    yield "decayed", fr.accumulate("y ~ x + g", data[:40]).decay(0.5).update(data[40:]).fit()
     yield "sub-model", fr.accumulate(SUBMODEL[0], data).fit(SUBMODEL[1])
     yield "stepwise", fr.stepwise("y ~ x + z + f + size + gaps", data).fit
     yield "arrays", fr.ols(data[["x", "f", "start"]], data["y"], intercept=False)
@@ -131,6 +132,24 @@ def _upper_limits(fit, new):
 def penalized_numbers(model, data):
     others = {"predictions": model.predict(data[:3]), "elsewhere": model.at(0.03).params}
     return model.to_dict() | {name: values.tolist() for name, values in others.items()}
+
+
+def many_fits(data):
+    """From format 3 on, as is all that has groups or decay."""
+    yield "groups", fr.ols_by("y ~ x + g", data, by=["f", "size"], cluster="period")
+    yield "decayed-groups", grouped_sums(data).fit()
+    yield "windows", fr.rolling_ols("y ~ x + g", data, "40d", by="town", on="start")
+    yield "responses", fr.ols_multi("y + gaps ~ x + g", data, cov_type="HC1")
+
+
+def grouped_sums(data):
+    return fr.accumulate("y ~ x + g", data[:40], by=["day", "town"]).decay(0.5).update(data[40:])
+
+
+def numbers_of_many(fits, data):
+    names = ("params", "bse", "pvalues", "nobs", "status")
+    numbers = {name: getattr(fits, name).ravel().tolist() for name in names}
+    return numbers | {"predictions": fits.predict(data).ravel().tolist()}
 
 
 def write(folder):
@@ -162,6 +181,10 @@ def write(folder):
         )
         numbers[f"penalized-{name}"] = penalized_numbers(pickled(f"penalized-{name}", model), data)
     pickled("shrinking-lasso", Lasso(0.01).fit(first[["x", "z"]].to_numpy(), first["y"]))
+    for name, many in many_fits(data):
+        numbers[f"many-{name}"] = numbers_of_many(keep(f"many-{name}", many), data)
+    by_group = keep("grouped-sums", grouped_sums(data))
+    numbers["grouped-sums"] = numbers_of_many(by_group.fit(), data)
     for name, columns in FEATURES.items():
         for targets in ("y", ["y", "w"]):
             X, label = first[columns].to_numpy(), f"estimator-{name}-{len(targets)}"

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._api.fit import Fit
+from fastreg._api.fits_applying import FitsApplying
+from fastreg._api.stored import Stored, dumps
 from fastreg._arrays import Vector, frozen
 from fastreg._cached import cached_property
 from fastreg._errors import counted
-from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.coefficients import STATUSES, ManyFits
 from fastreg._estimators.many.key_index import KeyIndex, Keys, key_items
 from fastreg._format.table import Table
 from fastreg._inference import distributions
-from fastreg._passes.runner import DEFAULTS
-from fastreg._passes.totals import require_rows
+from fastreg._inference.covariance import t_values
 from fastreg._sources.columns import unused_name
 
 
-class Fits:
+class Fits(FitsApplying, Stored, holds="ManyFits"):
     """Many fits of one model, a row for each of `keys` and a column for each of `names`.
 
     >>> fits = fr.ols_by([1, 2, 3, 1, 2, 3], [1, 3, 4, 9, 6, 5], by=list("aaabbb"))
@@ -38,7 +39,26 @@ class Fits:
             array.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Unlike a saved file, a pickle keeps a pandas index and the keys' own types."""
         return Fits, (self._found,)
+
+    def _state(self) -> ManyFits:
+        return self._found
+
+    @classmethod
+    def _of_state(cls, state: ManyFits) -> Fits:
+        return cls(state)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fits to one file, atomically, for `fastreg.load`.
+
+        >>> fr.ols_by([1, 2, 3, 1, 2], [1, 3, 4, 9, 6], by=list("aaabb")).save("lines.fastreg")
+        >>> fr.load("lines.fastreg").keys.tolist()
+        ['a', 'b']
+        """
+        from fastreg._stored.files import write_state
+
+        write_state(dumps(self), path, None)
 
     @cached_property
     def keys(self) -> NDArray[Any]:
@@ -51,7 +71,7 @@ class Fits:
     @property
     def names(self) -> list[str]:
         """The coefficients' names, "Intercept" first."""
-        return list(self._found.names)
+        return list(self._found.coefficients.names)
 
     @property
     def params(self) -> Vector:
@@ -66,42 +86,65 @@ class Fits:
     @cached_property
     def tvalues(self) -> Vector:
         """Each estimate over its standard error."""
-        return _in_slices(lambda b, se: b / np.where(se > 0, se, np.nan), self.params, self.bse)
+        return _in_slices(t_values, self.params, self.bse)
 
     @cached_property
     def pvalues(self) -> Vector:
         """Two-sided, for the hypothesis that each coefficient is 0."""
-        return _in_slices(distributions.t_pvalues, self.tvalues, self.df_resid[:, None])
+        return _in_slices(distributions.t_pvalues, self.tvalues, self.df_inference[:, None])
 
     @cached_property
     def log10_pvalues(self) -> Vector:
         """Finite even where a p-value underflows to 0."""
-        return _in_slices(distributions.log10_t_pvalues, self.tvalues, self.df_resid[:, None])
+        return _in_slices(distributions.log10_t_pvalues, self.tvalues, self.df_inference[:, None])
 
-    @property
+    @cached_property
     def rsquared(self) -> Vector:
         """R², in shape (fits,). Without an intercept it is uncentred."""
-        return self._arrays.rsquared
+        return self._field("rsquared")
 
-    @property
+    @cached_property
     def resid_sd(self) -> Vector:
         """The standard error of each regression."""
-        return self._arrays.resid_sd
+        return self._field("resid_sd")
 
-    @property
+    @cached_property
     def nobs(self) -> NDArray[np.int64]:
         """The number of observations that each fit had."""
-        return self._arrays.nobs
+        return self._field("nobs")
+
+    @cached_property
+    def nobs_dropped(self) -> NDArray[Any]:
+        """The number that each fit left out for a missing value."""
+        packed = self._arrays.field("status_and_dropped")
+        return frozen((packed >> np.uint64(8)).astype(np.int64))
 
     @property
-    def df_resid(self) -> NDArray[np.int64]:
-        """Observations less coefficients estimated; 0 where nothing was fitted."""
-        return self._arrays.df_resid
+    def nobs_unkeyed(self) -> int:
+        """The number of rows that are in no fit, since their `by` or `on` is missing."""
+        return self._found.unkeyed
+
+    @cached_property
+    def df_resid(self) -> NDArray[Any]:
+        """Observations less coefficients; 0 where nothing was fitted. Under decay, fractions."""
+        df = self._arrays.field("df_resid")
+        return frozen(df.astype(np.float64 if self.cov_type == "decay" else np.int64))
+
+    @property
+    def df_inference(self) -> NDArray[Any]:
+        """The degrees of freedom of the tests: `df_resid`, or the clusters less one."""
+        df: Any = self._found.df_inference
+        return self.df_resid if df is None else frozen(df)
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of standard errors: that of `ols`, or "decay"."""
+        return self._found.cov_type
 
     @cached_property
     def status(self) -> NDArray[Any]:
         """For each fit "ok", or why some of its numbers are NaN, such as "redundant columns"."""
-        return frozen(np.array(STATUSES, object)[self._arrays.status])
+        return frozen(np.array(STATUSES, object)[self._arrays.statuses()])
 
     def table(self) -> Table:
         """A row per fit: its key, each coefficient with its `_se`, `_t` and `_pvalue`, and more.
@@ -113,7 +156,7 @@ class Fits:
         return self._table({"": self.params, **tests})
 
     def __len__(self) -> int:
-        return len(self.nobs)
+        return len(self.params)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(key_items(self.keys))
@@ -127,14 +170,14 @@ class Fits:
 
     def __getitem__(self, key: Any) -> Fit:
         """The whole fit of one group or response."""
-        if self._found.totals_of is None:
+        if self._found.estimate_of is None:
             raise TypeError(
                 "A rolling result keeps no whole fits. Index its arrays, as in fits.params[row], "
                 "or call ols on the window's rows."
             )
         if (position := self._index.position(key)) is None:
             raise KeyError(f"There is no fit for {key!r}; the keys start with {self.keys[:5]}.")
-        return Fit(solve(require_rows(self._found.totals_of(position)), DEFAULTS))
+        return Fit(self._found.estimate_of(position))
 
     def __repr__(self) -> str:
         return repr(self._table({"": self.params}))
@@ -142,11 +185,14 @@ class Fits:
     def _repr_html_(self) -> str:
         return self._table({"": self.params})._repr_html_()
 
+    def _field(self, name: str) -> NDArray[Any]:
+        return frozen(self._arrays.field(name).copy())
+
     def _table(self, by_suffix: Mapping[str, Vector]) -> Table:
         last = {name: getattr(self, name) for name in ("rsquared", "resid_sd", "nobs", "status")}
         estimates = [
             (name + suffix, values[:, j])
-            for j, name in enumerate(self._found.names)
+            for j, name in enumerate(self.names)
             for suffix, values in by_suffix.items()
         ]
         columns: dict[str, NDArray[Any]] = {}

@@ -231,6 +231,8 @@ def _reading(
     X: Any, y: Any, intercept: bool, roles: Roles, folds: Any, options: PassOptions
 ) -> Reading:
     reading = Reading(X, y, intercept, roles, folds, options)
+    if isinstance(X, Accumulator):
+        X._ledger.undecayed("Selection")
     if reading.design.bars.endogenous:
         raise DataError(
             "Selection compares residual sums of squares, which two-stage least squares does not "

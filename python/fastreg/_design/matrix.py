@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from fastreg._design.roles import NO_ROLES, WEIGHTS, Roles
 from fastreg._errors import DataError
 from fastreg._formula.expressions import Program
 from fastreg._sources.batch import Column, Numbers
-from fastreg._sources.columns import require_numbers, slice_column
+from fastreg._sources.columns import missing_rows, require_numbers, slice_column
 from fastreg._sources.origin import Locate, row_place, shifted
 
 
@@ -120,26 +120,53 @@ class Matrix(NamedTuple):
         first = first._replace(missing=rows if first.missing is None else rows | first.missing)
         return self._replace(responses=[with_inputs(response, [first, *rest])])
 
-    def _slice(self, start: int, stop: int) -> Matrix:
-        def cut(column: Any) -> Any:
-            if isinstance(column, Computed):
-                return with_inputs(column, map(cut, column.inputs))
-            return column and slice_column(column, start, stop)
+    def with_columns(self, change: Callable[[Any], Any], rows: int) -> Matrix:
+        """The columns that the core reads, with each of their arrays changed alike."""
 
-        fields = ("predictors", "responses", "clusters", "group_keys")
-        columns: dict[str, Any] = {name: tuple(map(cut, getattr(self, name))) for name in fields}
+        def changed(column: Any) -> Any:
+            if isinstance(column, Computed):
+                return with_inputs(column, map(changed, column.inputs))
+            if column is None:
+                return None
+            missing = None if column.missing is None else change(column.missing)
+            return column._replace(values=change(column.values), missing=missing)
+
         return self._replace(
-            rows=stop - start,
-            locate=shifted(self.locate, start),
+            rows=rows,
+            predictors=tuple(map(changed, self.predictors)),
+            responses=tuple(map(changed, self.responses)),
             cells=[
-                Cells(each.codes[start:stop], each.size, cut(each.values)) for each in self.cells
+                Cells(change(each.codes), each.size, changed(each.values)) for each in self.cells
             ],
-            weights=cut(self.weights),
-            counts=cut(self.counts),
+            weights=changed(self.weights),
+            counts=changed(self.counts),
+        )
+
+    def _slice(self, start: int, stop: int) -> Matrix:
+        def cut(column: Column) -> Column:
+            return slice_column(column, start, stop)
+
+        return self.with_columns(lambda values: values[start:stop], stop - start)._replace(
+            locate=shifted(self.locate, start),
+            clusters=tuple(map(cut, self.clusters)),
+            group_keys=tuple(map(cut, self.group_keys)),
             inputs={name: cut(each) for name, each in self.inputs.items()},
             start=self.start + start,
-            **columns,
         )
+
+
+def row_counts(matrix: Matrix) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """How many observations each row stands for, and how many that are dropped."""
+    absent = np.zeros(matrix.rows, bool)
+    terms = (*matrix.predictors, *matrix.responses, *(each.values for each in matrix.cells))
+    for term in filter(None, (*terms, matrix.weights, matrix.counts)):
+        for gaps in map(missing_rows, inputs_of(term)):
+            absent |= gaps.any(axis=1) if gaps.ndim == 2 else gaps
+    for cells in matrix.cells:
+        absent |= cells.codes < 0
+    is_used = ~absent & (as_floats(matrix.weights) > 0) if matrix.weights else ~absent
+    counts: Any = np.nan_to_num(as_floats(matrix.counts), nan=1) if matrix.counts else 1
+    return (is_used * counts).astype(np.int64), (absent * counts).astype(np.int64)
 
 
 def as_floats(values: Values) -> NDArray[np.float64]:

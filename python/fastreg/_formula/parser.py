@@ -79,6 +79,20 @@ def parse_formula(text: str) -> Formula:
     return formula
 
 
+def split_responses(text: str) -> tuple[list[Variable], str]:
+    """Those on the left of "a + b ~ x", and the formula of the first."""
+    if len(text) > MAX_LENGTH:
+        parse_formula(text)
+    text = with_ascii_signs(text, CALLS)
+    parser = _Parser(text)
+    responses = [parser.numeric_variable()]
+    end = parser._next.position
+    while parser._accept("+"):
+        responses.append(parser.numeric_variable())
+    start = parser.expect("~", "'~'", 'Several responses look like "a + b ~ x".').position
+    return list(dict.fromkeys(responses)), text[:end] + text[start:]
+
+
 def parse_variable(text: str) -> Variable:
     """The variable whose `text` this is."""
     parser = _Parser(text)

@@ -38,6 +38,11 @@ def are_zero(positions: Iterable[int]) -> list[Restriction]:
     return [Restriction({j: 1.0}) for j in dict.fromkeys(positions)]
 
 
+def t_values(params: Vector, errors: Vector) -> Vector:
+    """NaN where there is no standard error, or it is 0."""
+    return params / np.where(errors > 0, errors, np.nan)
+
+
 class Covariance(ABC):
     """Each kind is a subclass. Nothing outside them asks which kind a fit has."""
 
@@ -57,6 +62,10 @@ class Covariance(ABC):
         """Of the t and F tests."""
         return self.solution.df_residual
 
+    @property
+    def df_resid(self) -> int:
+        return self.solution.df_residual
+
     @abstractmethod
     def standard_errors(self) -> Vector: ...
 
@@ -69,8 +78,7 @@ class Covariance(ABC):
         """In the core's form."""
 
     def tvalues(self) -> Vector:
-        errors = self.standard_errors()
-        return frozen(self.solution.params / np.where(errors > 0, errors, np.nan))
+        return frozen(t_values(self.solution.params, self.standard_errors()))
 
     def wald(self, hypotheses: Sequence[Hypothesis], by_span: bool = False) -> list[Wald]:
         """With `by_span`, redundant columns may stand in for those that a hypothesis takes away."""

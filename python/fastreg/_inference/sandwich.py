@@ -24,7 +24,7 @@ from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, Together, run
 from fastreg._sources.flow import limited_threads
 
-_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 _MOST_LAGS = 10**9
 _NOTABLE_SHARE = 1e-9
 """Of a coefficient's classical variance: above it, the coefficient rests on a row."""
@@ -42,7 +42,9 @@ class Meat(NamedTuple):
     """See `_core.rows.sandwich`."""
 
 
-class Sandwich(Covariance):
+class Packed(Covariance):
+    """Any covariance that the core holds whole."""
+
     is_robust = True
     least_size = 0
 
@@ -61,15 +63,6 @@ class Sandwich(Covariance):
         used = f"Standard errors, t and F tests and intervals for the mean are {self.label}."
         self.notes = (used, *remarks)
 
-    @staticmethod
-    @abstractmethod
-    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> Reducer[Any]: ...
-
-    @staticmethod
-    @abstractmethod
-    def meat(model: ModelEvaluator, found: Any, cov_type: str, lags: int) -> Meat:
-        """From what that reducer has `found`."""
-
     def standard_errors(self) -> Vector:
         return self._errors
 
@@ -83,6 +76,19 @@ class Sandwich(Covariance):
         plain = {"cov_type": self.cov_type, "size": self.size, "remarks": list(self.remarks)}
         return plain, self._packed.ravel()
 
+
+class Sandwich(Packed):
+    """One whose meat comes from a second pass over the rows."""
+
+    @staticmethod
+    @abstractmethod
+    def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> Reducer[Any]: ...
+
+    @staticmethod
+    @abstractmethod
+    def meat(model: ModelEvaluator, found: Any, cov_type: str, lags: int) -> Meat:
+        """From what that reducer has `found`."""
+
     def why_singular(self, slopes: int) -> str:
         return ""
 
@@ -94,7 +100,7 @@ class Heteroskedastic(Sandwich):
 
     @staticmethod
     def reducer(model: ModelEvaluator, cov_type: str, lags: int) -> ByRow:
-        return ByRow(model.options, model, _LEVERAGE_POWERS[cov_type])
+        return ByRow(model.options, model, LEVERAGE_POWERS[cov_type])
 
     @staticmethod
     def meat(model: ModelEvaluator, found: RowMeat, cov_type: str, lags: int) -> Meat:
@@ -178,7 +184,7 @@ class NeweyWest(Sandwich):
 
 
 SANDWICHES: dict[str, type[Sandwich]] = {
-    **dict.fromkeys(_LEVERAGE_POWERS, Heteroskedastic),
+    **dict.fromkeys(LEVERAGE_POWERS, Heteroskedastic),
     "cluster": Clustered,
     "HAC": NeweyWest,
 }
@@ -206,7 +212,7 @@ def check_sandwich(rows: Rows, cov_type: str, maxlags: int | None) -> None:
             )
         rows.require_order('cov_type="HAC"')
     bars = rows.design.bars
-    if _LEVERAGE_POWERS.get(cov_type) and (bars.endogenous or len(bars.effects) > 1):
+    if LEVERAGE_POWERS.get(cov_type) and (bars.endogenous or len(bars.effects) > 1):
         raise DataError(
             f'cov_type="{cov_type}" needs each row\'s exact leverage, which '
             f"{'two-stage least squares' if bars.endogenous else 'more than one fixed effect'} "

@@ -156,8 +156,8 @@ class Statistics:
 
     @property
     def df_resid(self) -> int:
-        """Observations less coefficients and fixed effects estimated."""
-        return self._estimate.solution.df_residual
+        """Observations less coefficients and fixed effects estimated. Under decay, a fraction."""
+        return self._estimate.covariance.df_resid
 
     @property
     def df_inference(self) -> int:
@@ -320,7 +320,12 @@ class Statistics:
         slopes, whole = solution.goodness, solution.overall
         rows = [
             ("Regression", self.df_model, slopes.ss_regression, slopes.fvalue),
-            ("Residual", self.df_resid, self.ss_residual, math.nan),
+            (
+                "Residual",
+                df_resid := self._estimate.solution.df_residual,
+                self.ss_residual,
+                math.nan,
+            ),
         ]
         if spent := self._estimate.totals.moments.spent_df:
             between = max(whole.ss_total - slopes.ss_total, 0)
@@ -333,7 +338,7 @@ class Statistics:
                 "df": df,
                 "ss": ss,
                 "ms": ss / np.where((df > 0) & (sources != "Total"), df, np.nan),
-                **f_columns(fvalues.tolist(), df, [self.df_resid] * len(rows)),
+                **f_columns(fvalues.tolist(), df, [df_resid] * len(rows)),
             }
         )
 

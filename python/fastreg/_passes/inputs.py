@@ -172,6 +172,6 @@ def _array_design(
 def _frame_rows(X: Any, y: Any, roles: Roles, intercept: bool, response: str) -> Rows:
     table, set_aside = TableSource(X, "X"), roles.columns()
     response = unused_name(response, columns := table.names())
-    source = table.beside(response, y)
+    source = table.beside(response, y, set_aside)
     names = tuple(name for name in columns if name not in set_aside)
     return TableRows(_frame_design(names, response, bool(intercept), None), source, roles)

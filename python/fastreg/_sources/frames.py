@@ -58,11 +58,10 @@ class TableSource(Source):
         """Every column by name, as the table holds it."""
         return self._vectors(self._names)
 
-    def beside(self, name: str, vector: Any) -> TableSource:
-        """These columns and one more."""
-        source = TableSource(
-            self._vectors(self._names, as_arrays=True) | {name: vector}, self._where
-        )
+    def beside(self, name: str, vector: Any, wanted: Sequence[str] = ()) -> TableSource:
+        """These columns and one more, with any levels of the index that are `wanted`."""
+        columns = self._vectors(self._names, as_arrays=True) | self._index_levels(wanted)
+        source = TableSource(columns | {name: vector}, self._where)
         source._indexed = self._indexed
         return source
 
@@ -98,6 +97,11 @@ class TableSource(Source):
 
     def _vectors(self, names: Sequence[str], as_arrays: bool = False) -> dict[str, Any]:
         """`as_arrays` lets a short frame's numbers come as NumPy arrays."""
+        if levels := self._index_levels(names):
+            found = levels | self._vectors(
+                [name for name in names if name not in levels], as_arrays
+            )
+            return {name: found[name] for name in names}
         table, positions = self._table, find_columns(names, self._names, self._where)
         if not self._library:
             found = {name: table[self._keys[j]] for name, j in zip(names, positions, strict=True)}
@@ -108,6 +112,16 @@ class TableSource(Source):
         return {
             name: arrays[j] if j in arrays else self._vector(j)
             for name, j in zip(names, positions, strict=True)
+        }
+
+    def _index_levels(self, names: Sequence[str]) -> dict[str, Any]:
+        """Those of a pandas index that have these names, where no column has."""
+        if self._library != "pandas" or not any(known := (index := self._table.index).names):
+            return {}
+        return {
+            name: index.get_level_values(name).to_series(index=index)
+            for name in known
+            if name in names and known.count(name) == 1 and name not in self._names
         }
 
     def _vector(self, position: int) -> Any:

@@ -74,11 +74,23 @@ def encode_labelled(labelled: Labelled, spans: Spans) -> list[dict[str, Any]]:
             {
                 "values": spans.add(values.tobytes()),
                 "labels": labels if labels is None else list(labels),
-                "dtypes": sorted(each.name for each in types.dtypes),
-                "times": sorted(each.value if each else "" for each in types.times),
+                **encode_types(types),
             }
         )
     return found
+
+
+def encode_types(types: LabelTypes) -> dict[str, Any]:
+    return {
+        "dtypes": sorted(each.name for each in types.dtypes),
+        "times": sorted(each.value if each else "" for each in types.times),
+    }
+
+
+def decode_types(dtypes: object, times: object) -> LabelTypes:
+    # A long double has another name on other machines.
+    held = frozenset(_DTYPES.get(name, _DTYPES["float64"]) for name in listed(dtypes, str))
+    return LabelTypes(held, frozenset(Time(name) if name else None for name in listed(times, str)))
 
 
 def decode_labelled(plain: object, names: Effect, size: int, spans: Spans) -> Labelled:
@@ -95,10 +107,7 @@ def decode_labelled(plain: object, names: Effect, size: int, spans: Spans) -> La
         else:
             require(bool(((values >= 0) & (values < len(labels))).all()), "the levels of an effect")
             columns.append(Labels(values.astype(np.int32), decode_levels(labels)))
-        # A long double has another name on other machines.
-        held = frozenset(_DTYPES.get(name, _DTYPES["float64"]) for name in listed(dtypes, str))
-        kinds = frozenset(Time(name) if name else None for name in listed(times, str))
-        types.append(LabelTypes(held, kinds))
+        types.append(decode_types(dtypes, times))
     labelled = Labelled(tuple(columns), tuple(types))
     require(len(columns) == len(names), "the levels of an effect")
     require(len(Grouping.of(names, labelled)) == size, "the levels of an effect")

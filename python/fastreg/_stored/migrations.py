@@ -37,7 +37,7 @@ def description_of(sections: Sections) -> Any:
         details["instrumented"] = None
         details |= {"coding": None, "order": []} if sections.version == 1 else {}
     elif isinstance(details, dict):
-        details["singletons"] = "drop"
+        details |= {"singletons": "drop", "by": None, "beside": None}
     if isinstance(totals, dict) and isinstance(totals.get("design"), dict):
         totals |= {"sums": [0, len(sections.sums)], "effects": None, "dropped_cells": []}
         totals["design"] |= {"effects": [], "endogenous": [], "instruments": []}

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from fastreg import _core
 from fastreg._arrays import Vector
 from fastreg._estimators.least_squares import method_of
+from fastreg._estimators.many.coefficients import ManyFits
+from fastreg._estimators.many.ledger import Ledger
 from fastreg._estimators.penalties.path import PenalizedFit
 from fastreg._inference.covariance import Covariance
 from fastreg._inference.estimate import Estimate
 from fastreg._passes.totals import Totals, Weighting, require_rows
-from fastreg._stored.container import Sections, pack
+from fastreg._stored.container import Sections, pack, unpack
 from fastreg._stored.designs import (
     decode_design,
     decode_dropped,
@@ -28,6 +30,8 @@ from fastreg._stored.designs import (
     with_coding,
 )
 from fastreg._stored.effects import decode_instrumented, encode_effects, with_effects
+from fastreg._stored.fits import decode_fits, encode_fits
+from fastreg._stored.groups import decode_ledger, encode_ledger
 from fastreg._stored.migrations import description_of, design_from_1, sums_from_1
 from fastreg._stored.penalized import decode_penalized, encode_penalized
 from fastreg._stored.spans import Spans
@@ -41,27 +45,31 @@ class StoredSums(NamedTuple):
 
     options: dict[str, Any]
     """Its constructor's arguments but for `threads`, which suits one machine."""
-    totals: Totals | None
+    ledger: Ledger
     is_format_1: bool = False
 
 
-Storable = Estimate | PenalizedFit | StoredSums
+Storable = Estimate | PenalizedFit | StoredSums | ManyFits
 
 
 def encode(state: Storable) -> bytes:
+    spans, estimates = Spans(), np.empty(0)
     if isinstance(state, StoredSums):
-        kind, details, estimates = "accumulator", state.options, np.empty(0)
+        kind, totals = "accumulator", state.ledger.totals
+        details = state.options | {"beside": encode_ledger(state.ledger, spans)}
+    elif isinstance(state, ManyFits):
+        kind, totals, details = "fits", None, encode_fits(state, spans, encode)
     elif isinstance(state, PenalizedFit):
         kind, (details, estimates) = "penalized", encode_penalized(state)
-        state = state.estimate
+        totals = state.estimate.totals
     else:
+        totals = state.totals
         robust, values = state.covariance.stored()
         coding = {"coding": encode_coding(state.totals.design), "order": state.layout.order}
         instrumented = state.instrumented and state.instrumented._asdict()
         details = {"remarks": state.remarks, "robust": robust, "instrumented": instrumented}
         kind, details = "fit", details | coding
         estimates = np.concatenate([_core.storage.estimates(state.solution), values])
-    totals, spans = state.totals, Spans()
     summed = totals and _encode_totals(totals, spans)
     description = {"type": kind, "details": details, "totals": summed}
     text = json.dumps(description, separators=(",", ":"))
@@ -72,6 +80,9 @@ def decode(sections: Sections) -> Storable:
     """Anything wrong is a ValueError."""
     description = description_of(sections)
     kind, details, summed = fields(description, type=str, details=dict, totals=dict | None)
+    if kind == "fits":
+        require(sections.version >= 3 and summed is None and not sections.estimates, "the type")
+        return decode_fits(details, Spans(sections.sums), _decode_one_of_many)
     fit = details if kind in ("fit", "penalized") else None
     totals = None if summed is None else _decode_totals(summed, sections, fit)
     if fit is not None:
@@ -91,8 +102,17 @@ def decode(sections: Sections) -> Storable:
         missing=str,
         singletons=str,
         progress=bool | None,
+        by=list | None,
+        beside=dict | None,
     )
-    return StoredSums(details, totals, sections.version == 1)
+    ledger = decode_ledger(details.pop("beside"), Spans(sections.sums), totals, details["by"])
+    return StoredSums(details, ledger, sections.version == 1)
+
+
+def _decode_one_of_many(data: bytes) -> Estimate:
+    estimate = decode(unpack(data, "A response's fit"))
+    require(type(estimate) is Estimate, "a response's fit")
+    return cast(Estimate, estimate)
 
 
 def _encode_totals(totals: Totals, spans: Spans) -> dict[str, Any]:
@@ -157,10 +177,12 @@ def _decode_estimate(details: object, totals: Totals, numbers: Vector) -> Estima
 
 
 def _decode_sandwich(solution: _core.Solution, plain: object, values: Vector) -> Covariance:
-    from fastreg._inference.sandwich import SANDWICHES
+    from fastreg._inference.decay import Decayed
+    from fastreg._inference.sandwich import SANDWICHES, Packed
 
-    cov_type, size, remarks = fields(plain, cov_type=str, size=int, remarks=list)
-    require(cov_type in SANDWICHES and bool(np.isfinite(values).all()), "the robust covariance")
-    kind = SANDWICHES[cov_type]
+    cov_type, size, remarks = fields(plain, cov_type=str, size=int | float, remarks=list)
+    kinds: dict[str, type[Packed]] = {**SANDWICHES} if isinstance(size, int) else {"decay": Decayed}
+    require(cov_type in kinds and bool(np.isfinite(values).all()), "the robust covariance")
+    kind = kinds[cov_type]
     require(kind.least_size <= size < 2**63, "the robust covariance")
     return kind(solution, cov_type, values.reshape(2, -1), size, listed(remarks, str))

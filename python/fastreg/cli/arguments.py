@@ -50,6 +50,13 @@ def parser() -> argparse.ArgumentParser:
 def _fit(add: Any) -> None:
     _model(add)
     add("--report", metavar="OUT", help="write the whole analysis to an .html or .xlsx file")
+    add("--by", metavar="COL", action="append", help="fit each group apart; repeatable")
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="with --by: write the table to a .csv or .parquet file",
+    )
     add("--cov-type", metavar="T", help="robust standard errors: HC0 to HC3, cluster or HAC")
     add("--cluster", metavar="COL", action="append", help="for clustered errors; up to three times")
     add("--maxlags", metavar="N", type=int, help="the number of lags, for HAC errors")

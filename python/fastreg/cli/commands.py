@@ -49,7 +49,36 @@ def _say(message: object) -> None:
     print(f"fastreg: {str(message) or 'There is not enough memory.'}", file=sys.stderr)
 
 
+def _fit_groups(arguments: argparse.Namespace) -> None:
+    from fastreg._format.table import plain
+    from fastreg.cli.export import write_tables
+
+    if arguments.report or arguments.maxlags is not None:
+        raise fr.DataError("--report and --maxlags are for one fit, so they do not go with --by.")
+    outputs = list(filter(None, [arguments.save, arguments.output]))
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise fr.DataError("The table would replace the saved fits; give each its own name.")
+    errors = {"cov_type": arguments.cov_type, "cluster": arguments.cluster}
+    data, by = _data(arguments, outputs), list(dict.fromkeys(arguments.by))
+    fits = fr.ols_by(arguments.formula, data, by=by, **errors, **_pass_options(arguments))
+    if arguments.save:
+        fits.save(arguments.save)
+    table = fits.table()
+    if arguments.output or not arguments.json:
+        write_tables(iter([table]), arguments.output)
+    if arguments.json:
+        columns = {name: plain(table[name]) for name in table.columns}
+        print(json.dumps(columns, allow_nan=False, default=str))
+
+
 def _fit(arguments: argparse.Namespace) -> None:
+    if arguments.by:
+        _fit_groups(arguments)
+        return
+    if arguments.output:
+        raise fr.DataError(
+            "--output is for the table of --by. For one fit, use --report or --json."
+        )
     if arguments.report:
         from fastreg._api.report import check_report_path
 
@@ -101,6 +130,16 @@ def _corr(arguments: argparse.Namespace) -> None:
     _show(matrix, arguments.json)
 
 
+def _predict_many(fits: fr.Fits, data: Source, arguments: argparse.Namespace) -> None:
+    from fastreg.cli.export import kept_columns, write_tables
+
+    means = fits.predict(data, unseen=arguments.unseen, threads=arguments.threads)
+    names = ["mean"] if means.ndim == 1 else [f"mean_{key}" for key in fits]
+    table = fr.Table(dict(zip(names, means.reshape(len(means), len(names)).T, strict=True)))
+    kept = kept_columns(data, arguments.keep, names) if arguments.keep else None
+    write_tables(iter([table]), arguments.output, kept)
+
+
 def _predict(arguments: argparse.Namespace) -> None:
     from fastreg._inference.prediction import interval_tables, mean_tables
     from fastreg.cli.export import kept_columns, write_tables
@@ -108,6 +147,9 @@ def _predict(arguments: argparse.Namespace) -> None:
     data = _data(arguments, outputs=[arguments.output], also_read=[arguments.model])
     stored = fr.load(arguments.model)
     fit = stored.fit() if isinstance(stored, fr.Accumulator) else stored
+    if isinstance(fit, fr.Fits):
+        _predict_many(fit, data, arguments)
+        return
     model = fit._applied(arguments.unseen, arguments.threads)
     if isinstance(fit, fr.Penalized) or fit.absorbed:  # whose errors are not known
         tables = mean_tables(model, data)

@@ -55,6 +55,8 @@ def _lookup_keys(column: NDArray[Any]) -> list[Any]:
 
 
 def _lookup_key(part: Any, column: NDArray[Any]) -> Hashable:
+    if column.dtype.kind == "M":  # a period is its start once its own type is lost, as in a file
+        part = getattr(part, "start_time", part)
     time = time_of(part)
     if column.dtype.kind in "Mm":
         wanted = Time.DATES if column.dtype.kind == "M" else Time.DURATIONS

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from fastreg._design.levels import in_order, order_of
 from fastreg._errors import DataError
 from fastreg._passes.inputs import is_table
-from fastreg._sources.arrays import TICKS_PER_DAY
+from fastreg._sources.arrays import TICKS_PER_DAY, array_numbers
 from fastreg._sources.batch import Column, Labels, Level, Numbers, Time
 from fastreg._sources.categories import python_values
 from fastreg._sources.columns import distinct_rows, first_seen, levels_at, values_at
 from fastreg._sources.frames import TableSource
 from fastreg._sources.labels import LabelTypes, is_padded, level_text, number_levels, time_of
 from fastreg._sources.native import Native, joined_native
+from fastreg._sources.origin import Locate
 
 _OBJECT = np.dtype(object)
 
@@ -33,6 +34,8 @@ class KeyColumn:
     pieces: list[NDArray[Any]]
     """Numbers and times as NumPy holds them, and other labels as objects."""
     natives: list[Native | None]
+    has_numbers: bool = False
+    """Among the objects."""
 
     @classmethod
     def of(cls, column: Column, rows: NDArray[np.int64], native: Native | None) -> KeyColumn:
@@ -43,15 +46,33 @@ class KeyColumn:
             order = set(order_of(column.levels) if column.ordered else ())
         else:
             piece, order = values_at(column, rows), set()
-        return cls(LabelTypes.of(column), order, [piece], [native])
+        return cls(LabelTypes.of(column), order, [piece], [native], holds_numbers(piece))
+
+    def copy(self) -> KeyColumn:
+        return replace(
+            self, order=set(self.order), pieces=list(self.pieces), natives=list(self.natives)
+        )
 
     def labels(self) -> list[Any]:
         return [label for piece in self.pieces for label in _labels(piece)]
+
+    def joined(self) -> NDArray[Any]:
+        """In the one type that the pieces have, or else as labels."""
+        kinds = {each.dtype.kind if each.dtype.kind in "Mm" else each.dtype for each in self.pieces}
+        return np.concatenate(self.pieces) if len(kinds) == 1 else np.array(self.labels(), object)
+
+    def column(self) -> Column:
+        if (keys := self.joined()).dtype != _OBJECT:
+            return array_numbers(keys, "by")
+        code_of: dict[Level, int] = {}
+        codes = (code_of.setdefault(label, len(code_of)) for label in keys.tolist())
+        return Labels(np.fromiter(codes, np.int32, len(keys)), list(code_of))
 
     def extend(self, other: KeyColumn, is_new: NDArray[np.bool_]) -> None:
         """Append the other's new groups, in time that does not grow with the groups held here."""
         self.order.update(other.order)
         self.types = self.types.merged(other.types)
+        self.has_numbers |= other.has_numbers
         start = 0
         for piece, native in zip(other.pieces, other.natives, strict=True):
             if (rows := np.flatnonzero(is_new[start : start + len(piece)])).size:
@@ -107,18 +128,12 @@ def group_codes(columns: Sequence[Column]) -> tuple[NDArray[np.int32], NDArray[n
     return codes, first_rows
 
 
-def group_labels(columns: Sequence[KeyColumn]) -> list[Any]:
-    """Each group's key, comparable across batches: a label, or for several columns a tuple."""
-    labels = [column.labels() for column in columns]
-    return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
+def holds_numbers(piece: NDArray[Any]) -> bool:
+    return piece.dtype == _OBJECT and set(map(type, piece)) != {str}
 
 
 def _labels(piece: NDArray[Any]) -> list[Any]:
-    if piece.dtype.kind != "m":
-        return list(piece.tolist()) if piece.dtype == _OBJECT else number_levels(piece)
-    # As days, two long durations could round to one, and a group cannot be summed twice.
-    nanoseconds = int(np.ones(1, piece.dtype).astype("m8[ns]").view(np.int64)[0])
-    return [ticks * nanoseconds for ticks in piece.view(np.int64).tolist()]
+    return list(piece.tolist()) if piece.dtype == _OBJECT else number_levels(piece)
 
 
 def _fits_numpy(native: Native) -> bool:
@@ -126,6 +141,24 @@ def _fits_numpy(native: Native) -> bool:
     [first] = python_values(native.take(np.zeros(1, np.int64)).values)
     is_number = isinstance(first, int | float | np.number | np.bool_)
     return is_number or time_of(first) in (Time.DATES, Time.DURATIONS)
+
+
+def key_roles(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Key columns by what messages call them."""
+    return {f"by ({name!r})": each for name, each in columns.items()}
+
+
+def column_names(columns: Mapping[str, Any]) -> dict[str, str | None]:
+    """Without the vectors, which a result does not keep."""
+    return {name: each if isinstance(each, str) else None for name, each in columns.items()}
+
+
+def refuse_missing_key(codes: NDArray[Any], locate: Locate, what: str = "The key") -> None:
+    if codes.min(initial=0) < 0:
+        raise DataError(
+            f"{what} is missing in {locate(int(codes.argmin()))}. Fill it in, or leave such rows "
+            'out with missing="drop".'
+        )
 
 
 def named_keys(by: Any, has_names: bool) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,12 +17,14 @@ from fastreg._design.kinds import Kind
 from fastreg._design.matrix import Matrix
 from fastreg._design.roles import Roles
 from fastreg._errors import DataError
+from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
 from fastreg._formula.terms import Variable
+from fastreg._inference.estimate import Estimate
 from fastreg._memory import require_memory, state_bytes
 from fastreg._passes.inputs import array_rows, is_table, name_of
 from fastreg._passes.rows import MatrixRows, Rows
-from fastreg._passes.runner import PassOptions, each
+from fastreg._passes.runner import DEFAULTS, PassOptions, each
 from fastreg._passes.totals import Totals, require_rows, sum_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Time
@@ -30,7 +33,7 @@ from fastreg._sources.frames import TableSource
 from fastreg._sources.origin import Locate, Origin, index_of, shifted
 from fastreg._sources.series import library_of
 
-_MOST_TOGETHER = 1024
+MOST_TOGETHER = 1024
 """Responses in one state, whose size goes with the square of their number."""
 
 
@@ -72,6 +75,10 @@ class Responses(NamedTuple):
             raise DataError("Y must have at least one column, and its columns the same length.")
         return array_rows(X, self.columns[0].values, roles, intercept, self.names[0])
 
+    def rows_of(self, rows: Rows, options: PassOptions, position: int) -> Rows:
+        """The same rows with another response."""
+        return MatrixRows(list(each(rows, partial(self.attach, [position]), options)))
+
     def sets(self) -> Iterator[list[int]]:
         """The sets of responses that miss the same rows, and so can be summed together."""
         by_gaps = defaultdict(list)
@@ -79,8 +86,8 @@ class Responses(NamedTuple):
             gaps = np.packbits(missing_rows(column)).tobytes() if has_gaps else b""
             by_gaps[hashlib.sha256(gaps).digest()].append(j)
         for alike in by_gaps.values():
-            for at in range(0, len(alike), _MOST_TOGETHER):
-                yield alike[at : at + _MOST_TOGETHER]
+            for at in range(0, len(alike), MOST_TOGETHER):
+                yield alike[at : at + MOST_TOGETHER]
 
     def attach(self, chosen: list[int], matrix: Matrix) -> Matrix:
         """A matrix of one response, with the same rows of the chosen ones in its place."""
@@ -146,6 +153,40 @@ def fit_responses(rows: Rows, responses: Responses, options: PassOptions) -> Man
     coefficients = Coefficients(design, keys, [True] * len(keys))
     threads = options.threads_for(100 * len(responses.names), len(keys))
     states = tuple(state.moments for state in sums.states)
-    arrays = FitArrays(*_core.many.fit_multi(states, sums.sets, coefficients, threads))
+    arrays = FitArrays.of(_core.many.fit_multi(states, sums.sets, coefficients, threads))
     key_columns = {"response": np.array(responses.names, object)}
-    return ManyFits(key_columns, coefficients.names, arrays, sums.totals)
+    return ManyFits(key_columns, coefficients, arrays, None, partial(solved, sums.totals))
+
+
+def solved(totals_of: Callable[[int], Totals], position: int) -> Estimate:
+    return solve(require_rows(totals_of(position)), DEFAULTS)
+
+
+def known(estimates: Sequence[Estimate | None], position: int) -> Estimate:
+    if (estimate := estimates[position]) is None:
+        raise DataError("This response has no fit; its status says why.")
+    return estimate
+
+
+def with_robust_errors(
+    found: ManyFits,
+    rows_of: Callable[[int], Rows],
+    options: PassOptions,
+    cov_type: str,
+    maxlags: int | None,
+) -> ManyFits:
+    """Each response has residuals of its own, and so takes a pass of its own."""
+    from fastreg._inference.sandwich import with_sandwich
+
+    assert found.estimate_of
+    names, arrays = found.coefficients.names, found.arrays
+    estimates: list[Estimate | None] = [None] * len(arrays.bse)
+    df = np.zeros(len(estimates), np.int64)
+    for j in np.flatnonzero(~np.isnan(arrays.params).all(axis=1)).tolist():
+        own = found.estimate_of(j)
+        rows = rows_of(j).with_design(own.totals.design)
+        estimates[j] = own = with_sandwich(own, (), rows, options, cov_type, maxlags)
+        errors = dict(zip(own.layout.names, own.covariance.standard_errors().tolist(), strict=True))
+        arrays.bse[j] = 0 * arrays.bse[j] + [errors.get(name, np.nan) for name in names]
+        df[j] = own.covariance.df
+    return found._replace(estimate_of=partial(known, estimates), cov_type=cov_type, df_inference=df)
