@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -25,6 +25,7 @@ from fastreg._estimators.many.ledger import Ledger
 from fastreg._passes.inputs import array_rows, model_rows
 from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Totals, Weighting, require_rows
+from fastreg._sources.streams import is_record
 from fastreg._stored.files import History, write_state
 from fastreg._stored.migrations import settled, without_doubts
 from fastreg._stored.state import StoredSums
@@ -104,7 +105,8 @@ class Accumulator(Stored, holds="StoredSums"):
         if formula is None:
             rows = array_rows(X, y, roles, intercept)
         else:
-            rows = model_rows(formula, X, roles, intercept, takes_bars=True)
+            data = [X] if isinstance(X, Mapping) and is_record(X) else X
+            rows = model_rows(formula, data, roles, intercept, takes_bars=True)
         if known := self._totals:  # other columns or weights are refused before any reading
             if known.design is not rows.design:
                 in_doubt = self._has_format_1 and not rows.paths  # a file's text must stay text

@@ -35,8 +35,6 @@ def open_source(data: Any) -> Source:
     """The source for a formula's `data`. No rows are read or consumed yet."""
     if isinstance(data, Source):
         return data
-    if isinstance(data, Mapping) and is_record(data):
-        data = [data]
     is_structured = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, Mapping) or is_frame(data) or is_structured:
         return TableSource(data)
