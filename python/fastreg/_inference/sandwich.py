@@ -13,7 +13,6 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._arrays import Vector, frozen
-from fastreg._config import thread_count
 from fastreg._errors import DataError, counted, some_of
 from fastreg._inference.clusters import ByCluster, ClusterScores
 from fastreg._inference.covariance import Covariance, are_zero
@@ -138,7 +137,8 @@ class Clustered(Sandwich):
     @staticmethod
     def meat(model: ModelEvaluator, found: ClusterScores, cov_type: str, lags: int) -> Meat:
         """Cameron, Gelbach and Miller's sum over the sets of ways, with fixest's factor."""
-        fingerprint, ways, meats, sizes = found.meats(thread_count(model.options.threads))
+        threads = model.options.threads_for(len(found.grouping), len(model.keys))
+        fingerprint, ways, meats, sizes = found.meats(threads)
         signed = (meat if count % 2 else -meat for count, meat in zip(ways, meats, strict=True))
         products, size, solution = reduce(_core.rows.add, signed), min(sizes), model.solution
         if size < 2 and fingerprint.matches(solution):

@@ -155,12 +155,17 @@ def missing_rows(column: Column) -> NDArray[np.bool_]:
     return absent if column.missing is None else absent | column.missing
 
 
+def label_threads(rows: int) -> int:
+    """For a short column, looking up the thread count would cost more than it could save."""
+    return thread_count(None) if rows > 1 << 14 else 1
+
+
 def first_seen(column: Numbers) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Codes in the order that values turn up, -1 where missing; and each code's first row."""
     dtype = column.values.dtype
     readable = np.float64 if dtype.char in "eg" else dtype.newbyteorder("=")
     values = column.values.astype(readable, copy=False)
-    return _core.labels.of_numbers(column._replace(values=values), thread_count(None))
+    return _core.labels.of_numbers(column._replace(values=values), label_threads(len(values)))
 
 
 def slice_column(column: Column, start: int, stop: int) -> Column:

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._cached import cached_property
-from fastreg._config import thread_count
 from fastreg._sources.batch import Column, Labels, Level, Numbers
-from fastreg._sources.columns import distinct_rows, levels_at
+from fastreg._sources.columns import distinct_rows, label_threads, levels_at
 from fastreg._sources.labels import LabelTypes
 
 Codes = NDArray[np.int32]
@@ -69,7 +68,7 @@ class Numbering:
         if self._whole is not None and (whole := _whole_numbers(column)):
             if grow:
                 vars(self).pop("numbers", None)
-            return self._whole.number(*whole, grow, thread_count(None))
+            return self._whole.number(*whole, grow, label_threads(len(whole[0])))
         codes, rows = distinct_rows(column)
         if not len(rows):
             return codes
@@ -115,7 +114,7 @@ class Grouping:
         for pairs, inner in zip(self._pairs, parts[1:], strict=True):
             keys = np.left_shift(codes, 32, dtype=np.int64)
             keys |= inner
-            codes = pairs.number(keys, keys < 0, grow, thread_count(None))
+            codes = pairs.number(keys, keys < 0, grow, label_threads(len(keys)))
         return codes
 
     def merge(self, other: Labelled) -> Codes:

@@ -50,8 +50,7 @@ def fit_windows(
     starts, order, times = _sorted(held, matrix.rows, threads)
     rule = windows.in_ticks(times, len(coefficients.names))
     if order is not None:
-        with limited_threads(threads):
-            matrix = _taken(matrix, order)
+        matrix = _taken(matrix, order, threads)
     observed = dropped = _NONE
     if matrix.counts or totals.moments.count != matrix.rows:
         observed, dropped = (np.concatenate([[0], np.cumsum(each)]) for each in row_counts(matrix))
@@ -159,7 +158,7 @@ def _joined(pieces: list[NDArray[Any]]) -> NDArray[Any]:
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _taken(matrix: Matrix, order: NDArray[np.int64]) -> Matrix:
+def _taken(matrix: Matrix, order: NDArray[np.int64], threads: int) -> Matrix:
     jobs = []
     taken: dict[int, NDArray[Any]] = {}
 
@@ -175,8 +174,12 @@ def _taken(matrix: Matrix, order: NDArray[np.int64]) -> Matrix:
         return taken[id(values)]
 
     result = matrix.with_columns(planned, matrix.rows)
-    for _ in work_ahead(jobs, 16):
-        pass
+    with limited_threads(threads):
+        list(
+            work_ahead(jobs, threads)
+            if len(order) > _ROWS_PER_JOB // 8
+            else (job() for job in jobs)
+        )
     return result
 
 
