@@ -162,7 +162,8 @@ double weigh(const double* x, const double* w, int padded_rows, double* high, do
   return lane_max(largest);
 }
 
-// The next row often has the same cell, so only one addition lies between a load and its store.
+// The next row often has the same cell. So for plain doubles, whose lost parts add up exactly as a
+// rule, only one addition lies between a load and its store.
 template <bool kFactors, bool kHasLow>
 FASTREG_INLINE void add_to_cell(Twofold values, ConstDDSpan factor, DDSpan cell) {
   if constexpr (kFactors) {
@@ -171,8 +172,9 @@ FASTREG_INLINE void add_to_cell(Twofold values, ConstDDSpan factor, DDSpan cell)
     const Vec low = multiply_add(splat(*factor.lo), values.hi, product.lo);
     values = {product.hi, kHasLow ? multiply_add(high, values.lo, low) : low};
   }
+  if constexpr (kFactors || kHasLow) return store(cell, load(cell) + values);
   const Twofold sum = two_sum(load(cell.hi), values.hi);
-  store(cell, {sum.hi, load(cell.lo) + (kFactors || kHasLow ? sum.lo + values.lo : sum.lo)});
+  store(cell, {sum.hi, load(cell.lo) + sum.lo});
 }
 
 template <bool kFactors, bool kHasLow>

@@ -41,6 +41,10 @@ def repeated_rows(rng, Z):
     return np.repeat(common_factors(rng, Z)[:200], ROWS // 200 + 1, axis=0)[:ROWS]
 
 
+def heavy_tails(rng, Z):
+    return np.exp(2.5 * (Z + rng.normal(size=(ROWS, 1))))
+
+
 SHAPES = [
     common_factors,
     lags,
@@ -49,6 +53,7 @@ SHAPES = [
     shared_trend,
     parts_and_total,
     repeated_rows,
+    heavy_tails,
 ]
 
 
@@ -168,3 +173,15 @@ def test_the_same_bits_for_any_thread_count(shape, surprise):
     X, y = np.tile(X, (3, 1)), np.tile(y, 3)
     fits = [fr.ols(X, y, threads=threads) for threads in (1, 2, 7)]
     assert len({fit.params.tobytes() + fit.bse.tobytes() for fit in fits}) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_tails_that_the_guess_misses(seed):
+    """With slopes of 0 and a weak fit QR is at its best, and the sample tells least."""
+    rng = np.random.default_rng(seed)
+    X = heavy_tails(rng, rng.normal(size=(ROWS, WIDTH)))
+    y = X[:, 0] / X[:, 0].std() + 30 * rng.normal(size=ROWS)
+    truth = exact.solve(X, y)
+    least = exact.coefficient_digits(householder(X, y), truth)
+    for _ in on_each_kernel():
+        assert exact.coefficient_digits(fr.ols(X, y).params, truth) >= least

@@ -62,6 +62,7 @@ std::optional<PlainSums> PlainSummer::sum(RowSpan rows) {
 void PlainSummer::start() {
   moments_ = Moments(width_);
   sums_.clear();
+  left_out_.clear();
   staging_.restart();
   bound_ = 0, blocks_ = 0;
   for (int j = 1; j < width_; ++j) {
@@ -85,6 +86,10 @@ bool PlainSummer::add_block(RowSpan rows) {
   }
   for (const int row : unused_) {
     for (int j = 0; j < width_; ++j) panel_[j][row] = 0;
+  }
+  if (magnitude(kernel_.load.scan(panel_[width_ - 1], kBlockRows)) > plan_.largest_residual) {
+    left_out_.push_back(rows);
+    return true;
   }
   weights_.add_to(moments_, unused_);
   moments_.dropped = add_counts(moments_.dropped, dropped_);

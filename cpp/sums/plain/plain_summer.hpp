@@ -21,6 +21,9 @@ class PlainSummer {
 
   std::optional<PlainSums> sum(RowSpan rows);
 
+  // The blocks that the last sum left out, as the guess misses some row of theirs by far.
+  std::span<const RowSpan> left_out() const { return left_out_; }
+
  private:
   void start();
   bool add_block(RowSpan rows);
@@ -50,6 +53,7 @@ class PlainSummer {
   Extremes extremes_, before_block_;
   double bound_ = 0;  // above the sum of the sizes of the terms of the response's residual
   std::int64_t blocks_ = 0;
+  std::vector<RowSpan> left_out_;
 
   // For the block.
   std::vector<int> unused_;

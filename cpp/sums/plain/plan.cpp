@@ -15,6 +15,7 @@ constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr int kSampleRows = 1024, kLeastRowsPerSampled = 16;
 // A plan that only just passes on the sample is the last resort: failing sums the rows twice.
 constexpr double kMargin = 3;
+constexpr double kMostDeviations = 12;  // of a residual, by the sample
 
 // Whether the products of the levels' columns cost less than compensating the rest would.
 bool is_worth_planning(const MatrixView& matrix, std::int64_t rows) {
@@ -122,6 +123,19 @@ std::vector<double> local_shares(const PlainPlan& plan, const Moments& sample, R
   return shares;
 }
 
+// Whether a single row holds half the variance in a third of the numbers. The rounding of so few
+// rows does not average out, and a sample tells little about the others like them.
+bool has_wild_tails(const PlainPlan& plan, const Moments& sample, std::int64_t rows) {
+  int wild = 0;
+  for (int j = plan.indicators + 1; j < sample.width(); ++j) {
+    const ColumnState& column = sample.columns[j];
+    const double reach = std::max(column.max.hi - column.shift.hi, column.shift.hi - column.min.hi);
+    const bool is_dummy = column.epsilon == 0 && column.max.hi - column.min.hi <= 1;
+    wild += !is_dummy && reach > std::sqrt(rows / 2.0) * deviation(sample, j);
+  }
+  return 3 * wild >= sample.width() - plan.indicators;
+}
+
 std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows, Team& team) {
   const std::vector<std::int64_t> index = spread_sample(rows, matrix.width());
   const RowSpan sampled{0, std::ssize(index), index.data()};
@@ -131,6 +145,7 @@ std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows
   const int last = sample.width() - 1;
   if (sample.count <= 2 * last) return {};
   sample.centre();
+  if (has_wild_tails(plan, sample, sampled.count)) return {};
   plan.centres.resize(sample.width());
   for (int j = plan.indicators + 1; j <= last; ++j) plan.centres[j] = rough_centre(sample, j);
 
@@ -144,6 +159,7 @@ std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows
     if (!plan.follows_drift && !would_pass(sample, shares)) return {};
   }
   plan.residuals.push_back(guess->response);
+  plan.largest_residual = kMostDeviations * guess->residual_norm / std::sqrt(sampled.count);
   for (const Residual& residual : plan.residuals) {
     for (const Multiple& term : residual.terms) {
       if (!(std::abs(term.coefficient) < ShiftScale::kLargest)) return {};

@@ -8,6 +8,8 @@
 //   that earlier ones nearly explain. Residuals are computed compensated, and the sums are rebuilt
 //   from theirs in double-double. As in iterative refinement, rounding touches only a correction.
 // - Columns that wander, such as prices, are centred anew every few hundred rows.
+// - A block with a row that the guess misses by far, as in a heavy tail, is left to the general
+//   path. Even rounding that residual to a double would cost digits.
 #pragma once
 
 #include <optional>
@@ -38,6 +40,7 @@ struct PlainPlan {
   std::vector<double> centres;      // for each column
   std::vector<Residual> residuals;  // in column order, ending with the response
   bool follows_drift = false;
+  double largest_residual = 0;  // of the response, times the root of its weight
 };
 
 }  // namespace fastreg

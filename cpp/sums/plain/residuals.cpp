@@ -101,7 +101,9 @@ std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team
     const Terms few = few_terms(sample.sums, j, kExcess * pivot + 0x1p-46 * square);
     budget -= std::ssize(replaced.emplace_back(few.empty() ? all_terms(solution, j) : few));
   }
-  Guess guess{in_users_units(sample, all_terms(solution, last)), {}, Moments()};
+  const double norm = std::ldexp(std::sqrt(std::max(solution.factors.pivots[last].hi, 0.0)),
+                                 sample.columns[last].exponent);
+  Guess guess{in_users_units(sample, all_terms(solution, last)), norm, {}, Moments()};
   if (budget < 0 || replaced.empty()) return guess;
   for (const Terms& terms : replaced) guess.predictors.push_back(in_users_units(sample, terms));
   guess.replaced_sample = sample;

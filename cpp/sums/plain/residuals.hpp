@@ -7,6 +7,7 @@ namespace fastreg {
 
 struct Guess {
   Residual response;
+  double residual_norm;              // in the user's units
   std::vector<Residual> predictors;  // none if they would cost more than plain products save
   Moments replaced_sample;           // with those predictors replaced
 };
