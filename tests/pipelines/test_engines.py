@@ -360,10 +360,14 @@ def test_sql_on_spark(spark):
     for (name, (_, wanted)), column in zip(cases.items(), zip(*found, strict=True), strict=True):
         applied.assert_close(column, wanted, name)
 
-    rows.createOrReplaceTempView("rows")
-    with spark_settings(spark, {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}):
-        found = spark.sql(f"SELECT {applied.fitted('labels').to_sql()} FROM rows").collect()
+    found = rows.selectExpr(applied.fitted("labels").to_sql()).collect()
     applied.assert_close([row[0] for row in found], applied.expected("labels"))
+    quoted = fr.ols("y ~ C(select)", applied.TRAIN)
+    with pytest.raises(Exception, match="PARSE_SYNTAX_ERROR"):  # not NULL for the text "select"
+        rows.selectExpr(quoted.to_sql())
+    with spark_settings(spark, {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}):
+        found = spark.sql(f"SELECT {quoted.to_sql()} FROM {{rows}}", rows=rows).collect()
+    applied.assert_close([row[0] for row in found], quoted.predict(applied.NEW, unseen="nan"))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import fastreg as fr
 from applied import MODELS, NEW, TRAIN, assert_close, expected, fitted, floats
+from fastreg._inference.sql.dialect import Dialect
 
 DUCKDB = duckdb.connect(config={"threads": 1})
 
@@ -76,6 +77,25 @@ def test_any_label_stays_text(labels):
 def test_a_label_in_decomposed_unicode():
     frame = TRAIN.assign(g=[unicodedata.normalize("NFD", label) for label in TRAIN["g"]])
     assert_close(on_sqlite(fitted("labels").to_sql(), frame), fitted("labels").predict(TRAIN))
+
+
+def test_duckdb_matches_any_unicode_form():
+    frame = pd.DataFrame({"g": ["\u2126", "\u03a9", "Vi\u00ea\u0323t", "a"], "y": [1, 3, 5, 7]})
+    assert_close(on_duckdb(fr.ols("y ~ g", frame).to_sql("duckdb"), frame), [2, 2, 5, 7])
+
+
+def test_any_keyword_can_name_a_column():
+    words = [row[0] for row in DUCKDB.execute("FROM duckdb_keywords()").fetchall()]
+    words = {*words, "index", "raise", "current_date", "user", "rowid", "1e3", "2020"}
+    names = [word.title() for word in sorted(words)]
+    found = " + ".join(f"CAST({Dialect('standard', {}).column(x)} AS DOUBLE)" for x in names)
+    for run in ENGINES.values():
+        assert run(found, pd.DataFrame(1, [0], names)) == [len(names)]
+
+
+def test_sqlite_does_not_read_a_missing_column_as_text():
+    with pytest.raises(sqlite3.OperationalError, match="no such column: z"):
+        on_sqlite(fr.ols("y ~ x + z", TRAIN).to_sql(), TRAIN[["x"]])
 
 
 def test_nan_in_a_comparison_is_no_number():

@@ -80,10 +80,10 @@ class Applying:
 
     def to_sql(self, dialect: Dialect = "standard") -> str:
         """The prediction as one SQL expression. It is NULL where `predict` gives NaN or refuses a
-        level. Spark needs `dialect="spark"`, unless it is set to read names in double quotes.
+        level. If a name needs quotes, Spark needs `dialect="spark"`.
 
         >>> print(fr.ols("y ~ g", {"y": [1, 3, 4, 8], "g": list("aabb")}).to_sql())
-        (2E0 + CASE "g" WHEN 'a' THEN 0E0 WHEN 'b' THEN 4E0 END)
+        (2E0 + CASE g WHEN 'a' THEN 0E0 WHEN 'b' THEN 4E0 END)
         """
         from fastreg._inference.sql.model import to_sql
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastreg._design.kinds import Kind
 from fastreg._errors import DataError
+from fastreg._inference.sql.keywords import is_plain
 from fastreg._sources.batch import Level
 from fastreg._sources.labels import as_level, level_text
 
@@ -50,7 +51,13 @@ class Dialect:
             choices = ", ".join(f'"{each}"' for each in _QUOTES)
             raise DataError(f"dialect must be one of {choices}, not {self.name!r}.")
 
+    def guard(self, names: Collection[str]) -> list[str]:
+        """A term of 0 that will not parse where double quotes mean text, if a name needs them."""
+        return ['"abs"(0)'] if self.name == "standard" and not all(map(is_plain, names)) else []
+
     def column(self, name: str) -> str:
+        if self.name == "standard" and is_plain(name):  # the engines share no kind of quote
+            return name
         # Spark fills in ${...} before it parses, and a backslash escapes its double quotes.
         unsafe = {"standard": r'|\$\{|\\("|\Z)', "spark": r"|\$\{"}.get(self.name, "")
         if re.search(rf"\A\Z|\x00{unsafe}", name):
@@ -98,6 +105,9 @@ class Dialect:
             return padded, {x: [self.text(s + _BLANK_TIME[len(s) :])] for x, s in spellings.items()}
         if kind:
             return self._microseconds(name), {x: [_ticks(name, x)] for x in levels}
+        if self.name == "duckdb" and not all(level_text(x).isascii() for x in levels):
+            composed = f"nfc_normalize(CAST({self.column(name)} AS VARCHAR))"
+            return composed, {x: [self.text(level_text(x))] for x in levels}
         if any(isinstance(each, str) for each in levels):
             return self.column(name), {x: self._texts(level_text(x)) for x in levels}
         return self.column(name), {x: _numbers(x, levels) for x in levels}
@@ -107,7 +117,8 @@ class Dialect:
         return list(map(self.text, dict.fromkeys([label, unicodedata.normalize("NFD", label)])))
 
     def _spelled(self, name: str) -> str:
-        return f"CAST({self.column(name)} AS VARCHAR(40))"
+        text = "STRING" if self.name == "spark" else "VARCHAR(40)"  # Spark warns of each VARCHAR
+        return f"CAST({self.column(name)} AS {text})"
 
     def _microseconds(self, name: str) -> str:
         kind = self.times[name]

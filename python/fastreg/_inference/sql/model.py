@@ -36,7 +36,8 @@ _CONSTANT = (), ()
 def to_sql(model: ModelEvaluator, dialect: str) -> str:
     totals = model.estimate.totals
     _check(totals)
-    writer, absorbed = _Writer(model, Dialect(dialect, _times(totals))), totals.absorbed
+    spoken, absorbed = Dialect(dialect, _times(totals)), totals.absorbed
+    writer, guard = _Writer(model, spoken), spoken.guard(totals.design.required_columns(False))
     (*relations, response), probes = _core.rows.equations(
         model.solution, absorbed.table if absorbed else None, model.effect_columns
     )
@@ -47,7 +48,7 @@ def to_sql(model: ModelEvaluator, dialect: str) -> str:
         allowed = f"{number(slack * unit)} + {number(min(slack, 1e-6))} * {sizes}"
         conditions.append(f"ABS{_sum(parts)} <= {allowed}")
         length = checked_length(length + conditions[-1])
-    sql = _sum(writer.parts(writer.terms(-response[2], -response[3])))
+    sql = _sum(writer.parts(writer.terms(-response[2], -response[3])) + guard)
     if conditions:
         sql = f"CASE WHEN {_joined(conditions, ' AND ')} THEN {sql} END"
     return checked_length(sql)
