@@ -88,8 +88,25 @@ def test_records():
     assert_close([each["fitted"] for each in fit.augment(records)], by_hand(ROWS[:2]))
     assert fit.augment(records[0])["fitted"] == pytest.approx(by_hand(ROWS)[0])
     assert_close(fit.augment(ROWS.to_records())["fitted"], by_hand(ROWS))
+    assert fit.augment([]) == []
     with pytest.raises(fr.DataError, match="Use predict"):
         fit.augment("rows.csv")
+
+
+def test_a_masked_cell_stays_masked():
+    rows = np.ma.array([(1, "u"), (2, "v")], dtype=[("x", "f8"), ("h", "U1")])
+    rows["x"][0] = np.ma.masked
+    found = fr.ols("y ~ x + h", ROWS).augment(rows)
+    assert found["x"].tolist() == [None, 2]
+    assert np.isnan(found["fitted"]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("value", ["{}", "[{{'a': {}}}]"])
+def test_duckdb_values_that_text_would_change_are_refused(value):
+    union = value.format("union_value(n := 1)::UNION(n INT, s VARCHAR)")
+    rows = duckdb.connect().sql(f"SELECT 1 AS x, [1, 2]::INT[2] AS pair, {union} AS u")
+    with pytest.raises(fr.DataError, match=r"'u' holds .*UNION"):
+        fr.ols("y ~ x", ROWS).augment(rows)
 
 
 @pytest.mark.parametrize("kind", ["lazy Polars", "DuckDB"])
@@ -200,3 +217,16 @@ def test_the_command_keeps_columns(suffix, tmp_path):
     assert_close(floats(found["x"].replace("", None)), np.tile(frame["x"], 2))
     assert_close(found["mean"], np.tile(np.where(frame["h"] == "new", np.nan, by_hand(frame)), 2))
     assert main([*command[:-1], "mean", "--unseen", "nan"]) == 2
+
+
+def test_a_kept_column_is_not_changed_to_suit_the_first_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fr.ols("y ~ x", ROWS).save("model.fastreg")
+    pd.DataFrame({"id": [5], "x": [1.0]}).to_parquet("a.parquet")
+    command = ["predict", "model.fastreg", "a.parquet", "b.csv", "--keep=id", "-o", "out.parquet"]
+    (tmp_path / "b.csv").write_text("id,x\n7,2\n")
+    assert main(command) == 0
+    assert pd.read_parquet("out.parquet")["id"].tolist() == [5, 7]
+    (tmp_path / "b.csv").write_text("id,x\n007,2\n")
+    assert main(command) == 2
+    assert "'id' holds int64 in the first file" in capsys.readouterr().err

@@ -39,6 +39,8 @@ def column_names(data: Any) -> list[str]:
     """Of anything that can take new columns. All else is refused."""
     if lazy_kind(data) == "Spark" and hasattr(type(data), "mapInArrow"):
         return list(data.columns)  # a stream too
+    if isinstance(data, list) and not data:
+        return []
     is_lazy = lazy_kind(data) and not hasattr(type(data), "chunks")
     if not (is_lazy or is_frame(data) or isinstance(data, Mapping) or _holds_records(data)):
         raise DataError(
@@ -62,6 +64,8 @@ def attach(data: Any, names: Sequence[str], reads: Sequence[str], compute: Compu
             f"The data has a column {taken[0]!r} already. Rename it, or give the new columns a "
             'prefix, such as prefix="new_".'
         )
+    if isinstance(data, list) and not data:
+        return []
     if kind is None:
         return _with_arrays(data, dict(zip(names, compute(data), strict=True)))
     positions = find_columns(list(dict.fromkeys(reads)), known) or [0]  # one keeps the row count
@@ -71,7 +75,7 @@ def attach(data: Any, names: Sequence[str], reads: Sequence[str], compute: Compu
 
 def _holds_records(data: Any) -> bool:
     if isinstance(data, list):
-        return bool(data) and all(isinstance(each, Mapping) and is_record(each) for each in data)
+        return all(isinstance(each, Mapping) and is_record(each) for each in data)
     return isinstance(data, np.ndarray) and data.dtype.names is not None
 
 
@@ -92,7 +96,8 @@ def _with_arrays(data: Any, columns: Mapping[str, Vector]) -> Any:
         return data
     if isinstance(data, np.ndarray):
         own = {name: data[name] for name in data.dtype.names or ()} | dict(columns)
-        both = np.empty(len(data), [(n, each.dtype, each.shape[1:]) for n, each in own.items()])
+        fields = [(name, each.dtype, each.shape[1:]) for name, each in own.items()]
+        both: Any = (np.ma.zeros if np.ma.isMaskedArray(data) else np.empty)(len(data), fields)
         for name, values in own.items():
             both[name] = values
         return both.view(np.recarray) if isinstance(data, np.recarray) else both
@@ -157,6 +162,12 @@ def _on_duckdb(relation: Any, names: list[str], read: Mapping[str, int], compute
     require("pandas", extra="pandas", purpose=purpose)
     arrow = require("pyarrow", extra="files", purpose=purpose)
     duckdb, types = sys.modules["duckdb"], relation.types
+    for name, each in zip(relation.columns, types, strict=True):
+        if _is_tagged(each):
+            raise DataError(
+                f"Column {name!r} holds {each}, whose values augment would turn into text. "
+                "Leave it out, or add to_sql() as a column."
+            )
     own, scratch = range(len(types)), duckdb.connect(config={"threads": 1})
 
     def restored(at: int, column: int) -> Any:
@@ -177,6 +188,13 @@ def _on_duckdb(relation: Any, names: list[str], read: Mapping[str, int], compute
         *(restored(j, j).alias(name) for j, name in enumerate(relation.columns)),
         *(duckdb.ColumnExpression(f"new{j}").alias(name) for j, name in enumerate(names)),
     )
+
+
+def _is_tagged(kind: Any) -> bool:
+    """Whether values of this DuckDB type have types of their own, which their text lacks."""
+    if kind.id in ("list", "array", "struct", "map"):
+        return any(_is_tagged(child) for _, child in kind.children if hasattr(child, "id"))
+    return kind.id in ("union", "variant")
 
 
 _LAZY = {"Polars": _on_polars, "Dask": _on_dask, "Spark": _on_spark, "DuckDB": _on_duckdb}

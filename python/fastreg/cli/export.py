@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -42,11 +42,10 @@ def write_tables(
 
 def kept_columns(files: Any, names: Sequence[str], results: Collection[str]) -> Iterator[Any]:
     """For `write_tables`: these columns of a `FileSource`."""
-    from fastreg._sources.files.verbatim import VerbatimFiles
-
     if taken := [name for name in names if name in results]:
         raise DataError(f"{taken[0]!r} cannot be kept, since a result has that name. Rename it.")
-    return VerbatimFiles(files).tables(list(dict.fromkeys(names)))
+    tables: Iterator[Any] = files.verbatim(list(dict.fromkeys(names)))
+    return tables
 
 
 def _side_by_side(kept: Iterator[Any], results: Iterator[Any]) -> Iterator[Any]:
@@ -56,10 +55,7 @@ def _side_by_side(kept: Iterator[Any], results: Iterator[Any]) -> Iterator[Any]:
     waiting = next(kept)
     for piece in results:
         while len(waiting) < len(piece) and (more := next(kept, None)) is not None:
-            try:
-                waiting = pa.concat_tables([waiting, more.cast(waiting.schema)])
-            except pa.ArrowException as error:
-                raise DataError(f"A kept column must have one type in all files: {error}") from None
+            waiting = pa.concat_tables([waiting, _retyped(more, waiting.schema)])
         if len(waiting) < len(piece):
             raise _changed()
         columns = waiting[: len(piece)].columns + piece.columns
@@ -67,6 +63,26 @@ def _side_by_side(kept: Iterator[Any], results: Iterator[Any]) -> Iterator[Any]:
         waiting = waiting[len(piece) :]
     if len(waiting) or any(map(len, kept)):
         raise _changed()
+
+
+def _retyped(table: Any, schema: Any) -> Any:
+    """With the types of the first file, unless they would change a value, as 007 to 7."""
+    import pyarrow as pa
+
+    for field, column in zip(schema, table.columns, strict=True):
+        if column.type != field.type and column.null_count < len(column):
+            with suppress(pa.ArrowException):
+                if column.cast(field.type).cast(column.type).equals(column):
+                    continue
+            raise DataError(
+                f"The kept column {field.name!r} holds {field.type} in the first file and "
+                f"{column.type} in another. Give it one type, or predict each file alone."
+            )
+    columns = [
+        pa.nulls(len(table), field.type) if x.null_count == len(x) else x.cast(field.type)
+        for field, x in zip(schema, table.columns, strict=True)
+    ]
+    return pa.table(columns, schema=schema)
 
 
 def _changed() -> DataError:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from copy import copy
+from typing import Any
 
 import pyarrow as pa
 
@@ -67,6 +69,14 @@ class FileSource(Source):
     def batches(self, request: Request, progress: bool | None = None) -> Iterator[Batch]:
         batches = read_ahead(self._checked(request))
         return with_progress(batches, progress, lambda: self._expected_rows(request))
+
+    def verbatim(self, names: Sequence[str]) -> Iterator[Any]:
+        """Arrow tables of the rows that a prediction has, as written: 007 and NA stay text."""
+        reader = copy(self)  # it reads beside the prediction, and shares the copy of any pipe
+        reader._first, reader._fractions = None, set()
+        for chunk in reader._chunks(Request(tuple(names), keep_gaps=True)):
+            yield pa.table({name: _as_written(chunk.columns[name]) for name in names})
+        yield pa.table({name: pa.nulls(0) for name in names})  # in case there are no rows
 
     def _checked(self, request: Request) -> Generator[Batch]:
         """The batches, and then a refusal if some rows are the totals of others."""
@@ -168,6 +178,13 @@ class FileSource(Source):
         rows = self._first_file(request.columns).expected_rows
         sizes = list(map(os.path.getsize, self.paths))
         return rows * sum(sizes) // sizes[0] if rows and sizes else None
+
+
+def _as_written(column: Any) -> Any:
+    if isinstance(column, Cells):
+        return column.text
+    is_coded = pa.types.is_dictionary(column.type)  # each file may have its own codes
+    return column.cast(column.type.value_type) if is_coded else column
 
 
 def _learn(chunk: Chunk, columns: dict[str, Evidence]) -> None:
