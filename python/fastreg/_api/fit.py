@@ -46,7 +46,7 @@ class Fit(Applying, Questions, Stored, holds="Estimate"):
     def formula(self) -> str:
         """The model, with every term written out, as `ols` would read it again."""
         from fastreg._formula.fullwidth import with_backticks
-        from fastreg._formula.parser import CALLS
+        from fastreg._formula.variables import CALLS
 
         return with_backticks(super().formula, CALLS)
 

@@ -11,9 +11,10 @@ from itertools import pairwise
 from fastreg._errors import DataError, some_of
 from fastreg._formula.expressions import FUNCTIONS, Operator, Step
 from fastreg._formula.fullwidth import with_ascii_signs
-from fastreg._formula.parser import CALLS, MAX_LENGTH, VariableParser
+from fastreg._formula.parser import MAX_LENGTH
 from fastreg._formula.terms import Term, Variable
 from fastreg._formula.tokens import Token, tokenize
+from fastreg._formula.variables import CALLS, VariableParser
 
 _Identity = frozenset[tuple[str, str]]
 """The same for every spelling of a name: each variable's identity, and its level in brackets."""
