@@ -29,7 +29,15 @@ DATA = {name: rng.uniform(1, 2, 24) for name in ("y", "a", "b", "a b", "温度",
 }
 # Each <symbol> becomes one of its rules. The first rule always leads towards an end.
 GRAMMAR = {
-    "formula": ["y ~ <terms>", "y ~ <terms>", "<call> ~ <terms>", "<column> ~ <terms>"],
+    "formula": [
+        "y ~ <terms>",
+        "y ~ <terms>",
+        "<call> ~ <terms>",
+        "<column> ~ <terms>",
+        "y ~ <terms> | <bars>",
+    ],
+    "bars": ["<effects>", "<term> ~ <terms>", "<effects> | <term> ~ <terms>"],
+    "effects": ["k", "g", "<column>", "<column>^<column>", "<effects> + <effects>", "<term>"],
     "hypothesis": ["<side>", "<side> = <side>", "<side> = <number>", "<side> = <side> = <side>"],
     "side": [
         *("<coefficient>", "<coefficient>", "<number>", "-<side>", "(<side>)", "log(<side>)"),

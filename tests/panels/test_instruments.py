@@ -179,3 +179,13 @@ def test_rows_without_an_instrument_are_dropped_in_every_pass():
 def test_refusals(call, message):
     with pytest.raises(fr.DataError, match=message):
         call()
+
+
+def test_undefined_tests_say_why():
+    data = sample().assign(copy=lambda d: d.price)
+    perfect = fr.ols("y ~ a | price ~ copy", data)
+    assert np.isnan(perfect.wu_hausman.statistic)
+    assert any("Wu-Hausman test is undefined" in note for note in perfect.notes)
+    split = fr.ols("y ~ g | price:g ~ z:g", data, cluster="firm")
+    assert np.isnan(split.first_stage()["robust_fvalue"]).all()
+    assert any("robust first-stage F is undefined" in note for note in split.notes)

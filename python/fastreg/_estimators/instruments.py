@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 from fastreg import _core
 from fastreg._design.keys import Layout, TermColumns, positions
@@ -15,97 +17,156 @@ from fastreg._inference.instrumented import FirstStage, Instrumented
 from fastreg._passes.runner import PassOptions
 from fastreg._passes.totals import Totals
 
+_Columns = list[tuple[str, int]]
+"""Names, with their places among the sums."""
+
+
+class _Projection(NamedTuple):
+    """See cpp/solve/instruments.hpp."""
+
+    moments: _core.Moments
+    explained_share: float
+    augmented: _core.Moments
+
+
+class _Model(NamedTuple):
+    """The sums of every column, and the part that each plays."""
+
+    totals: Totals
+    options: PassOptions
+    intercept: bool
+    exogenous: _Columns
+    """Without the intercept."""
+    endogenous: _Columns
+    instruments: _Columns
+    response: int
+
+    @property
+    def threads(self) -> int:
+        width = len(self.totals.keys)
+        return self.options.threads_for(width, width)
+
+    def project(self, endogenous: _Columns, outcome: int) -> _Projection:
+        places = (j for _, j in (*self.exogenous, *self.instruments, *endogenous))
+        moments = self.totals.selected([0, *places, outcome])
+        counts = len(self.instruments), len(endogenous)
+        return _Projection(*_core.effects.project(moments, self.intercept, *counts, self.threads))
+
+    def first_stage(self, name: str, place: int) -> Estimate:
+        """Its layout has one term: the excluded instruments."""
+        columns = [("Intercept", 0)] * self.intercept + self.exogenous + self.instruments
+        names, places = zip(*columns, strict=True) if columns else ((), ())
+        excluded = range(len(columns) - len(self.instruments), len(columns))
+        terms = (TermColumns("", frozenset(), excluded),)
+        layout = Layout(names, places, terms, self.intercept, name, place, is_whole=False)
+        return solve_layout(self.totals, layout, self.options)
+
 
 def two_stage(totals: Totals, options: PassOptions) -> tuple[Estimate, list[Estimate]]:
-    """The estimate, and the first stage of each endogenous column that has a coefficient.
+    """The estimate, and the first stage of each endogenous column that has a coefficient."""
+    plain = _least_squares(totals, options)
+    model = _model_of(totals, plain, options)
+    projection = model.project(model.endogenous, model.response)
+    estimate = _second_stage(plain, projection.moments, options)
 
-    A first stage's layout has one term: the excluded instruments.
-    """
-    design, width = totals.design, len(totals.keys)
-    structural, reduced = (
-        totals.narrowed(
-            design.with_only(tuple(term for term in design.terms if term not in left_out)),
-            derive=False,
-        )
-        for left_out in (design.bars.instruments, design.bars.endogenous)
-    )
-    plain = solve(structural, options)
-    layout, first_layout = plain.layout, reduced.design.layout(reduced.keys)
-    is_endogenous = _columns_of(structural, layout, design.bars.endogenous)
-    order = sorted(layout.order or range(len(layout.names)), key=is_endogenous.__getitem__)
-    layout = layout._replace(order=tuple(order), is_whole=False)
-    # Redundant columns are found again, since the exogenous ones now come first.
-    plain = solve_layout(plain.totals, layout, options)
-    names = [layout.names[j] for j in order if is_endogenous[j]]
-
-    *own, response = _places(structural, layout.solved_columns, totals)
-    exogenous, endogenous = own[: len(own) - len(names)], own[len(own) - len(names) :]
-    is_instrument = _columns_of(reduced, first_layout, design.bars.instruments)
-    excluded = [j for j, is_one in zip(first_layout.columns, is_instrument, strict=True) if is_one]
-    instruments = _places(reduced, excluded, totals)
-    threads = options.threads_for(width, width)
-
-    def project(predictors: list[int], outcome: int) -> tuple[_core.Moments, float, _core.Moments]:
-        moments = totals.selected([*exogenous, *instruments, *predictors, outcome])
-        counts = len(instruments), len(predictors)
-        return _core.effects.project(moments, layout.intercept, *counts, threads)
-
-    projected, share, augmented = project(endogenous, response)
-    place_of = {column: at for at, column in enumerate(layout.solved_columns)}
-    moments = projected.select([place_of.get(j, -1) for j in range(len(structural.keys))])
-    estimate = solve_layout(plain.totals._replace(moments=moments), layout, options)
-
-    kept = {name: j for name, j in zip(names, endogenous, strict=True) if name not in plain.aliased}
-    columns = (*exogenous[not layout.intercept :], *instruments)
-    labels = (*(layout.names[j] for j in order if not is_endogenous[j]),)
-    labels += tuple(
-        n for n, is_one in zip(first_layout.names, is_instrument, strict=True) if is_one
-    )
-    tested = TermColumns("", frozenset(), range(len(columns) - len(instruments), len(columns)))
-    layouts = (
-        Layout(labels, columns, (tested,), layout.intercept, *x, False) for x in kept.items()
-    )
-    stages = [solve_layout(totals, each, options) for each in layouts]
-    tests = [stage.covariance.wald([(are_zero(tested.positions), ())])[0] for stage in stages]
+    kept = [column for column in model.endogenous if column[0] not in plain.aliased]
+    stages = [model.first_stage(*column) for column in kept]
+    tests = [
+        stage.covariance.wald([(are_zero(stage.layout.terms[0].positions), ())])[0]
+        for stage in stages
+    ]
     spare = (tests[0].df if tests else 0) - len(kept)
     if estimate.solution.rank < plain.solution.rank or spare < 0:
-        raise _not_identified(list(kept), spare)
+        raise _not_identified([name for name, _ in kept], spare)
 
-    def conditional(name: str, stage: Estimate) -> float:
-        """Sanderson and Windmeijer's F: what the instruments explain beside the other columns."""
-        part = project([j for other, j in kept.items() if other != name], kept[name])[1]
-        return (
-            part / (1 - part) * stage.solution.df_residual / (spare + 1) if part < 1 else math.inf
+    strengths = []
+    for at, (stage, test) in enumerate(zip(stages, tests, strict=True)):
+        df = stage.solution.df_residual
+        conditional = _conditional_odds(model, kept, at) * df / (spare + 1)
+        strengths.append(
+            FirstStage(kept[at][0], test.fvalue, test.df, df, conditional, test.fvalue)
         )
-
-    control = augmented.solve(layout.intercept, threads)
-    residuals = range(len(layout.names), len(layout.names) + len(names))
-    [hausman] = Classical(control).wald([(are_zero(residuals), ())])
-    is_defined = spare and not estimate.solution.exact
-    worse, best = estimate.solution.goodness, plain.solution.goodness
-    excess = worse.resid_sd / best.resid_sd if best.resid_sd > 0 else 0
+    has_sargan = spare and not estimate.solution.exact
     instrumented = Instrumented(
-        design.text,
-        tuple(
-            FirstStage(
-                name,
-                test.fvalue,
-                test.df,
-                stage.covariance.df,
-                conditional(name, stage),
-                test.fvalue,
-            )
-            for name, stage, test in zip(kept, stages, tests, strict=True)
-        ),
-        (hausman.fvalue, hausman.df, control.df_residual),
-        (totals.moments.count * share if is_defined else math.nan, max(spare, 0)),
-        1 - (1 - best.rsquared) * excess * excess,
+        totals.design.text,
+        tuple(strengths),
+        _wu_hausman(model, projection.augmented),
+        (totals.moments.count * projection.explained_share if has_sargan else math.nan, spare),
+        _rsquared_within(estimate, plain),
     )
     method = method_of(totals.weighting, is_two_stage=True)
     return estimate._replace(method=method, instrumented=instrumented), stages
 
 
-def _columns_of(totals: Totals, layout: Layout, terms: Sequence[object]) -> list[bool]:
+def _least_squares(totals: Totals, options: PassOptions) -> Estimate:
+    """Without the instruments. Endogenous columns come last, so they are the redundant ones."""
+    bars = totals.design.bars
+    structural = _without(totals, bars.instruments)
+    first = solve(structural, options)
+    layout = first.layout
+    is_endogenous = _are_of(bars.endogenous, structural, layout)
+    order = sorted(layout.order or range(len(layout.names)), key=is_endogenous.__getitem__)
+    return solve_layout(first.totals, layout._replace(order=tuple(order), is_whole=False), options)
+
+
+def _model_of(totals: Totals, plain: Estimate, options: PassOptions) -> _Model:
+    bars, layout = totals.design.bars, plain.layout
+    own = _named(plain.totals, layout, totals)
+    is_endogenous = _are_of(bars.endogenous, plain.totals, layout)
+    order = layout.order[layout.intercept :]
+    # Factors among the instruments are coded for the first stage's own terms.
+    reduced = _without(totals, bars.endogenous)
+    first = reduced.design.layout(reduced.keys)
+    is_instrument = _are_of(bars.instruments, reduced, first)
+    return _Model(
+        totals,
+        options,
+        layout.intercept,
+        exogenous=[own[j] for j in order if not is_endogenous[j]],
+        endogenous=[own[j] for j in order if is_endogenous[j]],
+        instruments=list(compress(_named(reduced, first, totals), is_instrument)),
+        response=totals.keys.index(plain.totals.keys[layout.response_column]),
+    )
+
+
+def _second_stage(plain: Estimate, projected: _core.Moments, options: PassOptions) -> Estimate:
+    """The projected sums come in the order of solving, and go back to the places of their keys."""
+    place_of = {column: at for at, column in enumerate(plain.layout.solved_columns)}
+    moments = projected.select([place_of.get(j, -1) for j in range(len(plain.totals.keys))])
+    return solve_layout(plain.totals._replace(moments=moments), plain.layout, options)
+
+
+def _conditional_odds(model: _Model, endogenous: _Columns, at: int) -> float:
+    """For Sanderson and Windmeijer's F: the part of a column that the instruments explain beside
+    the other columns, over the part that they do not."""
+    others = endogenous[:at] + endogenous[at + 1 :]
+    share = model.project(others, endogenous[at][1]).explained_share
+    return share / (1 - share) if share < 1 else math.inf
+
+
+def _wu_hausman(model: _Model, augmented: _core.Moments) -> tuple[float, int, int]:
+    """The F test of the first-stage residuals, added to the least-squares fit."""
+    control = augmented.solve(model.intercept, model.threads)
+    first = model.intercept + len(model.exogenous) + len(model.endogenous)
+    residuals = range(first, first + len(model.endogenous))
+    [test] = Classical(control).wald([(are_zero(residuals), ())])
+    return test.fvalue, test.df, control.df_residual
+
+
+def _rsquared_within(estimate: Estimate, plain: Estimate) -> float:
+    """That of least squares, less the share by which the residuals are larger."""
+    worse, best = estimate.solution.goodness, plain.solution.goodness
+    excess = worse.resid_sd / best.resid_sd if best.resid_sd > 0 else 0
+    return 1 - (1 - best.rsquared) * excess * excess
+
+
+def _without(totals: Totals, terms: Sequence[object]) -> Totals:
+    design = totals.design
+    rest = tuple(term for term in design.terms if term not in terms)
+    return totals.narrowed(design.with_only(rest), derive=False)
+
+
+def _are_of(terms: Sequence[object], totals: Totals, layout: Layout) -> list[bool]:
     """Whether each coefficient is of one of these terms."""
     flags = [False] * layout.intercept
     for term, columns in zip(totals.design.terms, layout.terms, strict=True):
@@ -113,17 +174,18 @@ def _columns_of(totals: Totals, layout: Layout, terms: Sequence[object]) -> list
     return flags
 
 
-def _places(part: Totals, columns: Sequence[int], whole: Totals) -> list[int]:
-    return positions((part.keys[j] if j >= 0 else None for j in columns), whole.keys)
+def _named(part: Totals, layout: Layout, whole: Totals) -> _Columns:
+    """The coefficients of a layout of `part`, with their places in `whole`."""
+    places = positions((part.keys[j] if j >= 0 else None for j in layout.columns), whole.keys)
+    return list(zip(layout.names, places, strict=True))
 
 
 def _not_identified(names: list[str], spare: int) -> DataError:
-    cause = (
-        "beside the other predictors and any effects, only "
-        f"{counted(len(names) + spare, 'instrument')} can be used"
-        if spare < 0
-        else "the instruments explain nothing of one, or the same of several"
-    )
+    cause = "the instruments explain nothing of one, or the same of several"
+    if spare < 0:
+        usable = len(names) + spare
+        few = f"only {counted(usable, 'instrument')}" if usable else "no instrument"
+        cause = f"beside the other predictors and any effects, {few} can be used"
     return DataError(
         f"The model is not identified: it has {counted(len(names), 'endogenous column')} "
         f"({some_of(names)}), but {cause}. Add an instrument."

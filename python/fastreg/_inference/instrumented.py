@@ -83,10 +83,24 @@ class Instrumented(NamedTuple):
                 f"The instruments are weak for {some_of(weak)}. With a first-stage F below "
                 f"{_WEAK}, the estimates lean towards least squares and the tests are unreliable."
             )
+        if untested := [
+            row.term
+            for row in self.stages
+            if math.isnan(row.robust_fvalue) and not math.isnan(row.fvalue)
+        ]:
+            notes.append(
+                f"The robust first-stage F is undefined for {some_of(untested)}, since the robust "
+                "covariance of the instruments is singular."
+            )
+        if not self.hausman_test[1]:
+            notes.append(
+                "The first stage leaves nothing of any endogenous column, so this is least "
+                "squares, and the Wu-Hausman test is undefined."
+            )
         if not self.sargan_test[1] and math.isnan(self.sargan_test[0]):
             notes.append("The model is exactly identified, so Sargan's test is undefined.")
         notes.append(
-            "Two-stage least squares maximises no likelihood, so that, AIC and BIC are undefined. "
+            "Two-stage least squares maximises no likelihood, so it has no AIC or BIC either. "
             "R-squared is of the actual predictors, and can be negative."
         )
         return notes

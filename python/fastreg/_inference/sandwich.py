@@ -151,7 +151,8 @@ class Clustered(Sandwich):
         repair = _repair(model, products) if len(ways) > 1 else ()
         if len(ways) > 1:
             each = (n for way, n in zip(ways, sizes, strict=True) if way == 1)
-            listed = (f"{name} ({n:,})" for name, n in zip(found.grouping.names, each, strict=True))
+            names = (name.removeprefix("cluster ") for name in found.grouping.names)
+            listed = (f"{name} ({n:,})" for name, n in zip(names, each, strict=True))
             remarks.append(f"The clusters are by {' and '.join(listed)}; the fewest count.")
         if repair:
             remarks.append(
