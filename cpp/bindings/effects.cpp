@@ -58,14 +58,19 @@ LevelSums merged(const std::vector<std::tuple<py::object, std::vector<int>, Leve
                      [&](Team& team) { return merge_levels(pieces, moments, levels, team); });
 }
 
-std::optional<std::pair<Effects, Moments>> absorbed(const LevelSums& sums, const Moments& moments,
-                                                    bool keep_singletons, int threads) {
-  require(sums.frame.width() == moments.width() && moments.count > 0 && !moments.raw,
-          "the sums are of other rows");
-  auto found = without_gil(
-      threads, [&](Team& team) { return absorb(sums, moments, keep_singletons, team); });
+std::optional<std::tuple<Effects, Moments, std::optional<int>>> absorbed(
+    const LevelSums& sums, const Moments& moments, std::int64_t dropped, bool keep_singletons,
+    double least_left, int threads) {
+  require(
+      sums.frame.width() == moments.width() && moments.count > 0 && !moments.raw && dropped >= 0,
+      "the sums are of other rows");
+  auto found = without_gil(threads, [&](Team& team) {
+    Moments own = moments;
+    own.dropped = dropped;
+    return absorb(sums, std::move(own), keep_singletons, least_left, team);
+  });
   if (!found) return std::nullopt;
-  return std::pair(std::move(found->effects), std::move(found->within));
+  return std::tuple(std::move(found->effects), std::move(found->within), found->swamped);
 }
 
 Array<bool> has_rows(const Effects& self, int f) {
@@ -94,7 +99,8 @@ void bind_effects(py::module_ module) {
   module.def("sum_by_level", summed, "matrix"_a, "moments"_a, "columns"_a, "codes"_a, "sizes"_a,
              "threads"_a);
   module.def("merged", merged, "pieces"_a, "moments"_a, "sizes"_a, "threads"_a);
-  module.def("absorb", absorbed, "sums"_a, "moments"_a, "keep_singletons"_a, "threads"_a);
+  module.def("absorb", absorbed, "sums"_a, "moments"_a, "dropped"_a, "keep_singletons"_a,
+             "least_left"_a, "threads"_a);
   module.def(
       "project",
       [](const Moments& moments, bool intercept, int instruments, int endogenous, int threads) {

@@ -14,6 +14,7 @@ namespace {
 constexpr double kTolerance = 1e-23;
 constexpr int kMostRounds = 8;
 
+// A number in [0, 1) with no pattern, and always the same.
 double scattered(std::int64_t number) { return (hash_of(hash_of(number + 1)) >> 11) * 0x1p-53; }
 
 // The least share of its parts' squares that a column keeps beside those before it.
@@ -33,8 +34,9 @@ double least_share(const Triangle& within, const Moments& moments, Team& team) {
   return least;
 }
 
-// Solves for the effects, and refines them until what they leave is right. The first column's sums
-// are taken as 0, so that its effects go from arbitrary ones to some that cancel in every row.
+// Solves for the effects, and refines them until what they leave is right. The constant needs none,
+// so its column is a probe: with its sums taken as 0, arbitrary effects become some that cancel in
+// every fitted row. They do not cancel in a new combination that the rows leave undetermined.
 std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Table& effects,
                               Team& team) {
   const std::int64_t leading = sums.levels.leading(), others = sums.levels.others();
@@ -69,6 +71,7 @@ std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Tab
     if (others == 0) return within;
 
     const double share = kTolerance * least_share(within.sums, moments, team);
+    const double probe_square = moments.sums.row(0).hi[0] * kTolerance / share;
     bool is_done = true;
     for (int g = 0; g < effects.groups(); ++g) {
       const Quad errors = system.errors(residuals.group(g));
@@ -76,7 +79,8 @@ std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Tab
       is_settled[g] = true;
       for (int v = 0, j = g * kQuad; v < kQuad && j < moments.width(); ++v, ++j) {
         const double noise = moments.columns[j].noise;
-        squares[v] = j ? within.sums.row(j).hi[j] : moments.sums.row(0).hi[0] * kTolerance / share;
+        squares[v] = j ? within.sums.row(j).hi[j] : probe_square;
+        // A column that the effects explain is done once its error is no more than rounding.
         const double bound = squares[v] > noise ? share * squares[v] : noise;
         if (!(errors[v] <= std::max(bound, kTolerance * noise))) is_settled[g] = false;
         if (j) within.columns[j].noise += errors[v];
@@ -112,15 +116,15 @@ void normalise(const std::vector<Connection>& tree, Effects& effects) {
         for (double& mean : means[group].lanes) mean = weights[group] ? mean / weights[group] : 0;
         if (g == 0) means[group][0] -= scattered(group * kMaxEffects + link->child);
       }
-      for (const double sign : {-1.0, 1.0}) {
-        const auto move = [&](auto level, auto group) {
+      const auto add_means = [&](int f, const auto& groups, double sign) {
+        each_level(f, groups, [&](auto level, auto group) {
           for (int v = 0; v < kQuad; ++v) {
             table[level].set(v, table[level][v] + DD{sign * means[group][v]});
           }
-        };
-        sign < 0 ? each_level(link->child, link->of_child, move)
-                 : each_level(link->parent, link->of_parent, move);
-      }
+        });
+      };
+      add_means(link->child, link->of_child, -1);
+      add_means(link->parent, link->of_parent, 1);
     }
   }
 }
@@ -135,25 +139,48 @@ void drop_constant(Moments& within) {
   }
 }
 
-}  // namespace
-
-std::optional<Absorbed> absorb(const LevelSums& given, Moments moments, bool keep_singletons,
-                               Team& team) {
-  moments.rebase(given.frame.shifts, given.frame.exponents);
-  const DD weight = moments.sums.row(0)[0];
-  for (int j = 1; j < moments.width(); ++j) {  // sums by level, and dates' sums of ticks in days
+// Adds to each column's noise that of its sums by level, and of dates' sums of ticks in days.
+void add_noise_of_levels(Moments& moments) {
+  const double weight = moments.sums.row(0).hi[0];
+  for (int j = 1; j < moments.width(); ++j) {
     const double shift = moments.scaled_shift(j).hi, square = moments.sums.row(j).hi[j];
-    const double offset = shift * shift * weight.hi;
+    const double offset = shift * shift * weight;
     moments.columns[j].noise += 0x1p-104 * (16 + std::sqrt(moments.count)) * square +
                                 0x1p-104 * std::sqrt(square * offset) + 0x1p-200 * offset;
   }
+}
+
+Absorbed swamped_by_singletons(const LevelSums& rest, int column) {
+  Effects effects{rest.levels, rest.frame, Table(rest.levels.total(), rest.frame.width()), {}};
+  for (std::int64_t level = 0; level < rest.levels.total(); ++level) {
+    effects.weights.push_back(rest.count(level) > 0);
+  }
+  return {std::move(effects), Moments(), column};
+}
+
+}  // namespace
+
+std::optional<Absorbed> absorb(const LevelSums& given, Moments moments, bool keep_singletons,
+                               double least_left, Team& team) {
+  moments.rebase(given.frame.shifts, given.frame.exponents);
+  add_noise_of_levels(moments);
   std::optional<LevelSums> fewer;
-  if (!keep_singletons && has_singletons(given))
-    drop_singletons(fewer.emplace(given), moments, team);
+  if (has_singletons(given)) {  // even those that are kept leave the slopes to the other rows
+    Moments rest = moments;
+    drop_singletons(fewer.emplace(given), rest, team);
+    if (const auto j = swamped_column(moments, rest, least_left)) {
+      return swamped_by_singletons(*fewer, *j);
+    }
+    if (keep_singletons) {
+      fewer.reset();
+    } else {
+      moments = std::move(rest);
+    }
+  }
   const LevelSums& sums = fewer ? *fewer : given;
 
   Effects effects{sums.levels, sums.frame, Table(sums.levels.total(), moments.width()), {}};
-  if (moments.count <= 0) return Absorbed{std::move(effects), Moments()};
+  if (moments.count <= 0) return Absorbed{std::move(effects), Moments(), {}};
   std::int64_t rank = 0;
   effects.weights.resize(sums.levels.total());
   for (std::int64_t level = 0; level < sums.levels.total(); ++level) {
@@ -169,7 +196,7 @@ std::optional<Absorbed> absorb(const LevelSums& given, Moments moments, bool kee
   within->sums.row(0).set(0, moments.sums.row(0)[0]);
   within->spent_df = std::min(rank, moments.count);
   within->raw = std::make_shared<Moments>(std::move(moments));
-  return Absorbed{std::move(effects), std::move(*within)};
+  return Absorbed{std::move(effects), std::move(*within), {}};
 }
 
 std::vector<double> Effects::of_fit(const Solution& solution, std::span<const int> columns) const {

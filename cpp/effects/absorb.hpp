@@ -32,10 +32,13 @@ struct Absorbed {
   Effects effects;
   // What the effects leave, with no constant. If every row was a singleton, its count is 0.
   Moments within;
+  // See `swamped_column`. Nothing is then solved, and `effects` only tell which levels have rows.
+  std::optional<int> swamped;
 };
 
-// Nothing if the equations could not be solved to the digits that the fit needs.
+// Nothing if the equations could not be solved to the digits that the fit needs. `least_left` is
+// for `swamped_column`.
 std::optional<Absorbed> absorb(const LevelSums& sums, Moments moments, bool keep_singletons,
-                               Team& team);
+                               double least_left, Team& team);
 
 }  // namespace fastreg

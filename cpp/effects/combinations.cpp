@@ -24,7 +24,8 @@ void cut(LargeArray<T>& values, std::size_t size) {
 // Among the leading levels [first, stop), whose combinations reach to `end`. Returns the new end.
 std::int64_t Combinations::add_up_repeats(std::int64_t first, std::int64_t stop, std::int64_t end,
                                           Team& team) {
-  // Each slot has a combination; those below the level's first are left from earlier levels.
+  // A hash table of one level's combinations. It is never cleared: those before the level's first,
+  // `least`, are left from earlier levels and count as empty.
   std::vector<std::int64_t> slots(256, -1);
   int shift = 64 - 8;
   const int size = width;
@@ -52,10 +53,15 @@ std::int64_t Combinations::add_up_repeats(std::int64_t first, std::int64_t stop,
         counts[slot] += counts[c];
       } else {
         for (int k = 0; k < size; ++k) others[out * size + k] = others[c * size + k];
-        weights.empty() ? void(counts[out] = counts[c]) : void(weights[out] = weights[c]);
+        if (weights.empty()) {
+          counts[out] = counts[c];
+        } else {
+          weights[out] = weights[c];
+        }
         slot = out++;
         if (4 * (out - least) < std::ssize(slots)) continue;
-        slots.assign(2 * slots.size(), -1), --shift;
+        slots.assign(2 * slots.size(), -1);  // a quarter full, so it doubles
+        --shift;
         for (std::int64_t kept = least; kept < out; ++kept) {
           slot_of(&others[kept * size], least) = kept;
         }
@@ -65,6 +71,7 @@ std::int64_t Combinations::add_up_repeats(std::int64_t first, std::int64_t stop,
   return out;
 }
 
+// Parts of the levels shrink apart, and are then moved together.
 void Combinations::add_up_repeats(Team& team) {
   const std::int64_t levels = std::ssize(starts) - 1;
   const std::int64_t parts = std::min(levels, size() / (1 << 18) + 1);

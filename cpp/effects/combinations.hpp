@@ -26,17 +26,25 @@ struct Combinations {
 
   std::int64_t size() const { return starts.empty() ? 0 : starts.back(); }
   DD weight(std::int64_t c) const { return weights.empty() ? DD{double(counts[c])} : weights[c]; }
+  // Leaves it no rows.
+  void clear(std::int64_t c) {
+    if (weights.empty()) {
+      counts[c] = 0;
+    } else {
+      weights[c] = {};
+    }
+  }
+  // Its level of the k-th other effect, numbered from 0.
   std::int32_t level_in(const Levels& levels, std::int64_t c, int k) const {
     const std::int64_t first = levels.first(levels.other(k)) - levels.leading();
     return others[c * width + k] - static_cast<std::int32_t>(first);
   }
 
-  int width = 0;
-  // As in `Links`. Just one of the last two has entries.
-  LargeArray<std::int64_t> starts;
-  LargeArray<std::int32_t> others;
-  LargeArray<std::uint32_t> counts;
-  LargeArray<DD> weights;
+  int width = 0;                     // the number of effects that do not lead
+  LargeArray<std::int64_t> starts;   // each leading level's first combination, and then the end
+  LargeArray<std::int32_t> others;   // `width` levels each, numbered through all those effects
+  LargeArray<std::uint32_t> counts;  // of rows, if those have no weights
+  LargeArray<DD> weights;            // if they have
 
  private:
   void add_up_repeats(Team& team);
@@ -48,12 +56,14 @@ Combinations Combinations::of(const Levels& levels, bool is_weighted, Source sou
   Combinations result;
   const int width = result.width = levels.effects() - 1, lead = levels.lead();
   if (width == 0) return result;
+  // A counting sort. `next` has each level's next free place, which ends as the next one's start.
   result.starts.resize(levels.leading() + 2);
   std::int64_t* const next = result.starts.data() + 1;
   source([&](const std::int32_t* own, DD) { ++next[own[lead] + 1]; });
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   result.others.resize(result.size() * width);
-  is_weighted ? result.weights.resize(result.size()) : result.counts.resize(result.size(), 1);
+  result.weights.resize(is_weighted ? result.size() : 0);
+  result.counts.resize(is_weighted ? 0 : result.size(), 1);
 
   std::int32_t firsts[kMaxEffects];
   for (int k = 0; k < width; ++k) {

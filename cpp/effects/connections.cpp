@@ -8,7 +8,7 @@ Connection connect(const LevelSums& sums, int parent, int child, Team& team) {
   const Levels& levels = sums.levels;
   const Combinations& pairs = sums.combinations;
   const bool swapped = child == levels.lead() || levels.size(child) > levels.size(parent);
-  if (swapped) std::swap(parent, child);
+  if (swapped) std::swap(parent, child);  // the smaller effect is quicker to search
   const auto has_rows = [&](int f, auto level) { return sums.count(levels.first(f) + level) > 0; };
   LargeArray<std::int32_t> partners(levels.size(parent), -1), roots(levels.size(child));
   std::iota(roots.begin(), roots.end(), 0);
@@ -16,7 +16,7 @@ Connection connect(const LevelSums& sums, int parent, int child, Team& team) {
     while (roots[level] != level) level = roots[level] = roots[roots[level]];
     return level;
   };
-  std::int64_t count = 0;
+  std::int64_t count = 0;  // of groups; the search ends as soon as there is one
   for (const std::int32_t level : roots) count += has_rows(child, level);
   for (std::int32_t lead = 0; lead < levels.leading() && count > 1; ++lead) {
     if (lead % (1 << 16) == 0) team.checkpoint();
@@ -28,13 +28,15 @@ Connection connect(const LevelSums& sums, int parent, int child, Team& team) {
       std::int32_t& partner = partners[level_of(parent)];
       if (partner < 0) partner = level_of(child);
       const std::int32_t first = root_of(partner), second = root_of(level_of(child));
-      roots[std::max(first, second)] = std::min(first, second), count -= first != second;
+      roots[std::max(first, second)] = std::min(first, second);
+      count -= first != second;
     }
   }
 
   Connection result{parent, child, count, {}, {}, count > 1 ? levels.size(child) : 1};
   const auto group_of = [&](int f, std::int32_t level, std::int32_t member) {
-    return !has_rows(f, level) ? -1 : count > 1 && member >= 0 ? root_of(member) : 0;
+    if (!has_rows(f, level)) return -1;
+    return count > 1 && member >= 0 ? root_of(member) : 0;
   };
   for (std::int32_t level = 0; level < levels.size(child); ++level) {
     result.of_child.push_back(group_of(child, level, level));

@@ -22,10 +22,12 @@ class Graph {
     std::size_t count = 0;
     for (const Edge edge : edges) {
       std::int32_t& place = places_[edge.to];
-      if (place == -1)
-        edges[place = static_cast<std::int32_t>(count++)] = edge;
-      else if (place >= 0)
+      if (place == -1) {
+        place = static_cast<std::int32_t>(count++);
+        edges[place] = edge;
+      } else if (place != kEliminated) {
         edges[place].weight += edge.weight;
+      }
     }
     edges.resize(count);
     for (const Edge edge : edges) places_[edge.to] = -1;
@@ -59,10 +61,12 @@ class Graph {
     for (std::size_t i = 0; i + 1 < size; ++i) {
       const double share = around[i].weight / tails_[0], rest = tails_[i + 1];
       if (size - 1 - i <= std::size_t(samples)) {
-        for (auto j = i + 1; j < size; ++j)
+        for (auto j = i + 1; j < size; ++j) {
           add(around[i].to, around[j].to, share * around[j].weight);
+        }
         continue;
       }
+      // Evenly spaced draws among the heavier neighbours, by weight.
       const double offset = (random_() - 1) * 0x1p-31;
       for (int sample = 0; sample < samples; ++sample) {
         const double drawn = rest * (sample + offset) / samples;
@@ -89,9 +93,9 @@ class Graph {
   }
 
   std::vector<std::vector<Edge>> edges_;
-  std::vector<std::size_t> tidy_sizes_;
-  std::vector<std::int32_t> places_;
-  std::vector<double> tails_;
+  std::vector<std::size_t> tidy_sizes_;  // each vertex's degree when it was last tidied
+  std::vector<std::int32_t> places_;     // in the list that is being tidied; else -1 or kEliminated
+  std::vector<double> tails_;            // the weight of the neighbours from each one on
   bool is_mirrored_ = false;
   std::minstd_rand random_;  // always from the same seed
 };
@@ -102,6 +106,7 @@ LaplacianFactor::LaplacianFactor(const Links& links, int k, std::int32_t first, 
                                  Team& team) {
   Graph graph(size);
   std::vector<Edge> around;
+  // The leading levels are eliminated first: each joins the levels that it occurs with.
   for (std::int64_t level = links.first; level < links.stop; ++level) {
     if (level % 4096 == 0) team.checkpoint();
     around.clear();

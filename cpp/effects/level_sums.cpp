@@ -37,8 +37,8 @@ class ShareSummer {
       placements_.emplace_back(matrix, columns[j], frame.shifts[j],
                                frame.exponents[0] - frame.exponents[j]);
     }
-    std::fill_n(high_[0], kQuad * kPanelStride, 0.0),
-        std::fill_n(low_[0], kQuad * kPanelStride, 0.0);
+    std::fill_n(high_[0], kQuad * kPanelStride, 0.0);
+    std::fill_n(low_[0], kQuad * kPanelStride, 0.0);
     for (int f = 0; f < std::ssize(shares_); ++f) {
       const std::int64_t size = result.levels.size(f);
       shares_[f].first = static_cast<std::int32_t>(size * share / shares);
@@ -81,6 +81,7 @@ class ShareSummer {
     int rows[kBlockRows], count;
   };
 
+  // Lists the rows that fall in each effect's share, without a branch. Says whether there are any.
   bool list_rows(RowSpan rows, std::span<const std::int32_t* const> codes) {
     bool any = false;
     for (int f = 0; f < std::ssize(shares_); ++f) {
@@ -107,8 +108,8 @@ class ShareSummer {
 
   void weigh(RowSpan rows, std::span<const std::int32_t* const> codes) {
     const auto or_ones = [&](int slot) { return block_[slot == Block::kNoSlot ? 0 : slot]; };
-    const double *const weights = or_ones(block_.weight_slot()), *const counts =
-                                                                     or_ones(block_.count_slot());
+    const double* const weights = or_ones(block_.weight_slot());
+    const double* const counts = or_ones(block_.count_slot());
     for (int r = 0; r < rows.count; ++r) {
       weights_[r] = scalar::two_product(in_frame_(weights[r]), counts[r]);
     }
@@ -131,6 +132,7 @@ class ShareSummer {
   alignas(64) DDQuad values_[kBlockRows];
 };
 
+// Adds one group of a piece's columns to the whole, whose frame and level numbers differ.
 void add_piece(const LevelPiece& piece, int group, LevelSums& whole, Team& team) {
   const LevelSums& own = *piece.sums;
   const std::vector<int>&from = own.frame.exponents, &to = whole.frame.exponents;
@@ -194,7 +196,7 @@ LevelSums sum_by_level(const MatrixView& matrix, const Moments& moments,
     std::int32_t own[kMaxEffects];
     const int effects = levels.effects();
     for (std::int64_t row = 0; row < matrix.rows; ++row) {
-      std::int32_t signs = 0;
+      std::int32_t signs = 0;  // negative if any level is missing
       for (int f = 0; f < effects; ++f) signs |= own[f] = codes[f][row];
       if (is_used[row] && signs >= 0) visit(own, is_weighted ? weights[row] : DD{1});
     }
@@ -221,9 +223,11 @@ LevelSums merge_levels(std::span<const LevelPiece> pieces, const Moments& moment
   const int tasks = result.sums.groups() + 1;
   team.run(tasks, levels.total() < 1 << 14 ? 1 : team.workers(tasks), [&](std::int64_t task, int) {
     Team alone(1, [&] { team.checkpoint(); });
-    if (task == 0)
-      return void(result.combinations = Combinations::of(levels, is_weighted, all, alone));
-    for (const LevelPiece& piece : pieces) add_piece(piece, int(task) - 1, result, team);
+    if (task == 0) {
+      result.combinations = Combinations::of(levels, is_weighted, all, alone);
+    } else {
+      for (const LevelPiece& piece : pieces) add_piece(piece, int(task) - 1, result, team);
+    }
   });
   return result;
 }

@@ -145,7 +145,9 @@ void EffectSystem::improve(const DDQuad* residuals, Quad squares, double share, 
   iterate(rounded(residuals), squares, {}, share, effects);
 }
 
-// No column's squared residual is taken below its floor, where it would be rounding.
+// Preconditioned conjugate gradients on four columns at once. `sizes` are r'M^-1 r, or 0 for a
+// column that is done; `turns` and `lengths` are the textbook's beta and alpha. No column's squared
+// residual is taken below its floor, where it would be rounding.
 void EffectSystem::iterate(Vector residual, Quad squares, Quad floors, double share,
                            DDQuad* effects) {
   Vector solution(size_), direction(size_), scaled;
@@ -164,13 +166,15 @@ void EffectSystem::iterate(Vector residual, Quad squares, Quad floors, double sh
       is_active[v] = now[v] > goal && (step == 0 || sizes[v] > 0);
       is_done &= !is_active[v];
       turns[v] = is_active[v] && step ? now[v] / sizes[v] : 0;
+      // Whether, at the rate of the last two steps, the goal is over kMostPlainSteps away.
       is_slow |= is_active[v] && step > 3 &&
                  2 * std::log(now[v] / goal) > kMostPlainSteps * std::log(earlier[v] / now[v]);
       earlier[v] = sizes[v], sizes[v] = is_active[v] ? now[v] : 0;
     }
     if (is_done) break;
     if (is_slow && factors_.empty()) {
-      factorise(), step = -1, longest = 1;
+      factorise();
+      step = -1, longest = 1;  // the steps start afresh, from the solution so far
       continue;
     }
     for (std::int64_t i = 0; i < size_; ++i) {

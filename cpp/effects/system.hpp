@@ -45,7 +45,9 @@ class EffectSystem {
   std::vector<Links> parts_;
   std::vector<Vector> products_;
   std::vector<std::optional<LaplacianFactor>> factors_;  // once the diagonal has proved too weak
-  double gain_ = 1e12;  // of the inverse of S over the preconditioner
+  // An estimate of the most that the inverse of S exceeds the preconditioner by. With it, a
+  // residual bounds an error.
+  double gain_ = 1e12;
 };
 
 }  // namespace fastreg

@@ -67,14 +67,14 @@ def ols(
     cov_type = _cov_type(cov_type, cluster is not None)
     if cov_type == "nonrobust" and cluster is None and maxlags is None:
         totals = require_rows(sum_rows(rows, options))
-        return warn_and_wrap(estimate_of(totals, options, singletons)[0])
+        return warn_and_wrap(estimate_of(totals, options, singletons, rows)[0])
 
     from fastreg._inference.sandwich import check_sandwich, with_sandwich
 
     check_sandwich(rows, cov_type, maxlags)
     totals = require_rows(sum_rows(rows, options))
     rows = rows.with_design(totals.design)
-    estimate, stages = estimate_of(totals, options, singletons)
+    estimate, stages = estimate_of(totals, options, singletons, rows)
     del totals  # with its combinations of levels
     return warn_and_wrap(with_sandwich(estimate, stages, rows, options, cov_type, maxlags))
 

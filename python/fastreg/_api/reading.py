@@ -44,6 +44,10 @@ class Reading:
         if folds is not None:
             self.refuse_bars("Cross-validation")
 
+    @property
+    def rows(self) -> Rows | None:
+        return None if isinstance(self._input, Totals) else self._input
+
     def refuse_bars(self, what: str) -> None:
         if any(self.design.bars):
             raise DataError(

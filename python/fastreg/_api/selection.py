@@ -246,7 +246,8 @@ def _candidates(reading: Reading, X: Any, singletons: str) -> tuple[Candidates, 
     if isinstance(X, Accumulator) and singletons == "drop":
         singletons = X._recipe.singletons
     totals, folds = reading.read()
-    return Candidates(within(totals, reading.options, singletons), reading.options), folds
+    totals = within(totals, reading.options, singletons, reading.rows)
+    return Candidates(totals, reading.options), folds
 
 
 def _with_errors(table: Table, errors: Errors) -> Table:

@@ -50,9 +50,17 @@ def merged(
     """Each piece has its column for each of the whole's, and the whole's number for each level."""
 
 def absorb(
-    sums: LevelSums, moments: Moments, keep_singletons: bool, threads: int
-) -> tuple[Effects, Moments] | None:
-    """The effects, and the sums that they leave. None if they did not converge."""
+    sums: LevelSums,
+    moments: Moments,
+    dropped: int,
+    keep_singletons: bool,
+    least_left: float,
+    threads: int,
+) -> tuple[Effects, Moments, int | None] | None:
+    """The fields of `Absorbed`, in cpp/effects/absorb.hpp; or None, without convergence.
+
+    `dropped` is how many rows the result should count as having had a missing value.
+    """
 
 def project(
     moments: Moments, intercept: bool, instruments: int, endogenous: int, threads: int
