@@ -22,7 +22,7 @@ _Path = str | os.PathLike[str]
 
 
 def load(path: _Path | Sequence[_Path]) -> Any:
-    """Read the fit, fits or accumulator that `save` wrote. Nothing in the file is ever executed.
+    """Read the model, fits or accumulator that `save` wrote. Nothing in the file is executed.
 
     A glob or a list of files gives the merge of their accumulators.
 

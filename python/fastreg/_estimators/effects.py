@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from fastreg import _core
-from fastreg._config import thread_count
 from fastreg._design.keys import positions
 from fastreg._design.levels import in_order
 from fastreg._design.matrix import Matrix
@@ -79,7 +78,7 @@ def _solved(
             whole.moments.dropped,
             keep_singletons,
             least_left,
-            thread_count(None),
+            options.threads_for(piece.sums.nbytes, 1),
         )
     if found is None:
         raise DataError(

@@ -8,13 +8,13 @@ from operator import or_
 from typing import NamedTuple
 
 from fastreg import _core
-from fastreg._config import thread_count
 from fastreg._design.keys import Key, positions
 from fastreg._design.matrix import Matrix
 from fastreg._errors import DataError
 from fastreg._formula.terms import Bars
 from fastreg._memory import require_memory
 from fastreg._sources.batch import Labels
+from fastreg._sources.columns import label_threads
 from fastreg._sources.numbering import Codes, Grouping, Labelled
 
 _PIECE_BYTES = 1 << 12
@@ -29,15 +29,6 @@ class Piece(NamedTuple):
     """Of each effect."""
     sums: _core.effects.LevelSums
 
-    @property
-    def types(self) -> list[object]:
-        """Where these change, one label may have come to be spelled in two ways."""
-        return [
-            (types, isinstance(column, Labels) and set(map(type, column.levels[:1])))
-            for labelled in self.levels
-            for column, types in zip(*labelled, strict=True)
-        ]
-
 
 class ByLevel(NamedTuple):
     """Merging costs as much as the larger side, so small pieces wait until they are worth it."""
@@ -45,6 +36,8 @@ class ByLevel(NamedTuple):
     pieces: tuple[Piece, ...]
     waiting: int = 0
     """The bytes of all but the first."""
+    types: frozenset[object] = frozenset()
+    """Of the labels in the batches so far. A new one may spell a known label in another way."""
 
     @classmethod
     def of(
@@ -58,20 +51,31 @@ class ByLevel(NamedTuple):
         """`moments` are the matrix's sums of the columns `keys`."""
         sizes, columns = _checked_sizes(levels.groupings, keys), positions(keys, matrix.keys)
         sums = _core.effects.sum_by_level(matrix, moments, columns, levels.codes, sizes, threads)
-        return cls((Piece(keys, tuple(each.labelled() for each in levels.groupings), sums),))
+        labelled = tuple(each.labelled() for each in levels.groupings)
+        types = tuple(
+            (own, isinstance(column, Labels) and tuple(map(type, column.levels[:1])))
+            for each in labelled
+            for column, own in zip(*each, strict=True)
+        )
+        return cls((Piece(keys, labelled, sums),), 0, frozenset([types]))
 
     def merged(
         self, other: ByLevel, bars: Bars, keys: tuple[Key, ...], moments: _core.Moments
     ) -> ByLevel:
         """`moments` are those of both."""
-        first = other.pieces[0]
-        waiting = self.waiting + other.waiting + first.sums.nbytes + _PIECE_BYTES
-        both = ByLevel(self.pieces + other.pieces, waiting)
-        is_due = waiting > max(self.pieces[0].sums.nbytes // 3, _LEAST_WAITING)
+        waiting = self.waiting + other.waiting + other.pieces[0].sums.nbytes + _PIECE_BYTES
+        both = ByLevel(self.pieces + other.pieces, waiting, self.types | other.types)
+        size = self.pieces[0].sums.nbytes
         # Labels that clash must be refused now, while the two sides are still apart.
-        if is_due or first.types != self.pieces[-1].types:
-            return ByLevel((both.whole(bars, keys, moments),))
-        return both
+        if other.types and other.types <= self.types:
+            if waiting <= max(size // 2, _LEAST_WAITING):
+                return both
+            # Batches repeat each other's levels, so together they may well be small again.
+            later = ByLevel(both.pieces[1:]).whole(bars, keys, moments)
+            both = ByLevel((self.pieces[0], later), later.sums.nbytes, both.types)
+            if both.waiting <= size // 3:
+                return both
+        return ByLevel((both.whole(bars, keys, moments),), 0, both.types)
 
     def whole(self, bars: Bars, keys: tuple[Key, ...], moments: _core.Moments) -> Piece:
         """As one piece, with the columns of `moments`."""
@@ -86,7 +90,7 @@ class ByLevel(NamedTuple):
             grouping.check()
         others = sum(piece.sums.nbytes for piece in self.pieces)
         sizes = _checked_sizes(groupings, keys, others)
-        sums = _core.effects.merged(pieces, moments, sizes, thread_count(None))
+        sums = _core.effects.merged(pieces, moments, sizes, label_threads(others // 64))
         return Piece(keys, tuple(each.labelled() for each in groupings), sums)
 
 

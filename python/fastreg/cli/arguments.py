@@ -104,7 +104,7 @@ def _corr(add: Any) -> None:
 
 
 def _predict(add: Any) -> None:
-    add("model", metavar="MODEL", help="a file from --save, Fit.save or Accumulator.save")
+    add("model", metavar="MODEL", help="a file from --save, or from any save method")
     add("-o", "--output", metavar="OUT", help="a .csv or .parquet file (CSV on standard output)")
     add("--weights", metavar="COL", help="each new row's precision weight")
     add("--keep", metavar="COL", action="append", help="copy a column, such as an id; repeatable")
