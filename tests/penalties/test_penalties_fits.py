@@ -156,7 +156,7 @@ def test_counts_missing_rows_and_accumulators():
     ):
         assert (model.nobs, model.names) == (expected.nobs, expected.names)
         assert_allclose(model.params, expected.params, rtol=1e-13)
-        assert np.isnan([model.penalty_min, *model.path["cv_mse"]]).all()
+        assert np.isnan(model.path["cv_mse"]).all()
 
 
 @pytest.mark.parametrize("level", [0, 3.3])

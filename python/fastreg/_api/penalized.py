@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -23,7 +22,7 @@ Penalty = float | Literal["min", "1se"]
 
 _MEMBERS = (
     *("formula", "response", "penalty", "l1_ratio", "names", "coef", "params", "selected"),
-    *("nobs", "nobs_dropped", "rsquared", "penalty_min", "penalty_1se", "notes"),
+    *("nobs", "nobs_dropped", "rsquared", "notes"),
 )
 _INFERENCE = {
     *("bse", "tvalues", "pvalues", "conf_int", "cov_params", "coef_table", "predict_interval"),
@@ -112,13 +111,13 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
 
     @property
     def penalty_min(self) -> float:
-        """The penalty of least cross-validated error, or NaN if there were no folds."""
-        return self._fit.path.penalty_min if self._fit.path else math.nan
+        """The penalty of least cross-validated error. Without folds it raises `DataError`."""
+        return _chosen(self._fit.path, "min")
 
     @property
     def penalty_1se(self) -> float:
         """The largest whose error is within one standard error of that least."""
-        return self._fit.path.penalty_1se if self._fit.path else math.nan
+        return _chosen(self._fit.path, "1se")
 
     def at(self, penalty: Penalty) -> Penalized:
         """The exact fit at another penalty, or at "min" or "1se", without reading the rows again.
@@ -143,6 +142,8 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
         ['x1']
         """
         members = {name: getattr(self, name) for name in _MEMBERS}
+        for name in ("penalty_min", "penalty_1se"):
+            members[name] = getattr(self._fit.path, name, None)
         members["path"] = self._fit.path and self.path.to_dict()
         return {name: plain(value) for name, value in members.items()}
 
@@ -192,13 +193,15 @@ def is_rule(penalty: object) -> bool:
     return isinstance(penalty, str) and penalty in ("min", "1se")
 
 
+def _chosen(path: Path | None, rule: Penalty) -> float:
+    if not (path and path.folds):
+        raise DataError(
+            f"The penalty {rule!r} is chosen by cross-validation, and this model had no folds. "
+            "A penalty that is a number skips them, so fit the rows again with folds=10."
+        )
+    return path.penalty_min if rule == "min" else path.penalty_1se
+
+
 def penalized(problem: Problem, penalty: Penalty, path: Path | None = None) -> Penalized:
-    if is_rule(penalty):
-        if not (path and path.folds):
-            raise DataError(
-                f"The penalty {penalty!r} is chosen by cross-validation, and this model had no "
-                "folds. Give a number, or fit the rows again with folds=10."
-            )
-        penalty = path.penalty_min if penalty == "min" else path.penalty_1se
-    number = checked_penalty(penalty)
+    number = _chosen(path, penalty) if is_rule(penalty) else checked_penalty(penalty)
     return Penalized(PenalizedFit(problem.estimate(number), problem.form, number, path))

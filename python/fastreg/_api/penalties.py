@@ -79,7 +79,7 @@ def elastic_net(
     form = Form(l1_ratio, bool(standardize), bool(positive), kept)
     problem, path = Problem(with_every_level(totals), form), None
     if by_fold:
-        path = validated_path(problem, by_fold, grid, reading.options)
+        path = validated_path(problem, by_fold.recoded(with_every_level), grid, reading.options)
     elif grid is not None:
         path = plain_path(problem, grid, reading.options)
     return penalized(problem, penalty, path)

@@ -29,6 +29,11 @@ class Reading:
                     "An accumulator has read its rows already, so pass it alone: data, weights, "
                     "intercept and missing are set where it is made."
                 )
+            if by := X._recipe.by:
+                raise DataError(
+                    f"This accumulator has sums for each group (by={list(by)}), but one model is "
+                    "chosen for all the rows. Pass one without by=, or one for each group in turn."
+                )
             if folds is not None:
                 raise DataError(
                     "Cross-validation needs the sums of each fold, and an accumulator has only "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -64,6 +64,11 @@ class Folds(NamedTuple):
         """The training and the test rows of each fold in turn."""
         for training, test in _splits(self.parts, None):
             yield self.totals._replace(moments=training), self.totals._replace(moments=test)
+
+    def recoded(self, change: Callable[[Totals], Totals]) -> Folds:
+        """With the same change of columns in every fold."""
+        parts = [change(self.totals._replace(moments=part)).moments for part in self.parts]
+        return Folds(change(self.totals), self.labels, parts)
 
     def errors(self, roots: Vector) -> Errors:
         """From root mean square errors, a row for each fold. Folds count by their total weight."""

@@ -42,29 +42,6 @@ _Self = TypeVar("_Self", bound="Regressor")
 class Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):  # type: ignore[misc]
     """A subclass has `fit_intercept` and `positive`, and says what its penalty is."""
 
-    """Least squares with the interface of scikit-learn's, `partial_fit` and the full analysis.
-
-    Where columns are redundant, `coef_` is the solution of least norm. No warning is issued, since
-    one-hot encoding does that as a matter of course; `result_` leaves them out and names them.
-
-    Args:
-        fit_intercept: Whether to estimate one.
-        copy_X: Has no effect: X is never changed.
-        tol: Has no effect: a column is redundant only if rounding could account for it.
-        n_jobs: The number of threads. None or a negative number means all that may be used.
-        positive: Must be False.
-
-    Attributes:
-        coef_: In shape (features,), or (targets, features) if y has two dimensions.
-        intercept_: A number, or one for each target.
-        rank_: The number of features that are not redundant.
-        result_: The `Fit`, or a list with one for each target.
-
-    >>> model = fr.sklearn.LinearRegression().partial_fit([[1], [2], [3]], [2, 4, 5])
-    >>> model.partial_fit([[4], [5]], [4, 5]).coef_, model.intercept_, model.result_.df_resid
-    (array([0.6]), 2.2, 3)
-    """
-
     _centred: tuple[Vector, Any, Vector, Any] | None = None
     """A `coef_` and `intercept_`, a point amid the rows, and their prediction at that point."""
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from fastreg import _core
 from fastreg._arrays import Vector
-from fastreg._design.design import Design
 from fastreg._errors import DataError
 from fastreg._estimators.folds import root_weight
 from fastreg._estimators.given import GivenEstimate, estimate_with
@@ -55,16 +54,16 @@ def checked_l1_ratio(l1_ratio: Any) -> float:
 def with_every_level(totals: Totals) -> Totals:
     """A penalty pulls the levels together, where contrasts would pull them to the base."""
     design = totals.design.trimmed(totals.keys) if totals.design.orders else totals.design
-    return totals._replace(design=_without_contrasts(design) if design.blocks.factors else design)
-
-
-def _without_contrasts(design: Design) -> Design:
-    parts = design.blocks.parts
-    booleans = (
-        frozenset(each for each in term if parts[each][0].is_boolean)
-        for term in design.blocks.contrasts
+    if not (design.blocks.factors or design.blocks.booleans):
+        return totals._replace(design=design)
+    # Centring makes one of a lone boolean's two columns, but not of those of its interactions.
+    parts, pairs = design.blocks.parts, zip(design.terms, design.blocks.contrasts, strict=True)
+    contrasts = (
+        own if design.intercept and len(term) == 1 and parts[term[0]][0].is_boolean else frozenset()
+        for term, own in pairs
     )
-    return replace(design, contrasts=tuple(booleans))
+    coded = replace(design, contrasts=tuple(contrasts))
+    return totals.narrowed(coded) if design.blocks.booleans else totals._replace(design=coded)
 
 
 class Problem:

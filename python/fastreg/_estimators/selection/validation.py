@@ -12,6 +12,7 @@ from fastreg._errors import some_of, warn_fit
 from fastreg._estimators.folds import Errors, Folds
 from fastreg._estimators.least_squares import solve, solve_layout
 from fastreg._estimators.selection.candidates import Candidates
+from fastreg._estimators.selection.held_out import HeldOut
 from fastreg._estimators.selection.subsets import search
 from fastreg._estimators.selection.walk import Rule, Walk
 from fastreg._passes.runner import PassOptions
@@ -20,23 +21,31 @@ from fastreg._passes.runner import PassOptions
 def least_squares_errors(folds: Folds, options: PassOptions) -> Vector:
     """Each fold's root mean square error: that of the model, and that of the mean or of 0."""
     whole = solve(folds.totals, options)
-    layout, columns = whole.layout, whole.layout.solved_columns
+    layout, width = whole.layout, len(folds.totals.keys)
+    columns, solved = (
+        [*range(width), layout.response_column],
+        np.array(layout.solved_columns[1:-1], int),
+    )
     roots, deficient = [], []
     for label, (training, test) in zip(folds.labels, folds.splits(), strict=True):
         solution = solve_layout(training, layout, options).solution
         if solution.rank < whole.solution.rank:
             deficient.append(repr(label))
-        slopes, held_out = _core.penalties.slopes_of(solution), test.selected(columns)
+        slopes, held_out = np.zeros((2, width - 1)), test.selected(columns)
+        slopes[:, solved[solved > 0] - 1] = _core.penalties.slopes_of(solution)[:, solved > 0]
         error, spread = (
             _core.penalties.TestError(each.selected(columns), held_out, layout.intercept)
             for each in (training, folds.totals)
         )
         is_flat = whole.solution.constant_response
-        roots.append([error.of(slopes), 0 if is_flat else spread.of(0 * slopes)])
+        roots.append(
+            [HeldOut(training, error).error(slopes), 0 if is_flat else spread.of(0 * slopes)]
+        )
     if deficient:
         warn_fit(
             f"Without the fold {some_of(deficient, 5)}, the other rows cannot estimate every "
-            "coefficient, as when they lack a level. Such coefficients count as 0 for that fold."
+            "coefficient, as when they lack a level. That fold gives such a level the mean of the "
+            "other levels' predictions, and any other such coefficient counts as 0."
         )
     return np.array(roots)
 
@@ -70,7 +79,7 @@ def _errors(
         candidates = Candidates(training, options)
         sums = candidates.sums(training), candidates.sums(test)
         error = _core.penalties.TestError(*sums, candidates.intercept)
-        yield list(map(error.of, models(candidates)))
+        yield list(map(HeldOut(training, error).error, models(candidates)))
 
 
 def _padded(path: list[float], length: int) -> list[float]:
