@@ -1,5 +1,6 @@
 """Many fits back on the rows."""
 
+import pickle
 import warnings
 
 import dask.dataframe as dd
@@ -152,3 +153,51 @@ def test_responses_have_a_column_each():
 def test_refusals(options, message):
     with pytest.raises(fr.DataError, match=message):
         fr.ols_by("y ~ a", DATA, by=DATA.t.dt.month).predict(DATA, **options)
+
+
+def tied(times):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, len(times)))
+    return pd.DataFrame({"t": times, "x": x, "y": y})
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_ties_in_a_lazy_frame_do_not_depend_on_its_partitions(parts):
+    data = tied(np.arange(30) // 3)
+    fits = fr.rolling_ols("y ~ x", data, window=3, on="t")
+    found = fits.augment(dd.from_pandas(data, npartitions=parts)).compute(scheduler="sync")
+    expected = [np.polyval(np.polyfit(own.x, own.y, 1), own.x) for _, own in data.groupby("t")]
+    assert_allclose(found["fitted"], np.concatenate(expected), rtol=1e-10)
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("f4", "f8"), ("f8", "f4")])
+def test_a_forecast_does_not_see_its_own_time_in_another_float_type(fitted, given):
+    data = tied(np.arange(20) / 10)
+    fits = fr.rolling_ols("y ~ 1", data.astype({"t": fitted}), window=1, on="t")
+    assert_allclose(fits.predict(data.astype({"t": given}), lag=1), data.y.shift())
+
+
+def test_times_that_overflow_a_finer_unit_are_refused():
+    early = tied(np.arange(4).astype("M8[D]").astype("M8[ns]"))
+    late = tied(np.array(["2400-01-01"], "M8[s]"))
+    for call in (
+        lambda: fr.rolling_ols("y ~ x", early, on="t").predict(late),
+        lambda: fr.rolling_ols("y ~ x", late, on="t").predict(early),
+        lambda: fr.rolling_ols("y ~ x", [early, late], on="t"),
+    ):
+        with pytest.raises(fr.DataError, match="2400-01-01"):
+            call()
+
+
+def test_key_columns_may_be_named_in_another_order():
+    data = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [1, 2, 3, 4]}
+    assert_allclose(fr.ols_by("y ~ 1", data, by=["a", "b"]).predict(data, by=["b", "a"]), data["y"])
+
+
+@pytest.mark.parametrize("other", ["p", "r"])
+def test_a_level_met_only_in_a_groups_dropped_rows_gives_nan(other):
+    data = pd.DataFrame({"k": [0, 0, 0, 0, 1], "f": [*"ppqr", other], "y": [1, 3, 5, None, 7]})
+    fit = pickle.loads(pickle.dumps(fr.ols_by("y ~ f", data, by="k")[0]))
+    assert_allclose(fit.predict(data[:4]), [2, 2, 5, np.nan])
+    with pytest.raises(fr.DataError, match="unseen"):
+        fit.predict({"f": ["new"]})

@@ -101,6 +101,31 @@ def test_sums_that_decay_to_nothing_recover():
     assert_allclose([fit.params, fit.bse], [expected.params, expected.bse], rtol=1e-11)
 
 
+@pytest.mark.parametrize("by", [None, "k"])
+def test_dormant_sums_keep_their_errors(by, tmp_path):
+    key = DATA.k.dropna().iloc[0]
+    own, others = DATA[DATA.k == key], DATA[DATA.k != key]
+    acc, expected = fr.accumulate("y ~ a", DATA if by else own, by=by), fr.ols("y ~ a", own)
+    for night in range(8):
+        acc.decay(1e-55)
+        if by:
+            acc.update(others)
+        acc.fit().save(tmp_path / f"{night}.fastreg")
+        found = fr.load(tmp_path / f"{night}.fastreg")
+        fit = found[key] if by else found
+        assert_allclose([fit.params, fit.bse], [expected.params, expected.bse], rtol=1e-11)
+        assert_allclose(fit.df_resid, expected.df_resid, rtol=1e-11)
+    if by:
+        assert_allclose(found.bse, fr.ols_by("y ~ a", DATA, by=by).bse, rtol=1e-11)
+
+
+def test_fractional_degrees_of_freedom_print_short():
+    acc = fr.accumulate("y ~ x", {"x": [1, 2, 3], "y": [2, 4, 5]}).decay(0.3)
+    fit = acc.update({"x": [4, 5, 6], "y": [4, 5, 9]}).fit()  # 3.9² / 3.27 - 2
+    for text in (fit.summary(), fit.f_test("x"), fit.t_test("x")):
+        assert "2.65)" in str(text)
+
+
 def test_too_few_undecayed_rows_have_no_errors():
     fit = fr.accumulate("y ~ a + b", DATA).decay(1e-9).update(DATA[:2]).fit()
     assert np.isnan(fit.bse).all()

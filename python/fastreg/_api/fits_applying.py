@@ -83,9 +83,10 @@ class FitsApplying:
                 data, self._responses(lag, by, on), unseen, prefix, threads
             )
         predictor = self._predictor(lag, unseen, by, on, threads)
-        if lazy_kind(data) and predictor.needs_fitted_rows:
+        predictor.is_lazy = bool(lazy_kind(data))
+        if predictor.is_lazy and predictor.needs_fitted_rows:
             raise other_rows()
-        if lazy_kind(data) and predictor.roles().vectors():
+        if predictor.is_lazy and predictor.roles().vectors():
             raise DataError("For a lazy frame, by and on must name its columns.")
         has_response = known.issuperset(design.outcome.expression.columns)
         names = [prefix + name for name in ("fitted", "resid")[: 1 + has_response]]

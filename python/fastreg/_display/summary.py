@@ -143,7 +143,7 @@ def _effects(fit: FitView) -> list[Block]:
 
 def _statistics(fit: FitView, f_name: str) -> Facts:
     uncentred = "" if fit.is_centred else " (uncentred)"
-    f_label = f"{f_name}({fit.df_model}, {fit.df_inference}){uncentred}"
+    f_label = f"{f_name}({fit.df_model}, {round(fit.df_inference, 2)}){uncentred}"
     return Facts(
         {
             f"Observations{_dropped(fit.nobs_dropped)}": fit.nobs,

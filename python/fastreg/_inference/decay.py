@@ -25,6 +25,7 @@ from fastreg._passes.totals import Totals
 
 _LEAST_FACTOR = 1e-150
 """Its square is a float."""
+_LEAST_MASS = 1e-120
 
 
 class Decayed(Packed):
@@ -49,6 +50,13 @@ def checked_factor(factor: float) -> float:
             "forget all the rows, start a new accumulator."
         )
     return float(factor)
+
+
+def floored(factor: float, mass: Any) -> Any:
+    """The factor for sums of this mass. Those that are nothing beside any new row decay no further,
+    or their squares would underflow, and they would lose their errors."""
+    least = np.where(mass > 0, _LEAST_MASS / np.maximum(mass, _LEAST_MASS), 0)
+    return np.maximum(factor, least)
 
 
 def scaled(totals: Totals, factor: float) -> Totals:

@@ -73,7 +73,7 @@ class FTest:
         return distributions.log10_f_pvalue(self.fvalue, self.df_num, self.df_denom)
 
     def __repr__(self) -> str:
-        return f"F({self.df_num}, {self.df_denom}) = {_outcome(self.fvalue, self)}"
+        return f"F({self.df_num}, {round(self.df_denom, 2)}) = {_outcome(self.fvalue, self)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,7 +98,7 @@ class TTest(TwoSided):
 
     def __repr__(self) -> str:
         claim = f"{self.name} = {format_number(self.estimate)} against {format_number(self.value)}"
-        return f"{claim}: t({self.df}) = {_outcome(self.tvalue, self)}"
+        return f"{claim}: t({round(self.df, 2)}) = {_outcome(self.tvalue, self)}"
 
 
 def _outcome(statistic: float, test: FTest | TTest) -> str:

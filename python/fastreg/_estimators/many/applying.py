@@ -46,6 +46,8 @@ class Predictor:
     lag: int
     is_lenient: bool
     options: PassOptions
+    is_lazy: bool = False
+    """The rows then come in parts whose places are not known."""
 
     def __post_init__(self) -> None:
         own, lag = self.owners, self.lag
@@ -62,6 +64,8 @@ class Predictor:
         keys: Mapping[str, Any] = own.by if self.by is None else named_keys(self.by, has_names)
         if len(keys) != len(own.by):
             raise DataError(f"by has {len(keys)} columns, but the fits have {len(own.by)}.")
+        if keys.keys() == own.by.keys():  # the same names, perhaps in another order
+            keys = {name: keys[name] for name in own.by}
         if any(each is None for each in keys.values()):
             if isinstance(own, GroupFits):
                 raise DataError(
@@ -122,7 +126,8 @@ class Predictor:
         if isinstance(own, GroupFits):
             return self._places[self._codes(own.groups.grouping, columns, matrix)]
         codes = self._codes(own.grouping, columns, matrix) if columns and own.grouping else None
-        return own.fits_of(slice(matrix.start, matrix.start + matrix.rows), codes, times, self.lag)
+        place = None if self.is_lazy else slice(matrix.start, matrix.start + matrix.rows)
+        return own.fits_of(place, codes, times, self.lag)
 
     def _codes(self, grouping: Grouping, columns: tuple[Column, ...], matrix: Matrix) -> Codes:
         codes = grouping.number(columns, grow=False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._arrays import Vector
+from fastreg._design.dropped import cells_in
 from fastreg._errors import DataError
 from fastreg._estimators.least_squares import solve
 from fastreg._estimators.many.coefficients import STATUSES, Coefficients, FitArrays, ManyFits
@@ -50,6 +51,10 @@ class GroupFits(NamedTuple):
         own = Totals(
             design, tuple(keys[j] for j in columns), moments.select(columns), self.weighting
         )
+        if moments.dropped or any(self.weighting):
+            # The sums do not say which of the other groups' levels the rows left out had.
+            met, fitted = (frozenset(cells_in(design.blocks, each)) for each in (keys, own.keys))
+            own = own._replace(dropped_cells=met - fitted)
         estimate = solve(own, DEFAULTS)
         if not self.meats:
             return estimate

@@ -81,9 +81,12 @@ class Groups:
         return self
 
     def scaled(self, factor: float) -> Groups:
+        from fastreg._inference.decay import floored
+
         squares, masses = self.decay or self._undecayed()
-        decay = squares.scaled(factor * factor), masses * [factor, factor * factor]
-        return replace(self, sums=self.sums.scaled(factor), decay=decay)
+        factors = floored(factor, masses[:, :1]) ** [1, 2]
+        decay = _scaled(squares, factors[:, 1], len(self.keys)), masses * factors
+        return replace(self, sums=_scaled(self.sums, factors[:, 0], len(self.keys)), decay=decay)
 
     def pooled(self, weighting: Weighting) -> Totals:
         moments = self.sums.pooled()
@@ -93,6 +96,13 @@ class Groups:
 
     def _undecayed(self) -> tuple[_core.many.GroupSums, Vector]:
         return self.sums, self.sums.counts()[:, [0, 0]].astype(np.float64)
+
+
+def _scaled(sums: _core.many.GroupSums, factors: Vector, width: int) -> _core.many.GroupSums:
+    if (factors == factors[0]).all():
+        return sums.scaled(factors[0])
+    parts = (_core.many.scaled(sums.group(j), each) for j, each in enumerate(factors.tolist()))
+    return _core.many.read_groups(width, b"".join(map(bytes, parts)))
 
 
 _Summed = tuple[Groups | None, int]

@@ -48,11 +48,12 @@ class Ledger(NamedTuple):
         return Ledger(totals, decay, groups, self.unkeyed + other.unkeyed)
 
     def decayed(self, factor: float, options: PassOptions) -> Ledger:
-        from fastreg._inference.decay import scaled
+        from fastreg._inference.decay import floored, scaled
 
         if factor == 1 or not (self.totals and (decay := self._decay_so_far())):
             return self
         groups = (whole(self.groups, options).scaled(factor),) if self.groups else ()
+        factor = float(floored(factor, decay.mass))
         return Ledger(scaled(self.totals, factor), decay.scaled(factor), groups, self.unkeyed)
 
     def undecayed(self, what: str) -> Totals:

@@ -19,7 +19,7 @@ from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyF
 from fastreg._estimators.many.joining import joined
 from fastreg._estimators.many.keys import column_names, refuse_missing_key
 from fastreg._estimators.many.timeline import Timeline
-from fastreg._estimators.many.windows import Times, Windows, sorting_keys
+from fastreg._estimators.many.windows import Times, Windows, check_units, sorting_keys
 from fastreg._memory import require_memory, state_bytes
 from fastreg._passes.rows import Rows
 from fastreg._passes.runner import PassOptions, Reducer, run
@@ -141,6 +141,7 @@ def _sorted(held: _Gathered, rows: int, threads: int) -> tuple[Any, Any, Any]:
     if codes.max() < 0:
         raise DataError("There are no rows to use: each lacks its key or its time.")
     if present := [each.values for each in held.times if not each.missing.all()]:
+        check_units(*present)
         blank = partial(np.zeros_like, dtype=present[0].dtype)  # it must not change the type
         times = _joined(
             [blank(missing) if missing.all() else own for own, missing, _ in held.times]

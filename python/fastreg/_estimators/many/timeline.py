@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastreg._cached import cached_property
 from fastreg._errors import DataError
 from fastreg._estimators.many.coefficients import inverse_of
-from fastreg._estimators.many.windows import Times
+from fastreg._estimators.many.windows import Times, check_units
 from fastreg._sources.batch import Time
 from fastreg._sources.numbering import Codes, Grouping
 
@@ -36,11 +36,15 @@ class Timeline:
     on: str | None
     """The columns that the keys and the times came from, if they had names."""
 
-    def fits_of(self, own: slice, codes: Codes | None, times: Times | None, lag: int) -> Positions:
+    def fits_of(
+        self, own: slice | None, codes: Codes | None, times: Times | None, lag: int
+    ) -> Positions:
         """Each row's fit, or -1. Rows that are the fitted ones at `own` get their own windows."""
         if times and self.times is not None:
             times.check_kind(self.kind)
-        if self._are_fitted(own, codes, times):
+            if times.values.dtype != self.times.dtype and not times.missing.all():
+                check_units(self._extremes, times.values[~times.missing])
+        if own and self._are_fitted(own, codes, times):
             found, fallback = self._positions[own], False
         elif times and (codes is not None or self.grouping is None):
             found, fallback = self._latest(codes, times, is_strict=lag > 0), True
@@ -54,6 +58,12 @@ class Timeline:
     @cached_property
     def _positions(self) -> Positions:
         return np.arange(self.rows) if self.order is None else inverse_of(self.order)
+
+    @cached_property
+    def _extremes(self) -> NDArray[Any]:
+        assert self.times is not None
+        keyed = self.times[: self.starts[-1]]
+        return keyed[[keyed.argmin(), keyed.argmax()]]
 
     def _are_fitted(self, own: slice, codes: Codes | None, times: Times | None) -> bool:
         if own.stop > self.rows:

@@ -89,7 +89,7 @@ class Windows(NamedTuple):
 def _count(name: str, count: Any) -> int | None:
     if count is None:
         return None
-    if not hasattr(count, "__index__") or operator.index(count) < 1:
+    if isinstance(count, bool) or not hasattr(count, "__index__") or operator.index(count) < 1:
         time = ', a time such as "90d"' * (name == "window")
         raise DataError(
             f"{name} must be a whole number of at least 1{time}, or None, not {count!r}."
@@ -141,6 +141,9 @@ class Times(NamedTuple):
             values = levels[np.maximum(column.codes, 0)]
         else:
             values = values_at(column, slice(None))  # type: ignore[arg-type]
+        if values.dtype.char in "ef":  # as for labels, a float32 0.1 is 0.1
+            distinct, places = np.unique(values, return_inverse=True)
+            values = distinct.astype(str).astype(np.float64)[places]
         if values.dtype.kind in "iub" and values.dtype != np.uint64:
             values = values.astype(np.int64, copy=False)
         elif values.dtype.kind == "u" and values.max(initial=0) < 2**63:
@@ -153,6 +156,21 @@ class Times(NamedTuple):
         if kind is not self.kind and not self.missing.all():
             mine, theirs = (each.value if each else "numbers" for each in (self.kind, kind))
             raise DataError(f"on holds both {theirs} and {mine}. Give it one type.")
+
+
+def check_units(*pieces: NDArray[Any]) -> None:
+    """NumPy joins and compares times in the finest of their units, where they may wrap around."""
+    if any(each.dtype.kind not in "Mm" for each in pieces):
+        return
+    finest = np.result_type(*{each.dtype for each in pieces})
+    for each in pieces:
+        if each.dtype != finest:
+            is_lost = (each.astype(finest).astype(each.dtype) != each) & ~np.isnat(each)
+            if is_lost.any():
+                raise DataError(
+                    f"on holds {each[is_lost][0]}, which is out of range for its other values, of "
+                    f"type {finest}. Give them all a coarser unit."
+                )
 
 
 def sorting_keys(values: NDArray[Any]) -> NDArray[np.int64]:
