@@ -9,7 +9,7 @@ from fastreg._api.applying import Applying
 from fastreg._api.stored import Stored, dumps
 from fastreg._arrays import Vector
 from fastreg._cached import cached_property
-from fastreg._display.penalized import NO_ERRORS, notes, outcome, penalized_summary
+from fastreg._display.penalized import NO_ERRORS, PenalizedView, notes, outcome, penalized_summary
 from fastreg._errors import DataError
 from fastreg._estimators.penalties.path import Path, PenalizedFit, plain_path
 from fastreg._estimators.penalties.problem import Problem, checked_penalty
@@ -100,7 +100,7 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
     @property
     def notes(self) -> list[str]:
         """What is undefined, and why."""
-        return notes(self._fit)
+        return notes(self._view)
 
     @property
     def path(self) -> Table:
@@ -133,7 +133,7 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
         >>> "1 of 1 slope" in fr.ridge([1, 2, 3, 4, 5], [2, 4, 5, 4, 5], penalty=1).summary()
         True
         """
-        return penalized_summary(self._fit)
+        return penalized_summary(self._view)
 
     def to_dict(self) -> dict[str, Any]:
         """The members as plain values for strict JSON. `path` is None unless it was asked for.
@@ -179,10 +179,27 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
             why = f" {NO_ERRORS}" * (name in _INFERENCE)
             raise AttributeError(f"Penalized has no {name!r}.{why}", name=name, obj=self)
 
+    @property
+    def _view(self) -> PenalizedView:
+        fit, estimate = self._fit, self._estimate
+        return PenalizedView(
+            f"{estimate.method} of {self.response}",
+            self.names,
+            self.params,
+            estimate.layout.intercept,
+            self.nobs,
+            estimate.totals.moments.dropped,
+            self.rsquared,
+            estimate.solution.constant_response,
+            fit.form,
+            fit.penalty,
+            fit.path,
+        )
+
     def __repr__(self) -> str:
         return (
             f"<Penalized {self._estimate.method.lower()} at {format_number(self.penalty)}: "
-            f"{outcome(self._fit)}; n = {self.nobs:,}>"
+            f"{outcome(self._view)}; n = {self.nobs:,}>"
         )
 
     def _repr_html_(self) -> str:

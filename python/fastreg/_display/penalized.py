@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
+from fastreg._arrays import Vector
 from fastreg._errors import counted
-from fastreg._estimators.penalties.path import Path, PenalizedFit
+from fastreg._estimators.penalties.path import Path
+from fastreg._estimators.penalties.problem import Form
 from fastreg._format.document import Block, Caption, Facts, Heading, Notes, Paragraph, Summary
 from fastreg._format.numbers import format_number, format_share
 from fastreg._format.tabulate import tabulate
@@ -17,43 +22,53 @@ NO_ERRORS = (
 )
 
 
-def penalized_summary(fit: PenalizedFit) -> Summary:
-    layout, solution, moments = fit.estimate.layout, fit.estimate.solution, fit.estimate.totals[2]
-    shown = [j for j, value in enumerate(solution.params) if value or j < layout.intercept]
-    table = {"term": np.array(layout.names, object)[shown], "estimate": solution.params[shown]}
+class PenalizedView(NamedTuple):
+    title: str
+    names: Sequence[str]
+    params: Vector
+    intercept: bool
+    nobs: int
+    nobs_dropped: int
+    rsquared: float
+    has_constant_response: bool
+    form: Form
+    penalty: float
+    path: Path | None
+
+
+def penalized_summary(fit: PenalizedView) -> Summary:
+    shown = [j for j, value in enumerate(fit.params) if value or j < fit.intercept]
+    table = {"term": np.array(fit.names, object)[shown], "estimate": fit.params[shown]}
     blocks: list[Block] = [
         Paragraph(f"{_choice(fit)} It keeps {outcome(fit)}."),
         Heading("Coefficients"),
         tabulate(table, {"term": "Term", "estimate": "Estimate"}),
     ]
-    if zeros := len(layout.names) - len(shown):
+    if zeros := len(fit.names) - len(shown):
         blocks.append(Caption(f"Not shown: {counted(zeros, 'coefficient')} of exactly 0."))
-    rows = {"Observations": moments.count} | (
-        {"Dropped": moments.dropped} if moments.dropped else {}
-    )
-    blocks += [Heading("Fit"), Facts(rows, {"R-squared": format_share(solution.goodness.rsquared)})]
+    rows = {"Observations": fit.nobs} | ({"Dropped": fit.nobs_dropped} if fit.nobs_dropped else {})
+    blocks += [Heading("Fit"), Facts(rows, {"R-squared": format_share(fit.rsquared)})]
     if fit.path and fit.path.folds:
         blocks += [Heading(f"Cross-validation in {fit.path.folds:,} folds"), _choices(fit.path)]
-    title = f"{fit.estimate.method} of {layout.response}"
-    return Summary(title, *blocks, Heading("Notes"), Notes(notes(fit)))
+    return Summary(fit.title, *blocks, Heading("Notes"), Notes(notes(fit)))
 
 
-def outcome(fit: PenalizedFit) -> str:
+def outcome(fit: PenalizedView) -> str:
     """Such as "2 of 5 slopes"."""
-    slopes = fit.estimate.solution.params[fit.estimate.layout.intercept :]
+    slopes = fit.params[fit.intercept :]
     return f"{np.count_nonzero(slopes):,} of {counted(len(slopes), 'slope')}"
 
 
-def notes(fit: PenalizedFit) -> list[str]:
+def notes(fit: PenalizedView) -> list[str]:
     found, path = [NO_ERRORS], fit.path
-    if fit.estimate.solution.constant_response:
+    if fit.has_constant_response:
         found.append("The response is constant to within rounding, so R-squared is undefined.")
     if path and len(path.penalties) > 1 and path.penalty_min == path.penalties[-1] > 0:
         found.append("The least error lies at the smallest penalty tried; a smaller may do better.")
     return found
 
 
-def _choice(fit: PenalizedFit) -> str:
+def _choice(fit: PenalizedView) -> str:
     form, path, words = fit.form, fit.path, f"The penalty is {format_number(fit.penalty)}"
     if 0 < form.l1_ratio < 1:
         words += f" (l1_ratio {form.l1_ratio:g})"

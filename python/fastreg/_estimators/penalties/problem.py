@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import numbers
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -40,7 +40,7 @@ def checked_penalty(penalty: Any, name: str = "penalty") -> float:
     if isinstance(penalty, bool) or not isinstance(penalty, numbers.Real):
         rules = ', "min" or "1se"' * (name == "penalty")
         raise DataError(f"{name} must be a number{rules}, not {penalty!r}.")
-    if not 0 <= float(penalty) < math.inf:
+    if not 0 <= penalty <= sys.float_info.max:
         raise DataError(f"{name} must be finite and not negative, but it is {penalty}.")
     return float(penalty)
 
