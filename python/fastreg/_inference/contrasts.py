@@ -79,7 +79,7 @@ class Contrast:
         figures = map(format_number, (self.estimate, self.std_error, *self.conf_int()))
         words = "estimate {}, std. error {}, 95% interval {} to {}".format(*figures)
         return (
-            f"{printable(self.hypothesis)}: {words}\nt({self.df}) = "
+            f"{printable(self.hypothesis)}: {words}\nt({round(self.df, 2)}) = "
             f"{format_statistic(self.tvalue)}, p = {format_pvalue(self.pvalue, self.log10_pvalue)} "
             f"({self.alternative}; covariance: {self.cov_label})"
         )

@@ -40,7 +40,7 @@ def checked_penalty(penalty: Any, name: str = "penalty") -> float:
     if isinstance(penalty, bool) or not isinstance(penalty, numbers.Real):
         rules = ', "min" or "1se"' * (name == "penalty")
         raise DataError(f"{name} must be a number{rules}, not {penalty!r}.")
-    if not 0 <= penalty <= sys.float_info.max:
+    if penalty < 0 or not penalty <= sys.float_info.max:
         raise DataError(f"{name} must be finite and not negative, but it is {penalty}.")
     return float(penalty)
 
