@@ -174,7 +174,7 @@ def write(folder):
         sums = accumulator.sums
         numbers[f"sums-{name}"] = {"nobs": sums.n, "sum_y": sums.sum_y, "lyy": sums.lyy}
         if name in ("booleans", "dates", "weights"):
-            pickled(f"sums-{name}", accumulator)
+            pickled(f"sums-{name}", fr.accumulate(formula, first, **options))  # with no file's path
     for name, (formula, options) in PENALIZED.items():
         model = keep(
             f"penalized-{name}", fr.elastic_net(formula, data, **{"l1_ratio": 1} | options)
