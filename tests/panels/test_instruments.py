@@ -168,6 +168,7 @@ def test_rows_without_an_instrument_are_dropped_in_every_pass():
         (lambda: fr.ols("y ~ a | price ~ a", DATA), "not a predictor itself"),
         (lambda: fr.ols("y ~ price | price ~ z", DATA), "price is endogenous"),
         (lambda: fr.ols("y ~ a | price ~ y", DATA), "response y cannot"),
+        (lambda: fr.ols("y ~ a | price ~ z - 1", DATA), "before the bar"),
         (lambda: fr.ols("y ~ a | price ~ .", DATA), "name each column"),
         (lambda: fr.ols("y ~ a | price ~ z", DATA, cov_type="HC2"), "exact leverage"),
         (lambda: fr.stepwise("y ~ a | price ~ z", DATA), "two-stage least squares does not"),

@@ -65,8 +65,11 @@ def test_a_fit_keeps_its_numbers(path, kernel):
 def test_a_fit_knows_its_rows(path):
     fit = opened(path)
     rows = (DATA[["x", "f", "start"]], DATA["y"]) if model_of(path) == "arrays" else (DATA,)
-    weights = np.where(DATA.index < 40, 0.5, 1) if model_of(path) == "decayed" else None
-    assert len(fit.diagnose(*rows, weights=weights).rows) == len(DATA)
+    if model_of(path) == "decayed":
+        with pytest.raises(fr.DataError, match="decayed sums have forgotten"):
+            fit.diagnose(*rows)
+    else:
+        assert len(fit.diagnose(*rows).rows) == len(DATA)
 
 
 @each("[mg]*")

@@ -21,6 +21,7 @@ from fastreg._errors import DataError
 from fastreg._format.table import Table
 from fastreg._inference import distributions
 from fastreg._inference.covariance import Classical, are_zero
+from fastreg._inference.decay import Decayed
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.evaluator import ModelEvaluator
 from fastreg._inference.statistics import Statistics
@@ -67,6 +68,11 @@ class ResidualAnalysis:
     """The numbers and tables of `Diagnostics`, which adds the verdict."""
 
     def __init__(self, estimate: Estimate, rows: Rows, options: PassOptions) -> None:
+        if isinstance(estimate.covariance, Decayed):
+            raise DataError(
+                "diagnose needs each row's weight, which decayed sums have forgotten. Use augment "
+                "for the residuals."
+            )
         self._fit, self._input = Statistics(estimate), rows
         self._model = ModelEvaluator(estimate, options)
         is_eager = rows.count is not None and rows.count <= _MOST_EAGER_ROWS

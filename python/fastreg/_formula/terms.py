@@ -131,8 +131,10 @@ class Formula(NamedTuple):
         endogenous, instruments = map(expansion.terms, self.stages) if self.stages else ({}, {})
         if barred := {*chain(*self.effects), *columns_of(list(expansion.numbers)[1:])}:
             dot = [term for term in dot if barred.isdisjoint(columns_of(term))]
-        expansion.dot = dot
+        stages_keep_intercept, expansion.dot, expansion.intercept = expansion.intercept, dot, True
         exogenous = expansion.terms(self.right)
+        if expansion.intercept and not stages_keep_intercept:
+            raise DataError('To leave out the intercept, write "- 1" before the bar.')
         exogenous.pop(frozenset([0]), None)  # the response
         variables = list(expansion.numbers)
 
