@@ -197,11 +197,8 @@ def path(model: Penalized) -> Figure:
     """
     if not isinstance(model, Penalized):
         raise DataError("Pass the result of lasso, ridge or elastic_net.")
-    steps, problem = model._path, model._problem
-    names, effects = problem.standardized_slopes(steps.penalties.tolist())
-    figure = _new_figure(figsize=(8, 6 if steps.folds else 4))
-    title = f"{problem.form.method(1)} of {model.response}"
-    return draw_path(figure, title, steps, model.penalty, names, effects)
+    curves = model._curves()
+    return draw_path(_new_figure(figsize=(8, 6 if curves.path.folds else 4)), curves)
 
 
 def corr_matrix(data: Any, columns: Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:

@@ -60,6 +60,49 @@ def test_a_level_that_training_lacks_gets_the_mean_of_the_others(terms, rare):
     assert fr.best_subsets(formula, data, folds="fold")["cv_mse"][-1] == pytest.approx(squares / 96)
 
 
+@pytest.mark.parametrize("names", ["pqr", "rpq", "qrp"])
+@pytest.mark.parametrize("terms", ["g * h", "g:h", "0 + h:g", "g + g:h"])
+def test_a_combination_that_training_lacks_gets_no_interaction(terms, names):
+    g, h = np.arange(96) % 3, np.arange(96) // 12 % 3
+    kept = (g > 0) | (h > 0) | (DATA["fold"] == 0)
+    data = DATA.assign(i=g, g=np.array(list(names))[g], h=np.array(list(names))[h], j=h)[kept]
+    squares = 0
+    for fold, test in data.groupby("fold"):
+        means = (
+            data[data["fold"] != fold].groupby(["i", "j"])["y"].mean().unstack().to_numpy(copy=True)
+        )
+        if fold == 0:  # Yates's value for a missing plot
+            means[0, 0] = means[0, 1:].mean() + means[1:, 0].mean() - means[1:, 1:].mean()
+        squares += ((test["y"] - means[test["i"], test["j"]]) ** 2).sum()
+    with pytest.warns(fr.FitWarning, match="no interaction"):
+        result = fr.cross_validate(f"y ~ {terms}", data, folds="fold")
+    assert result.mse == pytest.approx(squares / len(data), rel=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.FitWarning")
+@pytest.mark.parametrize(
+    "terms",
+    ["a * g", "a * g * h", "g + nested", "nested + g", "t * g", "t:u", "t:g + t:u", "0 + t + g"],
+)
+def test_sparse_levels_may_have_any_names(terms):
+    rng = np.random.default_rng(0)
+    g, h = rng.choice(4, 36, p=[0.45, 0.4, 0.1, 0.05]), rng.choice(3, 36, p=[0.6, 0.3, 0.1])
+    t, u = rng.random((2, 36)) < 0.25
+    found = []
+    for turn in range(4):
+        names = rng.permutation(list("ABCDEFGHIJKL"))
+        data = DATA[:36].assign(
+            g=names[g], h=names[h], nested=names[3 * g + h], t=t ^ (turn > 1), u=u
+        )
+        arguments = {"formula": f"y ~ {terms}", "data": data, "folds": "fold"}
+        whole = [
+            fr.cross_validate(**arguments).mse,
+            fr.stepwise(**arguments, p_enter=0.9, p_remove=1).cv_mse,
+        ]
+        found.append([*whole, *fr.best_subsets(**arguments)["cv_mse"]])
+    assert_allclose(found[1:], [found[0]] * 3, rtol=1e-9)
+
+
 @pytest.mark.parametrize("method", [fr.lasso, fr.cross_validate, fr.stepwise, fr.best_subsets])
 def test_groups_are_not_pooled(method):
     with pytest.raises(fr.DataError, match="for each group"):
@@ -75,7 +118,7 @@ def test_decay_counts_as_weights():
 
 
 def test_a_choice_that_needs_folds_says_so():
-    model = fr.lasso("y ~ a", DATA, penalty=0.1)
+    model = fr.lasso("y ~ a", DATA, penalty=0.1, folds=None)
     with pytest.raises(fr.DataError, match="folds=10"):
         _ = model.penalty_min
     assert model.to_dict()["penalty_min"] is None

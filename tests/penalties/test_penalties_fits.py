@@ -41,7 +41,9 @@ def test_against_glmnet(number, kernel):
     if ratio:
         path = fr.elastic_net(case["formula"], data, l1_ratio=ratio, penalty=1).path
         assert path["penalty"][0] == pytest.approx(case["lambda_max"], rel=1e-12)
-        assert (len(path), path["nonzero"][0], path["nonzero"][1] > 0) == (100, 0, True)
+        assert path["penalty"][99] == pytest.approx(1e-4 * case["lambda_max"], rel=1e-12)
+        assert len(path) == 100 or path["cv_mse"].argmin() >= 99
+        assert path["nonzero"][0] == 0 < path["nonzero"][1]
 
 
 AWKWARD = {
@@ -156,7 +158,6 @@ def test_counts_missing_rows_and_accumulators():
     ):
         assert (model.nobs, model.names) == (expected.nobs, expected.names)
         assert_allclose(model.params, expected.params, rtol=1e-13)
-        assert np.isnan(model.path["cv_mse"]).all()
 
 
 @pytest.mark.parametrize("level", [0, 3.3])
@@ -168,7 +169,10 @@ def test_a_constant_response(level):
     assert model.predict(X[:2]).tolist() == [level] * 2
 
 
-@pytest.mark.parametrize("options", [{}, {"penalty": 0.1}, {"keep": "a", "positive": True}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"penalty": 0.1}, {"penalty": 0.1, "folds": None}, {"keep": "a", "positive": True}],
+)
 def test_it_is_stored_whole(options, tmp_path):
     model = fr.elastic_net('y ~ a * C(g, ref="r") + b', DATA, **options)
     model.save(tmp_path / "model.fastreg")
@@ -225,10 +229,10 @@ def test_a_rule_needs_folds():
     with pytest.raises(fr.DataError, match="penalty as a number"):
         fr.lasso(fr.accumulate(X, Y))
     with pytest.raises(fr.DataError, match="had no folds"):
-        fr.lasso(X, Y, penalty=1).at("min")
+        fr.lasso(X, Y, penalty=1, folds=None).at("min")
 
 
-@pytest.mark.parametrize("options", [{}, {"penalty": 0.1}, {"penalties": [1, 0.1, 0]}])
+@pytest.mark.parametrize("options", [{}, {"penalty": 0.1, "folds": None}, {"penalties": [1, 0]}])
 def test_the_plot_draws_the_path(options):
     from matplotlib import pyplot
 

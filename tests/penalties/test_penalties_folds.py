@@ -125,6 +125,46 @@ def test_a_default_grid_is_extended_while_its_end_is_best():
         assert penalties[-1] < model.penalty < penalties[0]
 
 
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("case", ["one large", "all large", "all small", "wide", "difference"])
+def test_a_default_grid_crosses_flat_stretches(case, ratio):
+    rng = np.random.default_rng(1)
+    Z = rng.normal(size=(50, 60) if case == "wide" else (120, 20))
+    y = 2 * Z[:, 1] + Z[:, 2] + rng.normal(size=len(Z))
+    if case == "difference":  # as of a start and an end
+        Z[:, 1] = Z[:, 0] + 1e-6 * Z[:, 1]
+    else:
+        Z[:, : None if "all" in case else 1] *= 1e-9 if case == "all small" else 1e9
+    options = {"l1_ratio": ratio, "standardize": case == "difference", "folds": 5}
+    everywhere = np.logspace(22, -22 if case == "all small" else -4 if case == "wide" else -15, 150)
+    best = fr.elastic_net(Z, y, penalties=everywhere, **options).path["cv_mse"].min()
+    assert fr.elastic_net(Z, y, **options).path["cv_mse"].min() < 1.01 * best
+
+
+def test_a_number_has_the_default_folds_too():
+    chosen, fixed = fr.lasso(X, Y), fr.lasso(X, Y, penalty=0.1)
+    assert fixed.at(1).path["cv_mse"].tolist() == chosen.path["cv_mse"].tolist()
+    assert (fixed.penalty, fixed.penalty_1se) == (0.1, chosen.penalty_1se)
+    assert fixed.at("min").coef == chosen.coef
+
+
+def test_a_number_needs_no_folds_unless_they_are_asked_for():
+    for rows in ((X[:5], Y[:5]), (fr.accumulate(X, Y),)):
+        assert np.isnan(fr.lasso(*rows, penalty=0.1).path["cv_mse"]).all()
+        with pytest.raises(fr.DataError, match="folds"):
+            fr.lasso(*rows, penalty=0.1, folds=10)
+
+
+def test_a_number_with_very_many_columns_has_folds_only_if_asked():
+    data = pd.DataFrame({"g": np.arange(2020) // 2, "y": np.arange(2020) // 2 == 3}, dtype=int)
+    options = {"penalty": 0.01, "penalties": [0.02]}
+    asked = fr.lasso("y ~ C(g)", data, folds=2, **options)
+    for rows in (data, iter([data[:100], data[100:]])):
+        model = fr.lasso("y ~ C(g)", rows, **options)
+        assert_allclose(model.params, asked.params, rtol=1e-12)
+        assert np.isnan(model.path["cv_mse"][0]) and asked.path["cv_mse"][0] > 0
+
+
 def test_the_grid_ends_where_the_error_is_flat():
     model = fr.ridge("body_mass_g ~ .", ROOT / "examples/penguins.csv", folds="island")
     assert 1e-16 < model.penalty < 1e-6

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -11,7 +12,7 @@ from fastreg._arrays import Vector
 from fastreg._cached import cached_property
 from fastreg._display.penalized import NO_ERRORS, PenalizedView, notes, outcome, penalized_summary
 from fastreg._errors import DataError
-from fastreg._estimators.penalties.path import Path, PenalizedFit, plain_path
+from fastreg._estimators.penalties.path import Curves, Path, PenalizedFit, plain_path
 from fastreg._estimators.penalties.problem import Problem, checked_penalty
 from fastreg._format.document import Summary
 from fastreg._format.numbers import format_number
@@ -38,8 +39,10 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
     ({'Intercept': 2.95, 'x1': 0.35}, [])
     """
 
-    def __init__(self, fit: PenalizedFit) -> None:
+    def __init__(self, fit: PenalizedFit, find_path: Callable[[], Path] | None = None) -> None:
         self._fit, self._estimate = fit, fit.estimate
+        self._find_path = find_path
+        """Cross-validates on first use: that costs a thousand fits, and may never be wanted."""
 
     @property
     def penalty(self) -> float:
@@ -112,12 +115,12 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
     @property
     def penalty_min(self) -> float:
         """The penalty of least cross-validated error. Without folds it raises `DataError`."""
-        return _chosen(self._fit.path, "min")
+        return _chosen(self._state().path, "min")
 
     @property
     def penalty_1se(self) -> float:
         """The largest whose error is within one standard error of that least."""
-        return _chosen(self._fit.path, "1se")
+        return _chosen(self._state().path, "1se")
 
     def at(self, penalty: Penalty) -> Penalized:
         """The exact fit at another penalty, or at "min" or "1se", without reading the rows again.
@@ -125,7 +128,7 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
         >>> fr.ridge([1, 2, 3, 4, 5], [2, 4, 5, 4, 5], penalty=1).at(0).coef
         {'Intercept': 2.2, 'x1': 0.6}
         """
-        return penalized(self._problem, penalty, self._fit.path)
+        return penalized(self._problem, penalty, self._fit.path, self._find_path)
 
     def summary(self) -> Summary:
         """The coefficients that are not 0, and what cross-validation found.
@@ -136,15 +139,16 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
         return penalized_summary(self._view)
 
     def to_dict(self) -> dict[str, Any]:
-        """The members as plain values for strict JSON. `path` is None unless it was asked for.
+        """The members as plain values for strict JSON. `path` is None with no folds or grid.
 
         >>> fr.ridge([1, 2, 3, 4, 5], [2, 4, 5, 4, 5], penalty=1).to_dict()["selected"]
         ['x1']
         """
         members = {name: getattr(self, name) for name in _MEMBERS}
+        path = self._state().path
         for name in ("penalty_min", "penalty_1se"):
-            members[name] = getattr(self._fit.path, name, None)
-        members["path"] = self._fit.path and self.path.to_dict()
+            members[name] = getattr(path, name, None)
+        members["path"] = path and self.path.to_dict()
         return {name: plain(value) for name, value in members.items()}
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -164,10 +168,15 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
 
     @cached_property
     def _path(self) -> Path:
-        return self._fit.path or plain_path(self._problem, None, DEFAULTS)
+        return self._state().path or plain_path(self._problem, None, DEFAULTS)
+
+    def _curves(self) -> Curves:
+        title = f"{self._fit.form.method(1)} of {self.response}"
+        slopes = self._problem.standardized_slopes(self._path.penalties.tolist())
+        return Curves(title, self._path, self.penalty, *slopes)
 
     def _state(self) -> PenalizedFit:
-        return self._fit
+        return self._fit._replace(path=self._find_path()) if self._find_path else self._fit
 
     @classmethod
     def _of_state(cls, state: PenalizedFit) -> Penalized:
@@ -181,7 +190,7 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
 
     @property
     def _view(self) -> PenalizedView:
-        fit, estimate = self._fit, self._estimate
+        fit, estimate = self._state(), self._estimate
         return PenalizedView(
             f"{estimate.method} of {self.response}",
             self.names,
@@ -199,7 +208,7 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
     def __repr__(self) -> str:
         return (
             f"<Penalized {self._estimate.method.lower()} at {format_number(self.penalty)}: "
-            f"{outcome(self._view)}; n = {self.nobs:,}>"
+            f"{outcome(self.params[self._estimate.layout.intercept :])}; n = {self.nobs:,}>"
         )
 
     def _repr_html_(self) -> str:
@@ -214,11 +223,20 @@ def _chosen(path: Path | None, rule: Penalty) -> float:
     if not (path and path.folds):
         raise DataError(
             f"The penalty {rule!r} is chosen by cross-validation, and this model had no folds. "
-            "A penalty that is a number skips them, so fit the rows again with folds=10."
+            "Fit the rows again, not an accumulator of them, and pass folds=10 or another count."
         )
     return path.penalty_min if rule == "min" else path.penalty_1se
 
 
-def penalized(problem: Problem, penalty: Penalty, path: Path | None = None) -> Penalized:
-    number = _chosen(path, penalty) if is_rule(penalty) else checked_penalty(penalty)
-    return Penalized(PenalizedFit(problem.estimate(number), problem.form, number, path))
+def penalized(
+    problem: Problem,
+    penalty: Penalty,
+    path: Path | None = None,
+    find_path: Callable[[], Path] | None = None,
+) -> Penalized:
+    if is_rule(penalty):
+        path, find_path = find_path() if find_path else path, None
+        number = _chosen(path, penalty)
+    else:
+        number = checked_penalty(penalty)
+    return Penalized(PenalizedFit(problem.estimate(number), problem.form, number, path), find_path)

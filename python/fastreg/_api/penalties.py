@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any, Literal
 
 from fastreg._api.accumulator import Accumulator
@@ -23,6 +24,13 @@ from fastreg._passes.inputs import two_arguments
 from fastreg._passes.runner import PassOptions
 
 
+class _Default(int):
+    """A count of folds that the caller did not ask for."""
+
+
+_TEN = _Default(10)
+
+
 def elastic_net(
     X: Any = None,
     y: Any = None,
@@ -32,7 +40,7 @@ def elastic_net(
     l1_ratio: float = 0.5,
     penalty: Penalty = "min",
     penalties: Any = None,
-    folds: Any = None,
+    folds: Any = _TEN,
     standardize: bool = True,
     keep: str | Iterable[str] = (),
     positive: bool = False,
@@ -52,9 +60,9 @@ def elastic_net(
         l1_ratio: From 0, which is ridge, to 1, which is the lasso.
         penalty: A number; "min" for the least cross-validated error; or "1se" for the largest
             penalty within one standard error of that.
-        penalties: The grid. The default has 100 steps, and more while the least error is at an end.
-        folds: A count, or each row's fold as a vector or a column's name. By default 10, or no
-            cross-validation if `penalty` is a number and there is no grid.
+        penalties: The grid. The default has 100 steps, and more if the best may lie beyond.
+        folds: A count, or each row's fold as a vector or a column's name. If `penalty` is a number,
+            they are cross-validated on first use; None then saves the memory of their sums.
         standardize: Whether b belongs to predictors over their 1/n standard deviation. The
             coefficients come back in the data's units either way.
         keep: Terms that are not penalised. Nor is the intercept.
@@ -69,20 +77,25 @@ def elastic_net(
         checked_penalty(penalty)
     grid, options = checked_grid(penalties), PassOptions.checked(missing, threads, progress)
     X, y = two_arguments(X, y, formula, data)
-    if folds is None and (is_rule(penalty) or not (grid is None or isinstance(X, Accumulator))):
+    needs_folds = is_rule(penalty) or not (folds is _TEN or folds is None)
+    if needs_folds and folds is None:
         folds = 10
+    elif not needs_folds and isinstance(X, Accumulator):
+        folds = None
     reading = Reading(X, y, intercept, Roles.of(weights, freq_weights), folds, options)
     reading.refuse_bars("A penalised fit")
     names = term_names(reading.design.terms)
     kept = tuple(names[t] for t in kept_terms(keep, names))
-    totals, by_fold = reading.read()
+    totals, by_fold = reading.read(needs_folds)
     form = Form(l1_ratio, bool(standardize), bool(positive), kept)
-    problem, path = Problem(with_every_level(totals), form), None
-    if by_fold:
-        path = validated_path(problem, by_fold.recoded(with_every_level), grid, reading.options)
-    elif grid is not None:
-        path = plain_path(problem, grid, reading.options)
-    return penalized(problem, penalty, path)
+    problem, options = Problem(with_every_level(totals), form), reading.options
+    if not by_fold:
+        path = None if grid is None else plain_path(problem, grid, options)
+        return penalized(problem, penalty, path)
+    find_path = partial(validated_path, problem, by_fold.recoded(with_every_level), grid, options)
+    if grid is not None:
+        return penalized(problem, penalty, find_path())
+    return penalized(problem, penalty, find_path=cache(find_path))
 
 
 def lasso(
@@ -93,7 +106,7 @@ def lasso(
     data: Any = None,
     penalty: Penalty = "min",
     penalties: Any = None,
-    folds: Any = None,
+    folds: Any = _TEN,
     standardize: bool = True,
     keep: str | Iterable[str] = (),
     positive: bool = False,
@@ -121,7 +134,7 @@ def ridge(
     data: Any = None,
     penalty: Penalty = "min",
     penalties: Any = None,
-    folds: Any = None,
+    folds: Any = _TEN,
     standardize: bool = True,
     keep: str | Iterable[str] = (),
     positive: bool = False,

@@ -60,10 +60,11 @@ class Reading:
                 "factor, C(g), and name it in keep= if it must stay in the model."
             )
 
-    def read(self) -> tuple[Totals, Folds | None]:
+    def read(self, needs_folds: bool = True) -> tuple[Totals, Folds | None]:
+        """Unless it `needs_folds`, too few rows or too many columns give None."""
         if isinstance(self._input, Totals):
             return self._input, None
         if self._count is None:
             return require_rows(sum_rows(self._input, self.options)), None
-        folds = sum_folds(self._input, self._count, self.options)
-        return folds.totals, folds
+        folds = sum_folds(self._input, self._count, self.options, needs_folds)
+        return folds.totals, folds if folds.parts else None

@@ -40,7 +40,7 @@ def penalized_summary(fit: PenalizedView) -> Summary:
     shown = [j for j, value in enumerate(fit.params) if value or j < fit.intercept]
     table = {"term": np.array(fit.names, object)[shown], "estimate": fit.params[shown]}
     blocks: list[Block] = [
-        Paragraph(f"{_choice(fit)} It keeps {outcome(fit)}."),
+        Paragraph(f"{_choice(fit)} It keeps {outcome(fit.params[fit.intercept :])}."),
         Heading("Coefficients"),
         tabulate(table, {"term": "Term", "estimate": "Estimate"}),
     ]
@@ -53,9 +53,8 @@ def penalized_summary(fit: PenalizedView) -> Summary:
     return Summary(fit.title, *blocks, Heading("Notes"), Notes(notes(fit)))
 
 
-def outcome(fit: PenalizedView) -> str:
+def outcome(slopes: Vector) -> str:
     """Such as "2 of 5 slopes"."""
-    slopes = fit.params[fit.intercept :]
     return f"{np.count_nonzero(slopes):,} of {counted(len(slopes), 'slope')}"
 
 

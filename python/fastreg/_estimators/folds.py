@@ -27,6 +27,8 @@ from fastreg._sources.columns import distinct_rows, levels_at
 MAX_FOLDS = 10_000
 MAX_FOLD_SUMS = 250_000_000
 """Folds times the square of the columns: 2 GB."""
+_MAX_UNNEEDED = 1002
+"""Past 1,000 predictors, folds that may never be used would cost several times the fit."""
 
 _ByFold = dict[Level | None, Totals]
 """None has the rows that were dropped for want of a label."""
@@ -117,16 +119,19 @@ def with_folds(roles: Roles, folds: Any) -> tuple[Roles, int]:
     return roles, int(folds)
 
 
-def sum_folds(rows: Rows, count: int, options: PassOptions) -> Folds:
-    """`rows` and `count` are as `with_folds` left them."""
-    found = run(rows, _SummingFolds(options, count)) or {}
+def sum_folds(rows: Rows, count: int, options: PassOptions, needed: bool) -> Folds:
+    """`rows` and `count` are as `with_folds` left them. Unless `needed`, there may be no parts."""
+    found = run(rows, _SummingFolds(options, count, needed)) or {}
     labels = in_order([label for label in found if label is not None], ())
     total = None
     for label in [*labels, *found.keys() & {None}]:
         total = total.merged(found[label]) if total else found[label]
     total = require_rows(total)
+    empty = [label for label in labels if not found[label].moments.count]
+    if not needed and (empty or len(labels) < count or len(total.keys) > _MAX_UNNEEDED):
+        return Folds(total, [], [])
     _check_size(len(labels), len(total.keys))
-    if empty := [label for label in labels if not found[label].moments.count]:
+    if empty:
         raise DataError(
             f"{total.moments.count:,} rows leave {len(empty):,} of the {count:,} folds empty. Ask "
             "for fewer folds."
@@ -156,18 +161,21 @@ def _check_size(folds: int, width: int) -> None:
 @dataclass
 class _SummingFolds(Reducer[_ByFold]):
     count: int
+    needed: bool
 
     keeps_gaps = False
     most_rows = 1 << 23  # sorting them into folds takes 12 bytes each
 
     def add(self, state: _ByFold | None, matrix: Matrix) -> _ByFold:
-        labels: Sequence[Level | None] = range(self.count)
-        if self.count:
-            codes = _core.penalties.deal(matrix.start, matrix.rows, self.count)
+        count = self.count if self.needed or len(matrix.keys) <= _MAX_UNNEEDED else 1
+        labels: Sequence[Level | None] = range(count)
+        if count:
+            codes = _core.penalties.deal(matrix.start, matrix.rows, count)
         else:
             matrix, codes, labels = self._labelled(matrix)
         state, dense = state or {}, matrix.dense_width
-        _check_size(len({*state, *labels} - {None}), len(matrix.keys))
+        if self.needed:
+            _check_size(len({*state, *labels} - {None}), len(matrix.keys))
         threads = self.options.threads_for(matrix.rows, len(matrix.keys))
         sums = _core.penalties.sum_folds(
             matrix, codes, len(labels), self.options.refuse_missing, threads
@@ -183,7 +191,7 @@ class _SummingFolds(Reducer[_ByFold]):
         return state
 
     def merge(self, first: _ByFold, later: _ByFold) -> _ByFold:
-        if self.count:  # each partition deals from its own first row, so even the sizes out
+        if len(first) == len(later) == self.count:  # each is dealt from its own first row: even out
             rising = sorted(range(self.count), key=lambda fold: first[fold].moments.count)
             falling = sorted(range(self.count), key=lambda fold: -later[fold].moments.count)
             later = {mine: later[theirs] for mine, theirs in zip(rising, falling, strict=True)}

@@ -9,17 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastreg._arrays import Vector
-from fastreg._estimators.penalties.path import Path
+from fastreg._estimators.penalties.path import Curves, Path
 from fastreg._format.numbers import format_number
 from fastreg._plots.look import BLUE, GREY, ORANGE, PALETTE, legend, named_legend, set_title
 
 _COLOURS = [colour for colour in PALETTE if colour != GREY]
 
 
-def draw_path(
-    figure: Figure, title: str, path: Path, penalty: float, names: Sequence[str], effects: Vector
-) -> Figure:
-    """`effects` has a row for each penalty: the slopes times their columns' deviations."""
+def draw_path(figure: Figure, curves: Curves) -> Figure:
+    title, path, penalty, names, effects = curves
     heights = [3, 2] if path.folds else [1]
     axes = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     shown = _moving(effects)

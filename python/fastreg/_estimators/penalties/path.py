@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from fastreg._passes.totals import Totals
 MAX_PENALTIES = 10_000
 _STEPS = 100
 _EXTENSION = 10 ** (np.arange(1, 25) / 8)
-"""A default grid whose least error lies at an end goes on by these factors."""
+"""A default grid goes on by these factors."""
 _MOST_STEPS = 1000
 _BATCH_BYTES = 1 << 26
 
@@ -38,6 +38,17 @@ class Path(NamedTuple):
     folds: int = 0
     penalty_min: float = math.nan
     penalty_1se: float = math.nan
+
+
+class Curves(NamedTuple):
+    """What a picture of the path shows."""
+
+    title: str
+    path: Path
+    penalty: float
+    names: Sequence[str]
+    effects: Vector
+    """A row for each penalty: the slopes times their columns' deviations."""
 
 
 class PenalizedFit(NamedTuple):
@@ -70,9 +81,8 @@ def checked_grid(penalties: Any) -> Vector | None:
 def default_grid(problem: Problem) -> Vector:
     if problem.form.l1_ratio == 0:
         return np.geomspace(1e3, 1e-6, _STEPS)
-    is_tall = problem.totals.moments.count > len(problem.layout.names)
     largest = min(problem.largest_penalty() or 1, 1e308)
-    return largest * np.geomspace(1, 1e-4 if is_tall else 1e-2, _STEPS)
+    return largest * np.geomspace(1, 1e-4 if problem.is_tall else 1e-2, _STEPS)
 
 
 def plain_path(problem: Problem, grid: Vector | None, options: PassOptions) -> Path:
@@ -86,35 +96,67 @@ def validated_path(
 ) -> Path:
     grid = default_grid(problem) if given is None else given
     roots, nonzero = _evaluate(problem, folds.splits(), grid, options)
-    while given is None and len(more := _extension(grid, folds.errors(roots).means, problem.form)):
-        more_roots, more_nonzero = _evaluate(problem, folds.splits(), more, options)
+    reach = _Reach.of(problem, grid, roots[0, 0]) if given is None else None
+    while reach and len(more := reach.beyond(grid, folds.errors(roots[1:]).means, roots[0, -1])):
+        try:
+            more_roots, more_nonzero = _evaluate(problem, folds.splits(), more, options)
+        except DataError:  # the sums can tell no smaller penalty apart, so the grid ends here
+            break
         order = np.argsort(-np.r_[grid, more])
         grid, nonzero = np.r_[grid, more][order], np.r_[nonzero, more_nonzero][order]
         roots = np.hstack([roots, more_roots])[:, order]
-    errors = folds.errors(roots)
+    errors = folds.errors(roots[1:])
     least = int(errors.means.argmin())
     near = errors.means <= errors.means[least] + np.nan_to_num(errors.standard_errors[least])
     choices = float(grid[least]), float(grid[near.argmax()])
     return Path(grid, nonzero, errors.mse, errors.se, len(folds.parts), *choices)
 
 
-def _extension(grid: Vector, errors: Vector, form: Form) -> Vector:
-    """Above its first penalty a lasso has no other fit, so only ridge goes up."""
-    # A smaller fall over the last steps is no gain. Far below where the error of ridge settles, the
-    # rounding of the sums would move it again, through the shares of redundant columns.
-    flat = 1 - (1e-14 if form.l1_ratio else 1e-9)
-    least, more = errors.argmin(), np.empty(0)
-    if least == len(grid) - 1 and errors[-1] < flat * errors[-9]:
-        more = grid[-1] / _EXTENSION
-    elif least == 0 and form.l1_ratio == 0 and errors[0] < flat * errors[8]:
-        more = grid[0] * _EXTENSION[::-1]
-    return more[(more > 1e-300) & (len(grid) < _MOST_STEPS)]
+class _Reach(NamedTuple):
+    """How far a default grid must go, wherever its least error lies.
+
+    The error can be flat, or rise, for many powers of ten before it falls again: until a column in
+    small units enters, or the small difference of two large ones.
+    """
+
+    is_ridge: bool
+    highest: float
+    lowest: float
+    """Between these two, the largest and the smallest column have their turns."""
+    residual: float
+    """While the fit of all the rows leaves a greater root mean square, there is more to gain."""
+
+    @classmethod
+    def of(cls, problem: Problem, grid: Vector, first_residual: float) -> _Reach:
+        ratio, (small, large) = problem.form.l1_ratio, problem.penalised_scales()
+        highest = 0 if ratio else min(100 * large * large, 1e300)
+        lasso = 10 * float(grid[-1]) * small / large if ratio else math.inf
+        ridge = math.inf if ratio == 1 else small * small * (1e4 if ratio else 1e-4)
+        residual = math.inf
+        if problem.is_tall:  # least squares is then the better fit by Mallows' Cp
+            root, rank, df = problem.unpenalised_residual()
+            residual = max(root * math.sqrt(1 + 2 * rank / max(df, 1)), 1e-12 * first_residual)
+        return cls(not ratio, highest, min(lasso, ridge), residual)
+
+    def beyond(self, grid: Vector, errors: Vector, last_residual: float) -> Vector:
+        """The penalties to try next. Above its first a lasso has no other fit."""
+        # A smaller fall over the last steps is no gain. Far below where the error of ridge settles,
+        # the rounding of the sums would move it again, through the shares of redundant columns.
+        flat = 1 - (1e-9 if self.is_ridge else 1e-14)
+        least, more = errors.argmin(), np.empty(0)
+        falls_before = least == 0 and errors[0] < flat * errors[8]
+        falls_after = least == len(grid) - 1 and errors[-1] < flat * errors[-9]
+        if self.is_ridge and (falls_before or grid[0] < self.highest):
+            more = grid[0] * _EXTENSION[::-1]
+        elif falls_after or grid[-1] > self.lowest or last_residual > self.residual:
+            more = grid[-1] / _EXTENSION
+        return more[(more > 1e-300) & (len(grid) < _MOST_STEPS)]
 
 
 def _evaluate(
     problem: Problem, splits: Iterable[tuple[Totals, Totals]], grid: Vector, options: PassOptions
 ) -> tuple[Vector, NDArray[np.int64]]:
-    """Each split's root mean square errors, and the number of slopes in the fit of all the rows."""
+    """Root mean square errors, of all the rows and then of each split; and the former's slopes."""
     problem.check_powers(grid[-1] == 0)
     whole = problem.sums()
     pairs = chain([(whole, whole)], ((problem.sums(a), problem.sums(b)) for a, b in splits))
@@ -126,4 +168,4 @@ def _evaluate(
             found.append(
                 _core.penalties.path_errors(batch, problem.core_form, grid.tolist(), threads)
             )
-    return np.vstack([roots for roots, _ in found])[1:], found[0][1][0]
+    return np.vstack([roots for roots, _ in found]), found[0][1][0]

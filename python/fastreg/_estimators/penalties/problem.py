@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,6 +40,8 @@ def checked_penalty(penalty: Any, name: str = "penalty") -> float:
     if isinstance(penalty, bool) or not isinstance(penalty, numbers.Real):
         rules = ', "min" or "1se"' * (name == "penalty")
         raise DataError(f"{name} must be a number{rules}, not {penalty!r}.")
+    if isinstance(penalty, np.floating):  # a float32 would overflow in the comparison
+        penalty = float(penalty)
     if penalty < 0 or not penalty <= sys.float_info.max:
         raise DataError(f"{name} must be finite and not negative, but it is {penalty}.")
     return float(penalty)
@@ -92,6 +94,29 @@ class Problem:
     def largest_penalty(self) -> float:
         return _core.penalties.largest_penalty(self.sums(), self.core_form)
 
+    @property
+    def is_tall(self) -> bool:
+        return self.totals.moments.count > len(self.layout.names)
+
+    def penalised_scales(self) -> tuple[float, float]:
+        """The least and the greatest deviation of a column, in the units that are penalised."""
+        if self.form.standardize:
+            return 1, 1
+        scales = self._deviations(self.layout.intercept)[~np.array(self._free, bool)]
+        scales = scales[scales > 0].tolist() or [1]
+        return min(scales), max(scales)
+
+    def unpenalised_residual(self) -> tuple[float, int, int]:
+        """Its root mean square, the rank of the fit, and the degrees of freedom left."""
+        sums, intercept = self.sums(), self.layout.intercept
+        solution = sums.solve(intercept, 1)
+        slopes = _core.penalties.slopes_of(solution)
+        if self.form.positive:
+            with suppress(_core.penalties.NotConverged):
+                [slopes] = _core.penalties.path_slopes(sums, self.core_form, [0])
+        root = _core.penalties.TestError(sums, sums, intercept).of(slopes)
+        return root, solution.rank, solution.df_residual
+
     def slopes(self, penalties: Sequence[float]) -> list[Vector]:
         self.check_powers(0 in penalties)
         with converging():
@@ -103,11 +128,14 @@ class Problem:
 
     def standardized_slopes(self, penalties: Sequence[float]) -> tuple[list[str], Vector]:
         """Their names, and a row for each penalty of the slopes times their columns' deviations."""
-        sums, layout = self.sums(), self.layout
-        deviations = _core.selection.Sweep(sums, True).lengths()[1:-1] / root_weight(sums)
+        layout = self.layout
         places = (layout.order or range(len(layout.names)))[layout.intercept :]
         slopes = np.array([high for high, _ in self.slopes(penalties)])
-        return [layout.names[j] for j in places], slopes * deviations
+        return [layout.names[j] for j in places], slopes * self._deviations(centred=True)
+
+    def _deviations(self, centred: bool) -> Vector:
+        sums = self.sums()
+        return _core.selection.Sweep(sums, centred).lengths()[1:-1] / root_weight(sums)
 
     def check_powers(self, all_are_free: bool) -> None:
         """Unpenalised, too high a power would pass for redundant."""

@@ -2,43 +2,96 @@
 
 from __future__ import annotations
 
-from itertools import product
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fastreg import _core
 from fastreg._arrays import Vector
-from fastreg._design.keys import positions
 from fastreg._passes.totals import Totals
-from fastreg._sources.batch import Level
+
+_Cell = tuple[object, ...]
+_INDEPENDENT = 1e-8
+"""The least singular value of orthonormal columns that is more than rounding."""
 
 
-class HeldOut:
-    """A level that `training` lacks gets the mean of the predictions for the levels that it has.
-    A coefficient of 0 would give it those of the base, and the error would depend on that."""
+def evened(training: Totals, slopes: Vector, every_term: bool) -> Vector:
+    """Of all the slopes that fit `training` as these do, those whose levels differ least.
 
-    def __init__(self, training: Totals, error: _core.penalties.TestError) -> None:
-        self._error = error
-        self._stand_ins: dict[int, tuple[list[int], int]] = {}
-        keys, blocks = training.keys, training.design.blocks
-        seen = [key for key, is_seen in zip(keys, training.moments.seen(), strict=True) if is_seen]
-        known = blocks.levels_in(seen)
-        for j, key in enumerate(keys):
-            if not key.levels:
-                continue
-            cell = zip(blocks.predictors[key.variables].factors, key.levels, strict=True)
-            choices: list[list[Level]] = [
-                [level] if level in known[factor.key] else list(known[factor.key])
-                for factor, level in cell
-            ]
-            others = [key._replace(levels=levels) for levels in product(*choices)]
-            if others and others != [key]:
-                places = sorted(i - 1 for i in positions(others, keys) if i > 0)
-                self._stand_ins[j - 1] = places, len(others)
+    Setting what it cannot estimate to 0 would favour the base. Instead each term, from the last,
+    comes as near to its margins as the rows allow: a level that they lack gets the mean of the
+    others, and a combination of levels gets no interaction.
 
-    def error(self, slopes: Vector) -> float:
-        """The root mean square. `slopes` has high and low parts for each key but the constant."""
-        filled = np.array(slopes)
-        for j, (places, count) in self._stand_ins.items():
-            filled[:, j] = slopes[:, places].sum(axis=1) / count
-        return self._error.of(filled)
+    `slopes` has high and low parts for each key but the constant. Unless `every_term`, the model
+    lacks the terms whose slopes are all 0.
+    """
+    keys, intercept = training.keys, training.design.intercept
+    terms = [own for own in _terms(training) if every_term or slopes[0, list(own)].any()]
+    if all(len(own) == 1 for own in terms):
+        return slopes
+    places = [j for own in terms for j in own]
+    response = training.design.layout(keys).response_column
+    solution = training.selected([0, *(j + 1 for j in places), response]).solve(intercept, 1)
+    # Each of these changes ends at its redundant column, so it leaves the later terms alone.
+    changes = solution.redundancies()[:, intercept:]
+    ends = np.flatnonzero(np.isnan(solution.params[intercept:]))
+    total, stop = np.zeros(len(places)), len(places)
+    for own in reversed(terms):
+        span, stop = slice(stop - len(own), stop), stop - len(own)
+        if len(free := changes[(span.start <= ends) & (ends < span.stop)]):
+            values = slopes[0, list(own)] + total[span]
+            total += _shares(values, free[:, span].T, list(own.values())) @ free
+    changed = np.array(slopes)
+    high = slopes[0, places] + total
+    changed[1, places] += (slopes[0, places] - high) + total
+    changed[0, places] = high
+    return changed
+
+
+def _terms(totals: Totals) -> list[dict[int, _Cell]]:
+    """For each term, or power of one, the places of its slopes and their levels."""
+    blocks = totals.design.blocks
+    trues = {part.complement().key: part.key for part in blocks.booleans}
+
+    def term(variables: Sequence[str]) -> frozenset[str]:
+        return frozenset(trues.get(name, name) for name in variables)
+
+    falses: dict[frozenset[str], list[str]] = {}  # the booleans that have both columns
+    for variables in blocks.predictors:
+        own = falses.setdefault(term(variables), [])
+        own += [name for name in variables if name in trues and name not in own]
+    cells: dict[frozenset[str], dict[int, _Cell]] = {name: {} for name in falses}
+    for j, (variables, levels) in enumerate(totals.keys):
+        if variables in blocks.predictors:
+            name = term(variables)
+            cells[name][j - 1] = (*levels, *(false in variables for false in falses[name]))
+    return [own for own in cells.values() if own]
+
+
+def _shares(values: Vector, changes: Vector, cells: Sequence[_Cell]) -> Vector:
+    """How much of each column of `changes` to add to the slopes of one term."""
+    free, triangle = np.linalg.qr(changes)
+    basis, move = free, np.zeros(len(values))
+    for margins in _margins(cells):
+        both = np.c_[free, values + move]
+        both -= margins @ np.linalg.lstsq(margins, both, rcond=None)[0]
+        left, sizes, right = np.linalg.svd(both[:, :-1], full_matrices=False)
+        used = sizes > _INDEPENDENT
+        move -= free @ (right[used].T @ (left[:, used].T @ both[:, -1] / sizes[used]))
+        if not (free := free @ right[~used].T).size:
+            break
+    return np.asarray(np.linalg.solve(triangle, basis.T @ move))
+
+
+def _margins(cells: Sequence[_Cell]) -> Iterator[Vector]:
+    """Ever fewer columns for a term's slopes to come near: its margins, a constant, and none."""
+    if (factors := len(cells[0])) > 1:
+        margins: dict[_Cell, int] = {}
+        codes = [
+            [margins.setdefault((i, cell[:i], cell[i + 1 :]), len(margins)) for i in range(factors)]
+            for cell in cells
+        ]
+        indicators = np.zeros((len(cells), len(margins)))
+        np.put_along_axis(indicators, np.array(codes), 1, axis=1)
+        yield indicators
+    yield np.ones((len(cells), 1))
+    yield np.zeros((len(cells), 1))

@@ -12,10 +12,11 @@ from fastreg._errors import some_of, warn_fit
 from fastreg._estimators.folds import Errors, Folds
 from fastreg._estimators.least_squares import solve, solve_layout
 from fastreg._estimators.selection.candidates import Candidates
-from fastreg._estimators.selection.held_out import HeldOut
+from fastreg._estimators.selection.held_out import evened
 from fastreg._estimators.selection.subsets import search
 from fastreg._estimators.selection.walk import Rule, Walk
 from fastreg._passes.runner import PassOptions
+from fastreg._passes.totals import Totals
 
 
 def least_squares_errors(folds: Folds, options: PassOptions) -> Vector:
@@ -29,23 +30,23 @@ def least_squares_errors(folds: Folds, options: PassOptions) -> Vector:
     roots, deficient = [], []
     for label, (training, test) in zip(folds.labels, folds.splits(), strict=True):
         solution = solve_layout(training, layout, options).solution
-        if solution.rank < whole.solution.rank:
-            deficient.append(repr(label))
         slopes, held_out = np.zeros((2, width - 1)), test.selected(columns)
         slopes[:, solved[solved > 0] - 1] = _core.penalties.slopes_of(solution)[:, solved > 0]
+        if solution.rank < whole.solution.rank:
+            deficient.append(repr(label))
+            slopes = evened(training, slopes, every_term=True)
         error, spread = (
             _core.penalties.TestError(each.selected(columns), held_out, layout.intercept)
             for each in (training, folds.totals)
         )
         is_flat = whole.solution.constant_response
-        roots.append(
-            [HeldOut(training, error).error(slopes), 0 if is_flat else spread.of(0 * slopes)]
-        )
+        roots.append([error.of(slopes), 0 if is_flat else spread.of(0 * slopes)])
     if deficient:
         warn_fit(
             f"Without the fold {some_of(deficient, 5)}, the other rows cannot estimate every "
             "coefficient, as when they lack a level. That fold gives such a level the mean of the "
-            "other levels' predictions, and any other such coefficient counts as 0."
+            "other levels, and such a combination of levels no interaction. The slope of any other "
+            "such column counts as 0."
         )
     return np.array(roots)
 
@@ -75,11 +76,21 @@ def _errors(
     folds: Folds, models: Callable[[Candidates], Iterator[Vector]], options: PassOptions
 ) -> Iterator[list[float]]:
     """For each fold, the root mean square errors of the models that the other rows choose."""
+    layout = folds.totals.design.layout(folds.totals.keys)
+
+    def rank(totals: Totals) -> int:
+        return totals.selected(layout.solved_columns).solve(layout.intercept, 1).rank
+
+    blocks = folds.totals.design.blocks
+    full_rank = rank(folds.totals) if blocks.factors or blocks.booleans else 0
     for training, test in folds.splits():
         candidates = Candidates(training, options)
         sums = candidates.sums(training), candidates.sums(test)
         error = _core.penalties.TestError(*sums, candidates.intercept)
-        yield list(map(HeldOut(training, error).error, models(candidates)))
+        found = models(candidates)
+        if full_rank and rank(training) < full_rank:
+            found = (evened(training, slopes, every_term=False) for slopes in found)
+        yield list(map(error.of, found))
 
 
 def _padded(path: list[float], length: int) -> list[float]:
