@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import statsmodels.formula.api as smf
 from engines import (
     CUTS,
     FORMULA,
@@ -345,6 +346,26 @@ def test_augment_and_score_where_the_rows_are(frame):
     fit.augment(frame)  # it refuses that level only once it is computed
 
 
+def test_many_fits_augment_where_the_rows_are(spread):
+    data = DATA.assign(day=np.arange(len(DATA)) * 7 % len(DATA))
+    frame, by_day = spread(pieces(data)), data.sort_values("day").groupby("store")["b"]
+    known = data[data["store"] > 0]
+    cases = [
+        (fr.ols_by("b ~ 1", known, by="store"), 0, known.groupby("store")["b"].transform("mean")),
+        (
+            fr.rolling_ols("b ~ 1", data, by="store", on="day"),
+            1,
+            by_day.transform(lambda own: own.expanding().mean().shift()),
+        ),
+    ]
+    for fits, lag, means in cases:
+        lazy, wanted = fits.augment(frame, lag=lag, unseen="nan"), means.reindex(data.index)
+        assert type(lazy) is type(frame)
+        found = lazy.toArrow().to_pandas() if hasattr(lazy, "toArrow") else lazy.compute()
+        np.testing.assert_allclose(found["fitted"], wanted, rtol=1e-12)
+        np.testing.assert_allclose(found["resid"], data["b"] - wanted, atol=1e-12)
+
+
 def test_sql_on_spark(spark):
     waits = {"wait": lambda rows: rows["start"] - rows["day"]}
     table = pa.Table.from_pandas(applied.NEW.assign(**waits), preserve_index=False)
@@ -360,14 +381,17 @@ def test_sql_on_spark(spark):
     for (name, (_, wanted)), column in zip(cases.items(), zip(*found, strict=True), strict=True):
         applied.assert_close(column, wanted, name)
 
-    found = rows.selectExpr(applied.fitted("labels").to_sql()).collect()
-    applied.assert_close([row[0] for row in found], applied.expected("labels"))
-    quoted = fr.ols("y ~ C(select)", applied.TRAIN)
-    with pytest.raises(Exception, match="PARSE_SYNTAX_ERROR"):  # not NULL for the text "select"
-        rows.selectExpr(quoted.to_sql())
-    with spark_settings(spark, {"spark.sql.ansi.doubleQuotedIdentifiers": "true"}):
-        found = spark.sql(f"SELECT {quoted.to_sql()} FROM {{rows}}", rows=rows).collect()
-    applied.assert_close([row[0] for row in found], quoted.predict(applied.NEW, unseen="nan"))
+
+@pytest.mark.parametrize("double_quotes", ["false", "true"])
+def test_the_default_sql_on_spark(spark, double_quotes):
+    data = DATA.dropna()[::20].replace({"q": "O'Brien"})
+    wanted = data["y"] - smf.ols("y ~ b + w + store + g", data).fit().resid
+    data = data.rename(columns={"b": "order", "w": 'unit "price`\\', "g": "MiXed"}).drop(
+        columns="a"
+    )
+    with spark_settings(spark, {"spark.sql.ansi.doubleQuotedIdentifiers": double_quotes}):
+        found = spark.createDataFrame(data).selectExpr(fr.ols("y ~ .", data).to_sql()).collect()
+    np.testing.assert_allclose([row[0] for row in found], wanted, rtol=1e-12)
 
 
 @contextmanager

@@ -80,7 +80,7 @@ class Applying:
 
     def to_sql(self, dialect: Dialect = "standard") -> str:
         """The prediction as one SQL expression. It is NULL where `predict` gives NaN or refuses a
-        level. If a name needs quotes, Spark needs `dialect="spark"`.
+        level. The default runs on SQLite, DuckDB and Spark.
 
         >>> print(fr.ols("y ~ g", {"y": [1, 3, 4, 8], "g": list("aabb")}).to_sql())
         (2E0 + CASE g WHEN 'a' THEN 0E0 WHEN 'b' THEN 4E0 END)

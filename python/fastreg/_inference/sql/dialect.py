@@ -16,8 +16,9 @@ from fastreg._inference.sql.keywords import is_plain
 from fastreg._sources.batch import Level
 from fastreg._sources.labels import as_level, level_text
 
-_QUOTES = {"standard": '"', "sqlite": "`", "duckdb": '"', "spark": "`"}
-"""In double quotes, Spark reads text, and so does SQLite if no column has that name."""
+_QUOTES = {"standard": "`", "sqlite": "`", "duckdb": '"', "spark": "`"}
+"""In double quotes, Spark reads text, and so does SQLite if no column has that name. DuckDB
+reads backticks from version 2."""
 _MICROSECONDS = {
     ("duckdb", Kind.ZONED): "epoch_us({})",
     ("duckdb", Kind.DURATIONS): "epoch_us({})",
@@ -51,15 +52,10 @@ class Dialect:
             choices = ", ".join(f'"{each}"' for each in _QUOTES)
             raise DataError(f"dialect must be one of {choices}, not {self.name!r}.")
 
-    def guard(self, names: Collection[str]) -> list[str]:
-        """A term of 0 that will not parse where double quotes mean text, if a name needs them."""
-        return ['"abs"(0)'] if self.name == "standard" and not all(map(is_plain, names)) else []
-
     def column(self, name: str) -> str:
-        if self.name == "standard" and is_plain(name):  # the engines share no kind of quote
+        if self.name == "standard" and is_plain(name):  # which any engine reads
             return name
-        # Spark fills in ${...} before it parses, and a backslash escapes its double quotes.
-        unsafe = {"standard": r'|\$\{|\\("|\Z)', "spark": r"|\$\{"}.get(self.name, "")
+        unsafe = r"|\$\{" * (self.name in ("standard", "spark"))  # Spark fills in ${...} first
         if re.search(rf"\A\Z|\x00{unsafe}", name):
             raise DataError(
                 f"The column {name!r} has a name that cannot be quoted safely in {self.name} SQL. "

@@ -36,8 +36,7 @@ _CONSTANT = (), ()
 def to_sql(model: ModelEvaluator, dialect: str) -> str:
     totals = model.estimate.totals
     _check(totals)
-    spoken, absorbed = Dialect(dialect, _times(totals)), totals.absorbed
-    writer, guard = _Writer(model, spoken), spoken.guard(totals.design.required_columns(False))
+    writer, absorbed = _Writer(model, Dialect(dialect, _times(totals))), totals.absorbed
     (*relations, response), probes = _core.rows.equations(
         model.solution, absorbed.table if absorbed else None, model.effect_columns
     )
@@ -48,7 +47,7 @@ def to_sql(model: ModelEvaluator, dialect: str) -> str:
         allowed = f"{number(slack * unit)} + {number(min(slack, 1e-6))} * {sizes}"
         conditions.append(f"ABS{_sum(parts)} <= {allowed}")
         length = checked_length(length + conditions[-1])
-    sql = _sum(writer.parts(writer.terms(-response[2], -response[3])) + guard)
+    sql = _sum(writer.parts(writer.terms(-response[2], -response[3])))
     if conditions:
         sql = f"CASE WHEN {_joined(conditions, ' AND ')} THEN {sql} END"
     return checked_length(sql)
