@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from alike import decayed_fit, panel
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -126,10 +127,30 @@ def test_fractional_degrees_of_freedom_print_short():
         assert "2.65)" in str(text)
 
 
-def test_too_few_undecayed_rows_have_no_errors():
-    fit = fr.accumulate("y ~ a + b", DATA).decay(1e-9).update(DATA[:2]).fit()
-    assert np.isnan(fit.bse).all()
+def test_too_few_undecayed_rows_have_no_errors(tmp_path):
+    fr.accumulate("y ~ a + b", DATA).decay(1e-9).update(DATA[:2]).fit().save(tmp_path / "fit")
+    fit = fr.load(tmp_path / "fit")
+    errors = fit.test("a = b").std_error, *fit.predict_interval(DATA[:1])["mean_se"]
+    assert np.isnan([*fit.bse, *errors, fit.resid_sd, fit.rsquared_adj, fit.ss_residual]).all()
     assert "too few" in fit.summary()
+
+
+@pytest.mark.parametrize("by", [None, "k"])
+def test_no_statistic_counts_decayed_rows_in_full(by):
+    data = DATA.dropna().query("k == 's1'")
+    fit = fr.accumulate("y ~ a + b", data[:-40], by=by).decay(0.03).update(data[-40:]).fit()
+    fit, decay = fit["s1"] if by else fit, np.r_[[0.03] * (len(data) - 40), [1] * 40]
+    *_, deviation, df = decayed_fit(data[["a", "b"]], data.y, decay)
+    full, less = (smf.wls(each, data, weights=decay).fit() for each in ("y ~ a + b", "y ~ b"))
+    scale, table = deviation**2 * df / full.ssr, fit.anova()
+    squares = scale * np.array([full.ess, full.ssr, full.centered_tss])
+    assert_allclose([fit.ss_regression, fit.ss_residual, fit.ss_total], squares, rtol=1e-10)
+    assert_allclose([table["ss"], table["df"]], [squares, [2, df, df + 2]], rtol=1e-10)
+    assert_allclose(fit.anova_terms()["ss"][0], scale * (less.ssr - full.ssr), rtol=1e-9)
+    assert_allclose(fit.rsquared_adj, 1 - (1 - full.rsquared) * (df + 2) / df, rtol=1e-10)
+    assert np.isnan([fit.llf, fit.aic, fit.bic, table["fvalue"][0]]).all()
+    assert "no likelihood" in fit.notes[-1]
+    assert f"Residual {df:.6g}" in " ".join(str(fit.summary()).split())
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,7 @@ def _anova(anova: Table, f_name: str) -> list[Block]:
     fvalues, pvalues = (np.where(tested, cells, "").tolist() for cells in tests)
     columns = [
         Column("Source", format_cells(table, "source"), numeric=False),
-        Column("df", [format_number(int(df)) for df in table["df"]]),
+        Column("df", [format_number(df) for df in table["df"].tolist()]),
         Column("Sum of squares", format_cells(table, "ss")),
         Column("Mean square", [*format_column(table["ms"][:-1].tolist()), ""]),
         Column(f_name, fvalues),

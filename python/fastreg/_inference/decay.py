@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,15 +18,21 @@ from fastreg._arrays import Vector, frozen
 from fastreg._design.design import Design
 from fastreg._design.keys import positions
 from fastreg._errors import DataError
-from fastreg._inference.covariance import Covariance
+from fastreg._inference.covariance import Covariance, Hypothesis, Wald
 from fastreg._inference.estimate import Estimate
 from fastreg._inference.sandwich import Packed
+from fastreg._inference.statistics import effective_share
 from fastreg._passes.runner import DEFAULTS
 from fastreg._passes.totals import Totals
 
 _LEAST_FACTOR = 1e-150
 """Its square is a float."""
 _LEAST_MASS = 1e-120
+_NOTE = (
+    "Under decay, sums of squares are scaled to the effective number of rows, so that the residual "
+    "mean square estimates the variance. Decay is no model of the rows' precision, so there is no "
+    "likelihood, AIC, BIC or classical F."
+)
 
 
 class Decayed(Packed):
@@ -39,8 +46,20 @@ class Decayed(Packed):
 
     df_resid = df
 
-    def standard_errors(self) -> Vector:
-        return self._errors if self.size else frozen(self._errors * math.nan)
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.notes = (*self.notes, _NOTE)
+        if not self.size:
+            self._packed = frozen(self._packed * math.nan)
+            self._errors = frozen(self._errors * math.nan)
+
+    def wald(self, hypotheses: Sequence[Hypothesis], by_span: bool = False) -> list[Wald]:
+        tests = super().wald(hypotheses, by_span)
+        return [each._replace(ss=each.ss * effective_share(self)) for each in tests]
+
+    def stored(self) -> tuple[dict[str, Any], Vector]:
+        plain, packed = super().stored()
+        return plain, packed if self.size else np.zeros_like(packed)
 
 
 def checked_factor(factor: float) -> float:

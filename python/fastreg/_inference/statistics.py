@@ -16,7 +16,18 @@ from fastreg._inference.distributions import f_columns
 from fastreg._inference.estimate import Estimate
 
 if TYPE_CHECKING:
+    from fastreg._inference.covariance import Covariance
     from fastreg._inference.instrumented import InstrumentTest
+
+
+def effective_share(covariance: Covariance) -> float:
+    """Of the residual degrees of freedom, what decay leaves: 1 without it, and NaN for none.
+
+    The solution of decayed sums counts every row, so its sums of squares are too large by this.
+    """
+    if covariance.cov_type != "decay":
+        return 1
+    return covariance.df_resid / covariance.solution.df_residual if covariance.df else math.nan
 
 
 class Statistics:
@@ -167,22 +178,22 @@ class Statistics:
     @property
     def ss_regression(self) -> float:
         """The sum of squares that the model explains."""
-        return self._estimate.solution.overall.ss_regression
+        return self._estimate.solution.overall.ss_regression * self._share
 
     @property
     def ss_residual(self) -> float:
         """The sum of squared residuals."""
-        return self._estimate.solution.goodness.ss_residual
+        return self._estimate.solution.goodness.ss_residual * self._share
 
     @property
     def ss_total(self) -> float:
         """The response's sum of squares about its mean or, without an intercept, about 0."""
-        return self._estimate.solution.overall.ss_total
+        return self._estimate.solution.overall.ss_total * self._share
 
     @property
     def resid_sd(self) -> float:
         """The standard error of the regression: the root of the residual mean square."""
-        return self._estimate.solution.goodness.resid_sd
+        return math.nan if math.isnan(self._share) else self._estimate.solution.goodness.resid_sd
 
     @property
     def rsquared(self) -> float:
@@ -192,7 +203,9 @@ class Statistics:
     @property
     def rsquared_adj(self) -> float:
         """R² adjusted for the number of coefficients."""
-        return self._estimate.solution.overall.rsquared_adj
+        if self._share == 1:
+            return self._estimate.solution.overall.rsquared_adj
+        return self.rsquared - (1 - self.rsquared) * self.df_model / (self.df_resid or math.nan)
 
     @property
     def rsquared_within(self) -> float:
@@ -230,18 +243,26 @@ class Statistics:
 
     @property
     def llf(self) -> float:
-        """The Gaussian log-likelihood. It has no maximum, so is NaN, after a perfect fit."""
-        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.llf
+        """The Gaussian log-likelihood. It is NaN after a perfect fit, instruments or decay."""
+        return self._estimate.solution.goodness.llf if self._has_likelihood else math.nan
 
     @property
     def aic(self) -> float:
         """Akaike's criterion, counting the coefficients only."""
-        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.aic
+        return self._estimate.solution.goodness.aic if self._has_likelihood else math.nan
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, counting the coefficients only."""
-        return math.nan if self._estimate.instrumented else self._estimate.solution.goodness.bic
+        return self._estimate.solution.goodness.bic if self._has_likelihood else math.nan
+
+    @property
+    def _has_likelihood(self) -> bool:
+        return not (self._estimate.instrumented or self.cov_type == "decay")
+
+    @property
+    def _share(self) -> float:
+        return effective_share(self._estimate.covariance)
 
     def t_critical(self, alpha: float = 0.05) -> float:
         """The value that |t| must pass in a two-sided test.
@@ -271,7 +292,7 @@ class Statistics:
                 "Without an intercept, R-squared and F are uncentred: they compare the model with "
                 "a response of 0, not with its mean."
             )
-        if not estimate.solution.constant_response and not 0 < self.ss_total < math.inf:
+        if not estimate.solution.constant_response and self.ss_total in (0, math.inf):
             notes.append(
                 "The sums of squares lie beyond the range of float64, so they show as 0 or inf. "
                 "No other statistic is affected."
@@ -318,14 +339,10 @@ class Statistics:
                 "not add up. Use fvalue, or f_test."
             )
         slopes, whole = solution.goodness, solution.overall
+        fvalue = slopes.fvalue if self._has_likelihood else math.nan
         rows = [
-            ("Regression", self.df_model, slopes.ss_regression, slopes.fvalue),
-            (
-                "Residual",
-                df_resid := self._estimate.solution.df_residual,
-                self.ss_residual,
-                math.nan,
-            ),
+            ("Regression", self.df_model, slopes.ss_regression * self._share, fvalue),
+            ("Residual", self.df_resid, self.ss_residual, math.nan),
         ]
         if spent := self._estimate.totals.moments.spent_df:
             between = max(whole.ss_total - slopes.ss_total, 0)
@@ -338,7 +355,7 @@ class Statistics:
                 "df": df,
                 "ss": ss,
                 "ms": ss / np.where((df > 0) & (sources != "Total"), df, np.nan),
-                **f_columns(fvalues.tolist(), df, [df_resid] * len(rows)),
+                **f_columns(fvalues.tolist(), df, [self.df_resid] * len(rows)),
             }
         )
 
