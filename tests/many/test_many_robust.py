@@ -8,6 +8,7 @@ from alike import AWKWARD, assert_same, awkward, panel, quiet_ols
 from numpy.testing import assert_allclose
 
 import fastreg as fr
+from fastreg._inference.sandwich import SANDWICHES
 
 DATA = panel().assign(c=lambda data: data.t.dt.month)
 KINDS = [*({"cov_type": f"HC{j}"} for j in range(4)), {"cluster": "c"}]
@@ -72,6 +73,36 @@ def test_responses_equal_their_own_ols(kind):
     own = kind | ({"cluster": DATA[kind["cluster"]]} if "cluster" in kind else {})
     arrays = fr.ols_multi(DATA[["a"]], DATA[["y", "b"]], **own)
     assert_same(arrays, 1, quiet_ols("b ~ a", DATA, **kind))
+
+
+def test_a_degenerate_response_stops_nothing(tmp_path):
+    data = DATA.dropna()
+    data = data.assign(
+        lone=data.y.where(data.c == 1), flat=data.y.where(data.g == "q"), none=np.nan
+    )
+    fr.ols_multi("y + lone + flat + none ~ a + g", data, cluster="c").save(tmp_path / "fits")
+    fits = fr.load(tmp_path / "fits")
+    assert fits.status.tolist() == ["ok", "one cluster", "absent levels", "too few rows"]
+    assert np.isnan(fits.bse[1]).all()
+    with pytest.raises(fr.DataError, match=r"'lone'.*2 clusters"):
+        fits["lone"]
+
+    flat, lone = data[data.g == "q"], data[data.c == 1]
+    with pytest.warns(fr.FitWarning, match="cannot determine"):  # flat at the other levels
+        found = fits.augment(data)
+    truth = smf.ols("y ~ a", flat).fit(cov_type="cluster", cov_kwds={"groups": flat.c})
+    assert_allclose(fits.bse[2, fits.names.index("a")], truth.bse["a"], rtol=1e-10)
+    assert_allclose(found.resid_flat[flat.index], truth.resid, atol=1e-9)
+    assert_allclose(found.resid_lone[lone.index], smf.ols("y ~ a + g", lone).fit().resid, atol=1e-9)
+    assert found[["fitted_none", "resid_none"]].isna().all(axis=None)
+    record = flat.iloc[0].to_dict()
+    assert_allclose(fits.predict(record)[0, 2], truth.fittedvalues.iloc[0], rtol=1e-10)
+
+
+def test_groups_refuse_a_covariance_that_has_no_pass_for_them(monkeypatch):
+    monkeypatch.setitem(SANDWICHES, "novel", SANDWICHES["HC0"])
+    with pytest.raises(fr.DataError, match="not cov_type='novel'"):
+        fr.ols_by("y ~ a", DATA, by="k", cov_type="novel")
 
 
 def test_the_dot_leaves_out_every_response():

@@ -14,13 +14,18 @@ from fastreg._api.fits_applying import FitsApplying
 from fastreg._api.stored import Stored, dumps
 from fastreg._arrays import Vector, frozen
 from fastreg._cached import cached_property
-from fastreg._errors import counted
+from fastreg._errors import DataError, counted
 from fastreg._estimators.many.coefficients import STATUSES, ManyFits
 from fastreg._estimators.many.key_index import KeyIndex, Keys, key_items
 from fastreg._format.table import Table
 from fastreg._inference import distributions
 from fastreg._inference.covariance import t_values
 from fastreg._sources.columns import unused_name
+
+_NO_WHOLE_FIT = {
+    "too few rows": "there are no rows to use",
+    "one cluster": "clustered errors need at least 2 clusters",
+}
 
 
 class Fits(FitsApplying, Stored, holds="ManyFits"):
@@ -177,6 +182,11 @@ class Fits(FitsApplying, Stored, holds="ManyFits"):
             )
         if (position := self._index.position(key)) is None:
             raise KeyError(f"There is no fit for {key!r}; the keys start with {self.keys[:5]}.")
+        if (status := self.status[position]) in _NO_WHOLE_FIT:
+            raise DataError(
+                f'There is no whole fit for {key!r}, whose status is "{status}": '
+                f"{_NO_WHOLE_FIT[status]}. To skip such keys, look at fits.status."
+            )
         return Fit(self._found.estimate_of(position))
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,8 @@ class FitsApplying:
         from fastreg._sources.open import open_source
 
         fits = self._responses(lag, by, on)
-        if not is_positional(data) and not (data := open_source(data)).rereadable:
+        is_in_memory = is_positional(data) or isinstance(data, Mapping)
+        if not is_in_memory and not (data := open_source(data)).rereadable:
             raise DataError("Each response reads the rows, so pass a frame or files, not a stream.")
         return np.column_stack(_of_responses(fits, [False] * len(fits), unseen, threads, data))
 
@@ -129,8 +131,8 @@ class FitsApplying:
         known, names, has_response = set(column_names(data)), [], []
         reads = list(self._found.coefficients.design.required_columns(response=False))
         for name, fit in zip(self._found.key_columns["response"], fits, strict=True):
-            own = fit._estimate.totals.design.outcome.expression.columns if fit else ()
-            has_response.append(bool(own) and known.issuperset(own))
+            own = fit._estimate.totals.design.outcome.expression.columns if fit else (name,)
+            has_response.append(known.issuperset(own))
             reads += own * has_response[-1]
             names += [
                 f"{prefix}{kind}_{name}" for kind in ("fitted", "resid")[: 1 + has_response[-1]]
@@ -150,4 +152,8 @@ def _of_responses(
         compute = _fitted_and_residuals if both else _fitted
         found.append([] if fit is None else compute(fit._applied(unseen, threads), data))
     rows = len(next(filter(None, found))[0])
-    return [column for each in found for column in each or [np.full(rows, np.nan)]]
+    return [
+        column
+        for each, both in zip(found, has_response, strict=True)
+        for column in each or np.full((1 + both, rows), np.nan)
+    ]

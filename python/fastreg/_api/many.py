@@ -56,20 +56,16 @@ def ols_by(
     keys = named_keys(by, has_names=isinstance(X, str) or is_table(X))
     roles = _with_clusters(Roles(weights, freq_weights, group_keys=key_roles(keys)), cluster, X)
     rows = model_rows(X, data, roles, intercept)
-    if _cov_type(cov_type, False) == "HAC" or len(roles.clusters) > 1:
-        raise DataError(
-            "ols_by has HC0 to HC3 and one way of clusters. For HAC or several ways, call ols on "
-            "each group."
-        )
+    if (kind := _cov_type(cov_type, bool(roles.clusters))) != "nonrobust":
+        from fastreg._estimators.many import robust
+
+        robust.check_errors(kind, len(roles.clusters))
     cov_type = _checked_errors(rows, cov_type, None)
     groups, unkeyed = run(rows, SummingGroups(options)) or (None, 0)
     found = fit_groups(groups, column_names(keys), Weighting.of(roles), unkeyed, options)
-    if cov_type == "nonrobust":
-        return Fits(found)
-
-    from fastreg._estimators.many import robust
-
-    return Fits(robust.with_robust_errors(found, rows, options, cov_type))
+    if cov_type != "nonrobust":
+        found = robust.with_robust_errors(found, rows, options, cov_type)
+    return Fits(found)
 
 
 def rolling_ols(

@@ -62,6 +62,12 @@ class FitArrays(NamedTuple):
     def statuses(self) -> NDArray[np.uint8]:
         return self.field("status_and_dropped").astype(np.uint8)
 
+    def mark_one_cluster(self, fits: Any) -> None:
+        """Such fits keep their estimates, and have no errors."""
+        self.bse[fits] = np.nan
+        packed = self.field("status_and_dropped")
+        packed[fits] = packed[fits] >> 8 << 8 | STATUSES.index("one cluster")
+
 
 def inverse_of(order: NDArray[np.int64]) -> NDArray[np.int64]:
     places = np.empty_like(order)

@@ -13,7 +13,7 @@ from fastreg._arrays import Vector
 from fastreg._design.dropped import cells_in
 from fastreg._errors import DataError
 from fastreg._estimators.least_squares import solve
-from fastreg._estimators.many.coefficients import STATUSES, Coefficients, FitArrays, ManyFits
+from fastreg._estimators.many.coefficients import Coefficients, FitArrays, ManyFits
 from fastreg._estimators.many.groups import Groups
 from fastreg._estimators.many.keys import KeyColumn
 from fastreg._inference.estimate import Estimate
@@ -67,8 +67,6 @@ class GroupFits(NamedTuple):
         if cov_type == "decay":
             return with_decay(estimate, Decay(meat, *factors[place, :2].tolist()))
         size = 0 if clusters is None else int(clusters[place])
-        if clusters is not None and size < 2:
-            raise DataError("Clustered errors need at least 2 clusters, but this group has one.")
         packed = sandwich_of(estimate, meat, *factors[place].tolist())[0]
         covariance = SANDWICHES[cov_type](estimate.solution, cov_type, packed, size, ())
         return estimate._replace(covariance=covariance)
@@ -78,10 +76,7 @@ class GroupFits(NamedTuple):
         meats: Any = self.meats[1:3] if self.meats else ()
         arrays = FitArrays.of(self.groups.sums.fit(self.coefficients, threads, *meats), self.order)
         if self.meats and self.meats.clusters is not None:
-            is_lone = self.meats.clusters[self.order] == 1
-            arrays.bse[is_lone] = np.nan
-            packed = arrays.field("status_and_dropped")
-            packed[is_lone] = packed[is_lone] >> 8 << 8 | STATUSES.index("one cluster")
+            arrays.mark_one_cluster(self.meats.clusters[self.order] == 1)
         return self.coefficients.checked(arrays)
 
 

@@ -64,9 +64,23 @@ def fit_formula(rows: Rows, responses: Sequence[Variable], options: PassOptions)
     coefficients = Coefficients(first.design, keys, sums.seen())
     arrays = FitArrays.of(sums.fit(coefficients, options.threads_for(100 * len(states), len(keys))))
     names = {"response": np.array([each.name for each in responses], object)}
+    totals_of = partial(_totals_of, states, coefficients)
     return ManyFits(
-        names, coefficients, coefficients.checked(arrays), None, partial(solved, states.__getitem__)
+        names, coefficients, coefficients.checked(arrays), None, partial(solved, totals_of)
     )
+
+
+def _totals_of(states: Sequence[Totals], coefficients: Coefficients, position: int) -> Totals:
+    """A response whose rows have a single level keeps the others' levels, as a group does."""
+    own = require_rows(states[position])
+    theirs, mine = _response_key(coefficients.design), _response_key(own.design)
+    keys = [mine if key == theirs else key for key in coefficients.keys]
+    places = positions(keys, own.keys)
+    columns = coefficients.columns_of(own.moments.select(places).seen())
+    if all(places[j] >= 0 for j in columns):
+        return own
+    moments = own.moments.select([places[j] for j in columns])
+    return own._replace(keys=tuple(keys[j] for j in columns), moments=moments)
 
 
 def _response_key(design: Design) -> Key:

@@ -24,7 +24,7 @@ from fastreg._inference.estimate import Estimate
 from fastreg._memory import require_memory, state_bytes
 from fastreg._passes.inputs import array_rows, is_table, name_of
 from fastreg._passes.rows import MatrixRows, Rows
-from fastreg._passes.runner import DEFAULTS, PassOptions, each
+from fastreg._passes.runner import DEFAULTS, PassOptions, each, run
 from fastreg._passes.totals import Totals, require_rows, sum_rows
 from fastreg._sources.arrays import array_numbers
 from fastreg._sources.batch import Numbers, Time
@@ -183,10 +183,26 @@ def with_robust_errors(
     estimates: list[Estimate | None] = [None] * len(arrays.bse)
     df = np.zeros(len(estimates), np.int64)
     for j in np.flatnonzero(~np.isnan(arrays.params).all(axis=1)).tolist():
-        own = found.estimate_of(j)
+        estimates[j] = own = found.estimate_of(j)
         rows = rows_of(j).with_design(own.totals.design)
-        estimates[j] = own = with_sandwich(own, (), rows, options, cov_type, maxlags)
+        try:
+            estimates[j] = own = with_sandwich(own, (), rows, options, cov_type, maxlags)
+        except DataError:
+            if not (rows.roles.clusters and _has_one_cluster(own, rows, options)):
+                raise
+            arrays.mark_one_cluster([j])
+            continue
         errors = dict(zip(own.layout.names, own.covariance.standard_errors().tolist(), strict=True))
         arrays.bse[j] = 0 * arrays.bse[j] + [errors.get(name, np.nan) for name in names]
         df[j] = own.covariance.df
     return found._replace(estimate_of=partial(known, estimates), cov_type=cov_type, df_inference=df)
+
+
+def _has_one_cluster(estimate: Estimate, rows: Rows, options: PassOptions) -> bool:
+    from fastreg._inference.clusters import ByCluster
+    from fastreg._inference.evaluator import ModelEvaluator
+
+    if not (scores := run(rows, ByCluster(options, ModelEvaluator(estimate, options)))):
+        return False
+    fingerprint, _, _, sizes = scores.meats(1)
+    return min(sizes) < 2 and fingerprint.matches(estimate.solution)

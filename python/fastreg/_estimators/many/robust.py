@@ -28,13 +28,20 @@ _PINNED = 2.0**-40
 _Found = TypeVar("_Found")
 
 
+def check_errors(cov_type: object, ways: int) -> None:
+    if ways > 1 or not (isinstance(cov_type, str) and cov_type in PASSES):
+        raise DataError(
+            "ols_by has HC0 to HC3 and one way of clusters, not "
+            f"{f'{ways} ways' if ways > 1 else f'cov_type={cov_type!r}'}. For any other errors "
+            "that ols has, call it on each group."
+        )
+
+
 def with_robust_errors(
     found: ManyFits, rows: Rows, options: PassOptions, cov_type: str
 ) -> ManyFits:
     own: GroupFits = found.owners
-    kind = _ByCluster if cov_type == "cluster" else _ByRow
-    reducer: _Scoring[Any] = kind(options, own, found.arrays, cov_type)
-    state: Any
+    reducer = PASSES[cov_type](options, own, found.arrays, cov_type)
     count, state = run(rows.with_design(own.groups.design), reducer) or (0, None)
     places = inverse_of(own.order)
     nobs, df = (found.arrays.field(name)[places] for name in ("nobs", "df_resid"))
@@ -43,15 +50,7 @@ def with_robust_errors(
             f'cov_type="{cov_type}" reads the data twice, and the second read gave other rows '
             f"({count:,} observations, after {nobs.sum():,}). Pass data that stays the same."
         )
-    factors, clusters, products = np.zeros((len(places), 3)), None, state
-    factors[:, 2] = nobs / np.maximum(df, 1) if cov_type == "HC1" else 1
-    if cov_type == "cluster":
-        state.grouping.check()
-        owners = state.grouping.labelled().columns[0].values.astype(np.int32)
-        products = _core.many.multiply_scores(own.groups.sums, owners, state.scores[: len(owners)])
-        clusters = np.bincount(owners, minlength=len(places)).astype(np.int64)
-        factors[:, 2] = clusters / np.maximum(clusters - 1, 1) * (nobs - 1) / np.maximum(df, 1)
-    meats = Meats(cov_type, products, factors, clusters)
+    meats = reducer.meats(state, nobs, np.maximum(df, 1))
     return fit_groups(own.groups, own.by, own.weighting, found.unkeyed, options, meats)
 
 
@@ -74,6 +73,9 @@ class _Scoring(Reducer[tuple[int, _Found]]):
 
     @abstractmethod
     def join(self, first: _Found, later: _Found) -> _Found: ...
+
+    @abstractmethod
+    def meats(self, found: _Found, nobs: Vector, df: Vector) -> Meats: ...
 
     def add(self, state: tuple[int, _Found] | None, matrix: Matrix) -> tuple[int, _Found]:
         count, found = state or (0, None)
@@ -145,6 +147,10 @@ class _ByRow(_Scoring[_core.many.GroupSums]):
         first.absorb(later, range(len(self.fits.order)), range(len(self.fits.groups.keys)), 1)
         return first
 
+    def meats(self, found: _core.many.GroupSums, nobs: Vector, df: Vector) -> Meats:
+        scales = nobs / df if self.cov_type == "HC1" else np.ones(len(df))
+        return Meats(self.cov_type, found, _factors(scales))
+
 
 @dataclass
 class _Scores:
@@ -184,3 +190,24 @@ class _ByCluster(_Scoring[_Scores]):
             first.make_room()
             first.scores[pairs] += later.scores[: len(pairs)]
         return first
+
+    def meats(self, found: _Scores, nobs: Vector, df: Vector) -> Meats:
+        found.grouping.check()
+        owners = found.grouping.labelled().columns[0].values.astype(np.int32)
+        scores = found.scores[: len(owners)]
+        products = _core.many.multiply_scores(self.fits.groups.sums, owners, scores)
+        clusters = np.bincount(owners, minlength=len(df)).astype(np.int64)
+        scales = clusters / np.maximum(clusters - 1, 1) * (nobs - 1) / df
+        return Meats(self.cov_type, products, _factors(scales), clusters)
+
+
+def _factors(scales: Vector) -> Vector:
+    """Without decay, there are no masses."""
+    return np.column_stack([np.zeros((len(scales), 2)), scales])
+
+
+PASSES: dict[str, type[_Scoring[Any]]] = {
+    **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), _ByRow),
+    "cluster": _ByCluster,
+}
+"""`ols_by` refuses any other kind of covariance."""

@@ -41,7 +41,7 @@ class Timeline:
     ) -> Positions:
         """Each row's fit, or -1. Rows that are the fitted ones at `own` get their own windows."""
         if times and self.times is not None:
-            times.check_kind(self.kind)
+            times.check_kind(self.kind, "on held {} when the windows were fitted, but now has {}")
             if times.values.dtype != self.times.dtype and not times.missing.all():
                 check_units(self._extremes, times.values[~times.missing])
         if own and self._are_fitted(own, codes, times):

@@ -152,10 +152,10 @@ class Times(NamedTuple):
             values = values.astype(np.float64) + 0.0  # which has no -0
         return cls(values, missing, kind)
 
-    def check_kind(self, kind: Time | None) -> None:
+    def check_kind(self, kind: Time | None, wording: str = "on holds both {} and {}") -> None:
         if kind is not self.kind and not self.missing.all():
             mine, theirs = (each.value if each else "numbers" for each in (self.kind, kind))
-            raise DataError(f"on holds both {theirs} and {mine}. Give it one type.")
+            raise DataError(f"{wording.format(theirs, mine)}. Give it one type.")
 
 
 def check_units(*pieces: NDArray[Any]) -> None:
