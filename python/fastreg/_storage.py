@@ -5,8 +5,8 @@ from __future__ import annotations
 import errno
 import glob
 import os
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fastreg._api.accumulator import Accumulator
 from fastreg._api.fit import Fit
@@ -21,7 +21,7 @@ __all__ = ["load", "loads"]
 _Path = str | os.PathLike[str]
 
 
-def load(path: _Path | Sequence[_Path]) -> Any:
+def load(path: _Path | Iterable[_Path]) -> Any:
     """Read the model, fits or accumulator that `save` wrote. Nothing in the file is executed.
 
     A glob or a list of files gives the merge of their accumulators.
@@ -34,11 +34,9 @@ def load(path: _Path | Sequence[_Path]) -> Any:
     ...     fr.load(f"{folder}/model.fastreg").coef
     {'Intercept': 2.2, 'x1': 0.6}
     """
-    if isinstance(path, list | tuple):
-        return _merged([each for pattern in path for each in _matches(pattern) or [pattern]])
-    return (
-        _merged(found) if (found := _matches(cast(_Path, path))) else _load_one(cast(_Path, path))
-    )
+    if isinstance(path, Iterable) and not isinstance(path, str | bytes | os.PathLike):
+        return _merged([each for own in path for each in _matches(own) or [os.fsdecode(own)]])
+    return _merged(found) if (found := _matches(path)) else _load_one(path)
 
 
 def _matches(path: _Path) -> list[str]:

@@ -91,6 +91,12 @@ def test_decay_follows_its_definition(by, options, tmp_path):
         assert "decayed rows" in each.summary()
 
 
+def test_the_files_of_a_path_glob_are_merged(tmp_path):
+    for part in range(3):
+        fr.accumulate("y ~ a", DATA[part::3], by="k").save(tmp_path / f"{part}.fastreg")
+    assert_alike(fr.load(tmp_path.glob("*.fastreg")).fit(), fr.ols_by("y ~ a", DATA, by="k"))
+
+
 def test_sums_that_decay_to_nothing_recover():
     acc = fr.accumulate("y ~ a + g", DATA)
     for _ in range(60):

@@ -27,7 +27,7 @@ def effective_share(covariance: Covariance) -> float:
     """
     if covariance.cov_type != "decay":
         return 1
-    return covariance.df_resid / covariance.solution.df_residual if covariance.df else math.nan
+    return covariance.df_resid / max(covariance.solution.df_residual, 1) or math.nan
 
 
 class Statistics:

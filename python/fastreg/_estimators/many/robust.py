@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -193,7 +193,7 @@ class _ByCluster(_Scoring[_Scores]):
 
     def meats(self, found: _Scores, nobs: Vector, df: Vector) -> Meats:
         found.grouping.check()
-        owners = found.grouping.labelled().columns[0].values.astype(np.int32)
+        owners = cast(Numbers, found.grouping.labelled().columns[0]).values.astype(np.int32)
         scores = found.scores[: len(owners)]
         products = _core.many.multiply_scores(self.fits.groups.sums, owners, scores)
         clusters = np.bincount(owners, minlength=len(df)).astype(np.int64)
