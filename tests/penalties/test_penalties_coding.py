@@ -122,3 +122,9 @@ def test_a_choice_that_needs_folds_says_so():
     with pytest.raises(fr.DataError, match="folds=10"):
         _ = model.penalty_min
     assert model.to_dict()["penalty_min"] is None
+
+
+def test_a_search_that_selects_nothing_keeps_its_fixed_effects():
+    result = fr.stepwise("y ~ u | g", DATA, p_enter=1e-9)
+    assert result.selected == []
+    assert_allclose(result.fit.predict(DATA), DATA.groupby("g")["y"].transform("mean"))

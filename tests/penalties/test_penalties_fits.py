@@ -29,7 +29,7 @@ def test_against_glmnet(number, kernel):
     model = fr.elastic_net(
         case["formula"], data, l1_ratio=ratio, penalties=cv["lambda"], folds=folds
     )
-    assert list(model.names) == case["names"]
+    assert model.names == case["names"]
     assert (model.penalty_min, model.penalty_1se) == (cv["lambda_min"], cv["lambda_1se"])
     assert_allclose([model.path["cv_mse"], model.path["cv_se"]], [cv["mse"], cv["se"]], rtol=1e-11)
     total = len(data) * data[case["response"]].var(ddof=0)

@@ -65,9 +65,9 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
         return self._estimate.layout.response
 
     @property
-    def names(self) -> tuple[str, ...]:
+    def names(self) -> list[str]:
         """Of the coefficients. A factor has one for every level."""
-        return self._estimate.layout.names
+        return list(self._estimate.layout.names)
 
     @property
     def params(self) -> Vector:
@@ -82,8 +82,8 @@ class Penalized(Applying, Stored, holds="PenalizedFit"):
     @property
     def selected(self) -> list[str]:
         """The names of the slopes that are not 0."""
-        params = self.params
-        return [self.names[j] for j in self._estimate.layout.slopes if params[j]]
+        names, params = self.names, self.params
+        return [names[j] for j in self._estimate.layout.slopes if params[j]]
 
     @property
     def nobs(self) -> int:

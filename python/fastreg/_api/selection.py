@@ -172,7 +172,7 @@ def stepwise(
     kept = kept_terms(keep, term_names(reading.design.terms))
     candidates, by_fold = _candidates(reading, X, singletons)
     walk = Walk(candidates, rule, kept)
-    if not (walk.inside or candidates.intercept):
+    if not (walk.inside or candidates.intercept or reading.design.bars.effects):
         raise DataError(
             "No term was selected, and without an intercept that leaves nothing to fit. Allow an "
             "intercept, or name a term in keep."
