@@ -60,6 +60,32 @@ def test_a_level_that_training_lacks_gets_the_mean_of_the_others(terms, rare):
     assert fr.best_subsets(formula, data, folds="fold")["cv_mse"][-1] == pytest.approx(squares / 96)
 
 
+@pytest.mark.parametrize("rare", ["A", "z"])
+@pytest.mark.parametrize("ending", ["", " - 1"])
+def test_a_kept_level_that_training_lacks_gets_that_mean_too(rare, ending):
+    data = DATA.assign(g=np.where(np.isin(np.arange(96), [1, 5, 9]), rare, DATA["g"]))
+    formula, grid, squares = f"y ~ a + g + t{ending}", [0.3, 0.01], np.zeros(2)
+    for fold, test in data.groupby("fold"):
+        for step, penalty in enumerate(grid):
+            fit = fr.lasso(formula, data[data["fold"] != fold], penalty=penalty, keep="g")
+            means = np.mean([fit.predict(test.replace({"g": {rare: g}})) for g in "pqr"], axis=0)
+            squares[step] += ((test["y"] - means) ** 2).sum()
+    path = fr.lasso(formula, data, penalties=grid, keep="g", folds="fold").path
+    assert_allclose(path["cv_mse"], squares / 96, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.FitWarning")
+def test_a_slope_that_one_row_cannot_give_is_the_mean_of_the_others():
+    data = DATA.assign(g=np.where(np.arange(96) < 2, "A", DATA["g"]))
+    training, test = data[data["fold"] > 0], data[data["fold"] == 0]
+    lines = {g: np.polyfit(rows["a"], rows["y"], 1) for g, rows in training[1:].groupby("g")}
+    slope = np.mean([line[0] for line in lines.values()])
+    lines["A"] = [slope, data["y"][1] - slope * data["a"][1]]
+    errors = [row.y - np.polyval(lines[row.g], row.a) for row in test.itertuples()]
+    found = fr.cross_validate("y ~ a * g", data, folds="fold").folds["mse"][0]
+    assert found == pytest.approx(np.mean(np.square(errors)), rel=1e-12)
+
+
 @pytest.mark.parametrize("names", ["pqr", "rpq", "qrp"])
 @pytest.mark.parametrize("terms", ["g * h", "g:h", "0 + h:g", "g + g:h"])
 def test_a_combination_that_training_lacks_gets_no_interaction(terms, names):

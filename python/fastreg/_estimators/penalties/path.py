@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,7 +159,17 @@ def _evaluate(
     """Root mean square errors, of all the rows and then of each split; and the former's slopes."""
     problem.check_powers(grid[-1] == 0)
     whole = problem.sums()
-    pairs = chain([(whole, whole)], ((problem.sums(a), problem.sums(b)) for a, b in splits))
+    lacking: dict[int, Vector] = {}
+
+    def ordinary() -> Iterator[tuple[_core.Moments, _core.Moments]]:
+        yield whole, whole
+        for row, (training, test) in enumerate(splits, 1):
+            if problem.lacks_free_levels(training):
+                lacking[row] = problem.evened_errors(training, test, grid.tolist())
+            else:
+                yield problem.sums(training), problem.sums(test)
+
+    pairs = ordinary()
     threads = options.threads_for(10 * len(grid), whole.width)
     size = max(_BATCH_BYTES // (2 * state_bytes(whole.width)), threads)
     found = []
@@ -168,4 +178,7 @@ def _evaluate(
             found.append(
                 _core.penalties.path_errors(batch, problem.core_form, grid.tolist(), threads)
             )
-    return np.vstack([roots for roots, _ in found]), found[0][1][0]
+    rows = [row for roots, _ in found for row in roots]
+    for row, errors in lacking.items():
+        rows.insert(row, errors)
+    return np.array(rows), found[0][1][0]

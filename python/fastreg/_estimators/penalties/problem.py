@@ -7,15 +7,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastreg import _core
 from fastreg._arrays import Vector
+from fastreg._cached import cached_property
 from fastreg._errors import DataError
 from fastreg._estimators.folds import root_weight
 from fastreg._estimators.given import GivenEstimate, estimate_with
+from fastreg._estimators.held_out import evened
 from fastreg._estimators.least_squares import needs_centring
 from fastreg._passes.totals import Totals
 from fastreg._sources.labels import level_text
@@ -121,6 +124,37 @@ class Problem:
         self.check_powers(0 in penalties)
         with converging():
             return _core.penalties.path_slopes(self.sums(), self.core_form, penalties)
+
+    def lacks_free_levels(self, training: Totals) -> bool:
+        """Whether these rows tell less than all do about a factor that is not penalised."""
+        return bool(self._full_rank) and self._free_rank(training) < self._full_rank
+
+    def evened_errors(self, training: Totals, test: Totals, penalties: Sequence[float]) -> Vector:
+        """Root mean squares on `test`, where free levels that `training` lacks are evened."""
+        sums = self.sums(training), self.sums(test)
+        found = np.array(_core.penalties.path_slopes(sums[0], self.core_form, penalties))
+        columns = np.array(self._columns[1:-1])
+        occurs, width = columns > 0, len(training.keys) - 1
+        by_key, free = np.zeros((len(found), 2, width)), np.zeros(width)
+        places = columns[occurs] - 1
+        by_key[..., places], free[places] = found[..., occurs], np.array(self._free)[occurs]
+        found[..., occurs] = evened(training, by_key, free)[..., places]
+        error = _core.penalties.TestError(*sums, self.layout.intercept)
+        return np.array([error.of(slopes) for slopes in found])
+
+    @cached_property
+    def _full_rank(self) -> int:
+        """Of the free columns; or 0, if they have no levels."""
+        blocks = self.totals.design.blocks
+        return (
+            self._free_rank(self.totals)
+            if any(self._free) and (blocks.factors or blocks.booleans)
+            else 0
+        )
+
+    def _free_rank(self, totals: Totals) -> int:
+        free = compress(self._columns[1:], self._free)
+        return totals.selected([0, *free, self._columns[-1]]).solve(self.layout.intercept, 1).rank
 
     def estimate(self, penalty: float, slopes: Vector | None = None) -> GivenEstimate:
         slopes = self.slopes([penalty])[0] if slopes is None else slopes

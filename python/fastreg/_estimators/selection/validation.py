@@ -10,9 +10,9 @@ from fastreg import _core
 from fastreg._arrays import Vector
 from fastreg._errors import some_of, warn_fit
 from fastreg._estimators.folds import Errors, Folds
+from fastreg._estimators.held_out import evened
 from fastreg._estimators.least_squares import solve, solve_layout
 from fastreg._estimators.selection.candidates import Candidates
-from fastreg._estimators.selection.held_out import evened
 from fastreg._estimators.selection.subsets import search
 from fastreg._estimators.selection.walk import Rule, Walk
 from fastreg._passes.runner import PassOptions
@@ -34,7 +34,7 @@ def least_squares_errors(folds: Folds, options: PassOptions) -> Vector:
         slopes[:, solved[solved > 0] - 1] = _core.penalties.slopes_of(solution)[:, solved > 0]
         if solution.rank < whole.solution.rank:
             deficient.append(repr(label))
-            slopes = evened(training, slopes, every_term=True)
+            slopes = evened(training, slopes, free=np.ones(width - 1))
         error, spread = (
             _core.penalties.TestError(each.selected(columns), held_out, layout.intercept)
             for each in (training, folds.totals)
@@ -89,7 +89,7 @@ def _errors(
         error = _core.penalties.TestError(*sums, candidates.intercept)
         found = models(candidates)
         if full_rank and rank(training) < full_rank:
-            found = (evened(training, slopes, every_term=False) for slopes in found)
+            found = (evened(training, slopes, free=slopes[0]) for slopes in found)
         yield list(map(error.of, found))
 
 

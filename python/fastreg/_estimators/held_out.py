@@ -1,4 +1,4 @@
-"""The error of a least-squares model on a fold, which may have levels that the others lack."""
+"""Slopes for a fold, which may have levels that the other folds lack."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ _INDEPENDENT = 1e-8
 """The least singular value of orthonormal columns that is more than rounding."""
 
 
-def evened(training: Totals, slopes: Vector, every_term: bool) -> Vector:
+def evened(training: Totals, slopes: Vector, free: Vector) -> Vector:
     """Of all the slopes that fit `training` as these do, those whose levels differ least.
 
     Setting what it cannot estimate to 0 would favour the base. Instead each term, from the last,
     comes as near to its margins as the rows allow: a level that they lack gets the mean of the
     others, and a combination of levels gets no interaction.
 
-    `slopes` has high and low parts for each key but the constant. Unless `every_term`, the model
-    lacks the terms whose slopes are all 0.
+    `slopes` has high and low parts for each key but the constant, for one model or a stack of them.
+    Only terms with an entry of `free` that is not 0 may change.
     """
     keys, intercept = training.keys, training.design.intercept
-    terms = [own for own in _terms(training) if every_term or slopes[0, list(own)].any()]
+    terms = [own for own in _terms(training) if free[list(own)].any()]
     if all(len(own) == 1 for own in terms):
         return slopes
     places = [j for own in terms for j in own]
@@ -34,17 +34,18 @@ def evened(training: Totals, slopes: Vector, every_term: bool) -> Vector:
     # Each of these changes ends at its redundant column, so it leaves the later terms alone.
     changes = solution.redundancies()[:, intercept:]
     ends = np.flatnonzero(np.isnan(solution.params[intercept:]))
-    total, stop = np.zeros(len(places)), len(places)
+    changed = np.array(slopes).reshape(-1, *slopes.shape[-2:])
+    before = changed[:, 0, places].T
+    total, stop = np.zeros(before.shape), len(places)
     for own in reversed(terms):
         span, stop = slice(stop - len(own), stop), stop - len(own)
-        if len(free := changes[(span.start <= ends) & (ends < span.stop)]):
-            values = slopes[0, list(own)] + total[span]
-            total += _shares(values, free[:, span].T, list(own.values())) @ free
-    changed = np.array(slopes)
-    high = slopes[0, places] + total
-    changed[1, places] += (slopes[0, places] - high) + total
-    changed[0, places] = high
-    return changed
+        if len(moves := changes[(span.start <= ends) & (ends < span.stop)]):
+            values = before[span] + total[span]
+            total += moves.T @ _shares(values, moves[:, span].T, list(own.values()))
+    after = before + total
+    changed[:, 0, places] = after.T
+    changed[:, 1, places] += ((before - after) + total).T
+    return changed.reshape(slopes.shape)
 
 
 def _terms(totals: Totals) -> list[dict[int, _Cell]]:
@@ -68,15 +69,16 @@ def _terms(totals: Totals) -> list[dict[int, _Cell]]:
 
 
 def _shares(values: Vector, changes: Vector, cells: Sequence[_Cell]) -> Vector:
-    """How much of each column of `changes` to add to the slopes of one term."""
+    """How much of each column of `changes` to add to each column of one term's slopes."""
     free, triangle = np.linalg.qr(changes)
-    basis, move = free, np.zeros(len(values))
+    basis, move = free, np.zeros(values.shape)
     for margins in _margins(cells):
         both = np.c_[free, values + move]
         both -= margins @ np.linalg.lstsq(margins, both, rcond=None)[0]
-        left, sizes, right = np.linalg.svd(both[:, :-1], full_matrices=False)
+        directions, excess = np.hsplit(both, [free.shape[1]])
+        left, sizes, right = np.linalg.svd(directions, full_matrices=False)
         used = sizes > _INDEPENDENT
-        move -= free @ (right[used].T @ (left[:, used].T @ both[:, -1] / sizes[used]))
+        move -= free @ (right[used].T @ ((left[:, used] / sizes[used]).T @ excess))
         if not (free := free @ right[~used].T).size:
             break
     return np.asarray(np.linalg.solve(triangle, basis.T @ move))
