@@ -34,10 +34,6 @@ bool suits(MatrixView matrix, std::int64_t folds) {
          folds * kStretchRows * kTasks <= matrix.rows;
 }
 
-void join(std::optional<PlainSums>& sums, std::optional<PlainSums>& more) {
-  if (more) sums ? sums->merge(*more) : void(sums = std::move(more));
-}
-
 // One thread's buffer, and a plan whose columns lie in it.
 class StretchSummer {
  public:
@@ -49,7 +45,7 @@ class StretchSummer {
       const std::uint64_t* const copy = &buffer_[sources_.size() * height_];
       sources_.push_back(std::exchange(column->data, reinterpret_cast<const char*>(copy)));
     }
-    summer_.emplace(plan_, team);
+    summer_.emplace(plan_, plan_.matrix, team);
   }
 
   // False if the stretch has an unusual value.

@@ -40,19 +40,12 @@ struct Parts {
   std::optional<Moments> compensated;
   std::optional<PlainSums> plain;          // of chunks that are accurate by themselves
   std::optional<PlainSums> unproven;       // of the others, which sorted or trending rows often are
-  std::optional<Moments> beside_unproven;  // the blocks that those left out
   std::vector<std::int64_t> unproven_chunks;
 
   void merge(Parts later) {
     join(compensated, later.compensated), join(plain, later.plain), join(unproven, later.unproven);
-    join(beside_unproven, later.beside_unproven);
     unproven_chunks.insert(unproven_chunks.end(), later.unproven_chunks.begin(),
                            later.unproven_chunks.end());
-  }
-
-  template <class Sums>
-  static void join(std::optional<Sums>& sums, std::optional<Sums>& more) {
-    if (more) sums ? sums->merge(std::move(*more)) : void(sums = std::move(more));
   }
 };
 
@@ -93,35 +86,29 @@ struct Route {
   std::optional<Grouping> grouping;
 };
 
-// One thread's buffers, made when a chunk first needs them.
+// One thread's buffers.
 class Worker {
  public:
   Worker(const MatrixView& matrix, const Route& route, Team& team, bool prefetch)
       : matrix_(matrix), team_(team), prefetch_(prefetch) {
-    if (route.plain) plain_.emplace(*route.plain, team);
+    if (route.plain) plain_.emplace(*route.plain, matrix, team);
     if (route.grouping) by_level_.emplace(matrix, *route.grouping, team);
   }
 
   Parts sum(RowSpan rows, std::int64_t chunk) {
     Parts parts;
     if (plain_ && (parts.plain = plain_->sum(rows))) {
-      if (!plain_->left_out().empty()) {
-        general().start(matrix_.rows);
-        for (const RowSpan& block : plain_->left_out()) general().add(block);
-        parts.compensated = general().finish();
-      }
       if (parts.plain->is_accurate()) return parts;
-      std::swap(parts.plain, parts.unproven), std::swap(parts.compensated, parts.beside_unproven);
+      std::swap(parts.plain, parts.unproven);
       parts.unproven_chunks = {chunk};
     } else if (!by_level_ || !(parts.compensated = by_level_->sum(rows))) {
-      parts.compensated = general().sum(rows);
+      if (!general_) general_.emplace(matrix_, team_, prefetch_);
+      parts.compensated = general_->sum(rows);
     }
     return parts;
   }
 
  private:
-  Summer& general() { return general_ ? *general_ : general_.emplace(matrix_, team_, prefetch_); }
-
   const MatrixView& matrix_;
   Team& team_;
   bool prefetch_;
@@ -165,10 +152,9 @@ Moments sum_rows(const MatrixView& matrix, RowSpan rows, Team& team, bool every_
     if (parts.plain) parts.unproven->merge(*parts.plain);
     if (parts.unproven->is_accurate()) {
       parts.plain = std::move(parts.unproven);
-      Parts::join(parts.compensated, parts.beside_unproven);
     } else {
       Parts again = sum_chunks(matrix, {}, rows, size, parts.unproven_chunks, team);
-      Parts::join(parts.compensated, again.compensated);
+      join(parts.compensated, again.compensated);
     }
   }
   if (!parts.plain) return std::move(*parts.compensated);

@@ -85,7 +85,7 @@ def test_batches_files_and_threads_do_not_change_the_folds(tmp_path):
         assert_allclose(model.path["cv_mse"][:100], expected.path["cv_mse"][:100], rtol=1e-13)
 
 
-@pytest.mark.parametrize("case", ["plain", "gaps and weights", "uneven", "huge value"])
+@pytest.mark.parametrize("case", ["plain", "gaps and weights", "uneven", "huge value", "outlier"])
 def test_long_columns_give_what_rows_do(case, kernel):
     """Their folds are summed in step."""
     X, y = sample(40_000, 9)
@@ -96,6 +96,8 @@ def test_long_columns_give_what_rows_do(case, kernel):
         labels = np.where(np.arange(len(y)) < 30_000, 0, labels)
     elif case == "huge value":
         X[:, 4] *= 1e200
+    elif case == "outlier":
+        y[12_345] += 1e3 * y.std()
     ways = [(np.asfortranarray(X), 1), (np.asfortranarray(X), 3), (X, 1)]
     one, three, by_rows = (
         fr.cross_validate(A, y, folds=labels, weights=w, threads=n).folds for A, n in ways

@@ -20,9 +20,10 @@ constexpr int kBlocksPerCentre = 2;
 
 }  // namespace
 
-PlainSummer::PlainSummer(const PlainPlan& plan, Team& team)
+PlainSummer::PlainSummer(const PlainPlan& plan, const MatrixView& original, Team& team)
     : plan_(plan),
       matrix_(plan.matrix),
+      original_(original),
       team_(team),
       kernel_(kernel()),
       width_(matrix_.dense_width()),
@@ -205,7 +206,13 @@ PlainSums PlainSummer::finish(std::int64_t rows) {
   Triangle multiplied(plan_.follows_drift ? width_ : 0);
   Triangle& products = plan_.follows_drift ? multiplied : moments_.sums;
   sums_.move_to(products);
-  PlainSums sums{Moments(), std::vector<double>(width_)};
+  PlainSums sums{Moments(), std::vector<double>(width_), {}};
+  if (!left_out_.empty()) {
+    if (!general_) general_.emplace(original_, team_);
+    general_->start(matrix_.rows);
+    for (const RowSpan& block : left_out_) general_->add(block);
+    sums.compensated = general_->finish();
+  }
   for (int j = 1; j < width_; ++j) {
     if (plan_.follows_drift) add_multiple({1}, products.row(j), moments_.sums.row(j), j + 1);
     sums.debts[j] = debt_of(products.row(j).hi[j], moments_.sums.row(j).hi[j]);

@@ -11,18 +11,17 @@
 #include "sums/plain/plain_sums.hpp"
 #include "sums/plain/weights.hpp"
 #include "sums/staging.hpp"
+#include "sums/summer.hpp"
 
 namespace fastreg {
 
 class PlainSummer {
  public:
-  PlainSummer(const PlainPlan& plan, Team& team);
+  // The plan was made for `original`.
+  PlainSummer(const PlainPlan& plan, const MatrixView& original, Team& team);
   PlainSummer(const PlainSummer&) = delete;
 
   std::optional<PlainSums> sum(RowSpan rows);
-
-  // The blocks that the last sum left out, as the guess misses some row of theirs by far.
-  std::span<const RowSpan> left_out() const { return left_out_; }
 
  private:
   void start();
@@ -38,6 +37,7 @@ class PlainSummer {
 
   const PlainPlan& plan_;
   const MatrixView& matrix_;
+  const MatrixView& original_;
   Team& team_;
   const Kernel& kernel_;
   const int width_;
@@ -45,6 +45,7 @@ class PlainSummer {
   Panel panel_, raw_;
   Staging staging_;
   PlainWeights weights_;
+  std::optional<Summer> general_;
   std::vector<PackedColumn> columns_;
 
   // For the chunk so far.
@@ -53,7 +54,7 @@ class PlainSummer {
   Extremes extremes_, before_block_;
   double bound_ = 0;  // above the sum of the sizes of the terms of the response's residual
   std::int64_t blocks_ = 0;
-  std::vector<RowSpan> left_out_;
+  std::vector<RowSpan> left_out_;  // for `general_`
 
   // For the block.
   std::vector<int> unused_;

@@ -96,7 +96,8 @@ void recombine(Moments& moments, int column, std::span<const Multiple> terms) {
   moments.columns[column].noise += 0x1p-102 * size * size;
 }
 
-void PlainSums::merge(const PlainSums& other) {
+void PlainSums::merge(PlainSums other) {
+  join(compensated, other.compensated);
   const Moments& more = other.moments;
   moments.count = add_counts(moments.count, more.count);
   moments.dropped = add_counts(moments.dropped, more.dropped);
@@ -113,14 +114,15 @@ void PlainSums::merge(const PlainSums& other) {
 }
 
 Moments PlainSums::restored(const PlainPlan& plan, const MatrixView& matrix) && {
-  if (moments.count == 0) {
-    Moments none(matrix.width());
-    none.dropped = moments.dropped;
-    return none;
+  Moments result(matrix.width());
+  result.dropped = moments.dropped;
+  if (moments.count > 0) {
+    for (int j = 1; j < moments.width(); ++j) moments.columns[j].shift = {plan.centres[j]};
+    for (const Residual& residual : plan.residuals) restore_column(moments, residual);
+    result = matrix.cells.empty() ? std::move(moments) : with_cells(moments, plan, matrix);
   }
-  for (int j = 1; j < moments.width(); ++j) moments.columns[j].shift = {plan.centres[j]};
-  for (const Residual& residual : plan.residuals) restore_column(moments, residual);
-  return matrix.cells.empty() ? std::move(moments) : with_cells(moments, plan, matrix);
+  if (compensated) result.merge(std::move(*compensated));
+  return result;
 }
 
 }  // namespace fastreg

@@ -20,7 +20,7 @@ bool covers(const Triangle& sums, std::span<const double> debts);
 void recombine(Moments& moments, int column, std::span<const Multiple> terms);
 
 struct PlainSums {
-  void merge(const PlainSums& other);
+  void merge(PlainSums other);
   bool is_accurate() const { return covers(moments.sums, debts); }
 
   // The sums of the columns of the matrix for which the plan was made.
@@ -29,6 +29,13 @@ struct PlainSums {
   // Of the plan's residuals and of the other columns about their centres. The shifts are not set.
   Moments moments;
   std::vector<double> debts;
+  // The blocks in which the guess missed some row by far, as sums of the matrix's own columns.
+  std::optional<Moments> compensated;
 };
+
+template <class Sums>
+void join(std::optional<Sums>& sums, std::optional<Sums>& more) {
+  if (more) sums ? sums->merge(std::move(*more)) : void(sums = std::move(more));
+}
 
 }  // namespace fastreg
