@@ -136,25 +136,28 @@ struct PackedColumn {
   std::ptrdiff_t stride;
   bool is_strided;
   double centre, coefficient;
-  std::uintptr_t ahead;  // a piece of the next block to fetch, or memory that is at hand
+  std::uintptr_t ahead;  // a piece of a later block to fetch, or memory that is at hand
 };
 
-// A whole block for plain products. The panel gets the constant, the columns less their centres,
-// and in place of the last one the sum of coefficient * column. Each row is multiplied by the root
-// of its weight.
+// A whole block or half of one, for plain products. The panel gets the constant, the columns less
+// their centres, and in place of the last one the sum of coefficient * column. Each row is
+// multiplied by the root of its weight.
 struct Packing {
+  int rows;
   std::span<const PackedColumn> columns;
   double bound;           // if the terms' sizes add up to less, the sum is good to 2^-100 of it
   const double* weights;  // or null
-  double* extremes;       // to update: for each column a vector of minima, then one of maxima
+  const double* earlier;  // for each column a vector of minima, then one of maxima
+  double* extremes;       // the same, to be set, with these rows
   double* spare;          // null if no column is strided
   double* panel;
   double one = 1;
 };
 
 struct Packed {
-  double bound;  // what the extremes call for
-  bool finite;   // as all the sums are
+  double bound;        // what the extremes call for
+  double largest_sum;  // in size, times the root of its weight
+  bool finite;         // as all the sums are
 };
 
 struct Multiple {
@@ -165,6 +168,7 @@ struct Multiple {
 // One more column of that panel: a compensated sum of multiples of contiguous columns, which have
 // been packed. The first term is the constant's.
 struct Combination {
+  int rows;
   std::span<const Multiple> terms;
   const PackedColumn* columns;
   const double* extremes;
@@ -189,6 +193,8 @@ struct Kernel {
   bool (*narrow)(const NarrowRows&);
   Packed (*pack)(const Packing&);
   void (*combine)(const Combination&);
+  // The same from the panel's own columns, with plain arithmetic, into that of the last term.
+  void (*combine_packed)(int rows, std::span<const Multiple> terms, double* panel);
   AlgebraKernels algebra;
   RowKernels rows;
   LaneKernels many;

@@ -30,9 +30,10 @@ FASTREG_INLINE Vec sizes_of(const double* extremes, std::size_t column) {
   return maximum(maximum(-load(lows), load(lows + kLanes)), splat(0.0));
 }
 
-// Returns the residuals' sum.
+// Adds the residuals to `total`, and keeps their largest size.
 template <bool kWeighted, bool kStrided>
-FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold start) {
+FASTREG_INLINE void pack_strip(const Packing& job, int row, Vec anchor, Twofold start, Vec& total,
+                               Vec& largest) {
   constexpr int kRowsPerFetch = 8;
   double *const roots = job.panel + row, *const spare = job.spare;
   Vec sums[kStripVectors], lost[kStripVectors];
@@ -45,14 +46,15 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
   // A subtraction in disguise goes to the multipliers, which have less to do here than the adders.
   const Vec one = splat(job.one);
   double *out = roots, *extremes = job.extremes;
+  const double* earlier = row == 0 ? job.earlier : extremes;
   for (const PackedColumn& column : job.columns.subspan(1)) {
     for (int line = 0; line < kStripRows; line += kRowsPerFetch) {
       prefetch_near(column.ahead + (row + line) * sizeof(double));
     }
     Vec values[kStripVectors];
     load_strip<kStrided>(column, row, spare, values);
-    out += kPanelStride, extremes += 2 * kLanes;
-    Vec low = load(extremes), high = load(extremes + kLanes);
+    out += kPanelStride, extremes += 2 * kLanes, earlier += 2 * kLanes;
+    Vec low = load(earlier), high = load(earlier + kLanes);
     for (const Vec value : values) low = minimum(value, low), high = maximum(value, high);
     store(extremes, low), store(extremes + kLanes, high);
     const Vec minus_centre = splat(-column.centre), coefficient = splat(column.coefficient);
@@ -63,15 +65,13 @@ FASTREG_INLINE Vec pack_strip(const Packing& job, int row, Vec anchor, Twofold s
       add_compensated(coefficient, values[v], sums[v], lost[v]);
     }
   }
-  Vec total = splat(0.0);
   FASTREG_UNROLL
   for (int v = 0; v < kStripVectors; ++v) {
     Vec residual = (sums[v] - anchor) + lost[v];
     if constexpr (kWeighted) residual = residual * load(roots + v * kLanes);
     store(out + v * kLanes, residual);
-    total = total + residual;
+    total = total + residual, largest = maximum(maximum(residual, -residual), largest);
   }
-  return total;
 }
 
 template <bool kWeighted, bool kStrided>
@@ -79,14 +79,14 @@ Packed pack_block(const Packing& job) {
   const double constant = job.columns[0].coefficient;
   const Vec anchor = anchor_for(splat(job.bound));
   const Twofold start = two_sum(anchor, splat(constant));
-  Vec total = splat(0.0), bound = splat(std::abs(constant));
-  for (int row = 0; row < kBlockRows; row += kStripRows) {
-    total = total + pack_strip<kWeighted, kStrided>(job, row, anchor, start);
+  Vec total = splat(0.0), largest = total, bound = splat(std::abs(constant));
+  for (int row = 0; row < job.rows; row += kStripRows) {
+    pack_strip<kWeighted, kStrided>(job, row, anchor, start, total, largest);
   }
   for (std::size_t j = 1; j < job.columns.size(); ++j) {
     bound = bound + splat(std::abs(job.columns[j].coefficient)) * sizes_of(job.extremes, j);
   }
-  return {lane_max(bound), std::isfinite(lane_sum(total))};
+  return {lane_max(bound), lane_max(largest), std::isfinite(lane_sum(total))};
 }
 
 Packed pack(const Packing& job) {
@@ -103,7 +103,7 @@ void combine(const Combination& job) {
   }
   const Vec anchor = anchor_for(splat(lane_max(bound)));
   const Twofold start = two_sum(anchor, splat(constant));
-  for (int row = 0; row < kBlockRows; row += kStripRows) {
+  for (int row = 0; row < job.rows; row += kStripRows) {
     Vec sums[kStripVectors], lost[kStripVectors];
     FASTREG_UNROLL
     for (int v = 0; v < kStripVectors; ++v) sums[v] = start.hi, lost[v] = start.lo;
@@ -118,5 +118,23 @@ void combine(const Combination& job) {
     for (int v = 0, at = row; v < kStripVectors; ++v, at += kLanes) {
       store(job.out + at, ((sums[v] - anchor) + lost[v]) * load(job.roots + at));
     }
+  }
+}
+
+void combine_packed(int rows, std::span<const Multiple> terms, double* panel) {
+  double* const out = panel + terms.back().column * kPanelStride;
+  for (int row = 0; row < rows; row += kStripRows) {
+    Vec sums[kStripVectors];
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v) sums[v] = load(out + row + v * kLanes);
+    for (const auto& [j, coefficient] : terms.first(terms.size() - 1)) {
+      const double* const values = panel + j * kPanelStride + row;
+      FASTREG_UNROLL
+      for (int v = 0; v < kStripVectors; ++v) {
+        sums[v] = multiply_add(splat(coefficient), load(values + v * kLanes), sums[v]);
+      }
+    }
+    FASTREG_UNROLL
+    for (int v = 0; v < kStripVectors; ++v) store(out + row + v * kLanes, sums[v]);
   }
 }

@@ -48,6 +48,7 @@ struct Prefetch {
 struct Ahead {
   std::span<const Prefetch> pieces;
   std::int64_t row = 0;
+  int bytes = Prefetch::kBytes;  // of a piece; only Streams takes shorter ones
 
   int size() const { return static_cast<int>(pieces.size()); }
   std::uintptr_t address(int piece) const {
@@ -56,15 +57,15 @@ struct Ahead {
 
   // All at once. Values smaller than doubles fill only part of a piece.
   void fetch(int piece) const {
-    const std::ptrdiff_t bytes = std::abs(pieces[piece].stride) * (Prefetch::kBytes / 8);
-    for (int line = 0; line < bytes && line < Prefetch::kBytes; line += 64) {
+    const std::ptrdiff_t filled = std::abs(pieces[piece].stride) * (Prefetch::kBytes / 8);
+    for (int line = 0; line < filled && line < Prefetch::kBytes; line += 64) {
       prefetch_line(address(piece) + line);
     }
   }
 
   // Hands over a share of them, to be fetched by one stage of the work.
   Ahead take(double share) {
-    const Ahead taken{pieces.first(static_cast<std::size_t>(share * pieces.size())), row};
+    const Ahead taken{pieces.first(static_cast<std::size_t>(share * pieces.size())), row, bytes};
     pieces = pieces.subspan(taken.pieces.size());
     return taken;
   }
@@ -98,8 +99,8 @@ class Streams {
       : ahead_(ahead),
         slots_(2 * loops),
         parts_(std::clamp(slots_ / std::max(ahead.size(), 1), 1,
-                          std::max(Prefetch::kBytes / 4 / iterations, 1))),
-        step_((Prefetch::kBytes - 1) / (parts_ * iterations) + 1),
+                          std::max(ahead.bytes / 4 / iterations, 1))),
+        step_((ahead.bytes - 1) / (parts_ * iterations) + 1),
         part_bytes_(step_ * iterations) {}
 
   FASTREG_INLINE std::uintptr_t step() const { return step_; }

@@ -212,7 +212,7 @@ void Block::count_observations() {
   }
 }
 
-std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
+std::vector<Prefetch> plan_prefetches(const MatrixView& matrix, int rows) {
   std::vector<ColumnView> views;
   std::unordered_set<const char*> known;
   matrix.for_each_term([&](const ColumnView& term) {
@@ -238,8 +238,8 @@ std::vector<Prefetch> plan_prefetches(const MatrixView& matrix) {
     }
     // Of a row that is mostly skipped, fetching it all would cost more than it saves.
     if (step > 2 * (kLineBytes + std::ptrdiff_t(end - first) * view.item_size)) continue;
-    const std::uintptr_t start = address - (view.stride < 0 ? kBlockRows * step : 0);
-    for (std::ptrdiff_t offset = 0; offset < kBlockRows * step; offset += Prefetch::kBytes) {
+    const std::uintptr_t start = address - (view.stride < 0 ? rows * step : 0);
+    for (std::ptrdiff_t offset = 0; offset < rows * step; offset += rows * sizeof(double)) {
       pieces.push_back({start + offset, view.stride});
     }
   }

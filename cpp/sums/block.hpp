@@ -9,8 +9,8 @@
 
 namespace fastreg {
 
-// Where the input of a block lies, for fetching it early.
-std::vector<Prefetch> plan_prefetches(const MatrixView& matrix);
+// Where the input of so many rows lies, for fetching it early.
+std::vector<Prefetch> plan_prefetches(const MatrixView& matrix, int rows = kBlockRows);
 
 class Block {
  public:

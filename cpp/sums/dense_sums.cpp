@@ -10,7 +10,7 @@ namespace {
 // So many columns stay in the second-level cache while all the others pass them.
 constexpr int kCachedColumns = 96;
 
-constexpr int kMostRecentStretches = 16;
+constexpr int kMostRecentStretches = 32;
 
 int row_length(const Tile& tile, int i) { return tile.i == tile.j ? i + 1 : tile.width; }
 

@@ -31,7 +31,7 @@ NarrowSums::NarrowSums(const MatrixView& matrix, CellSums* cells)
       panel_(kPanelColumns),
       low_(kPanelColumns),
       rooms_(most_blocks_ > 1 ? most_blocks_ * count_ : 0),
-      staging_(matrix, panel_, false, &low_),
+      staging_(matrix, kBlockRows, panel_, false, &low_),
       staged_(count_ + 1),
       columns_(count_),
       totals_(narrow_sums(count_) * kernel_.lanes),

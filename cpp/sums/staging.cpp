@@ -4,8 +4,10 @@
 
 namespace fastreg {
 
-Staging::Staging(const MatrixView& matrix, const Panel& panel, bool reads_strided, const Panel* low)
+Staging::Staging(const MatrixView& matrix, int block_rows, const Panel& panel, bool reads_strided,
+                 const Panel* low)
     : matrix_(matrix),
+      block_rows_(block_rows),
       kernels_(kernel().load),
       panel_(panel),
       reads_strided_(reads_strided),
@@ -62,14 +64,14 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
   };
   // The last row has no room after it.
   const bool is_run =
-      rows.count >= kBlockRows && rows.first + rows.count < matrix_.rows && !rows.index;
+      rows.count >= block_rows_ && rows.first + rows.count < matrix_.rows && !rows.index;
   double* spare = nullptr;
   for (int j = 1, width = matrix_.dense_width(); j < width; ++j) {
     const Layout layout = is_run ? layouts_[j] : Layout::kConverted;
     const ColumnView& column = view(j);
     if (layout == Layout::kConverted) {
       convert(j, rows, converted(j));
-      std::fill(panel_[j] + rows.count, panel_[j] + kBlockRows, kNaN);
+      std::fill(panel_[j] + rows.count, panel_[j] + block_rows_, kNaN);
     } else if (layout == Layout::kConvertedPair) {
       kernels_.convert_pair(column, rows, converted(j));
       converted(++j);
@@ -85,7 +87,7 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
   fractional_.clear();
   for (const int j : whole_) {
     const auto* const values = reinterpret_cast<const double*>(columns[j].source);
-    if (!kernels_.all_whole(values, std::max<int>(rows.count, kBlockRows)))
+    if (!kernels_.all_whole(values, std::max<int>(rows.count, block_rows_)))
       fractional_.push_back(j);
   }
   return spare;
@@ -94,7 +96,7 @@ double* Staging::stage(RowSpan rows, PackedColumn* columns) {
 void Staging::note_fractions(RowSpan rows, std::span<const int> unused) {
   if (fractional_.empty()) return;
   for (const int j : fractional_) {
-    if (unused.empty() || !kernels_.all_whole(reload(j, rows, unused), kBlockRows)) {
+    if (unused.empty() || !kernels_.all_whole(reload(j, rows, unused), block_rows_)) {
       std::erase(whole_, j);
     }
   }

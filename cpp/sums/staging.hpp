@@ -13,7 +13,7 @@ class Staging {
  public:
   // Converted columns go to `panel`, and the low parts of computed ones to `low` or nowhere. For a
   // kernel that reads no strided columns, the panel needs a column to spare.
-  Staging(const MatrixView& matrix, const Panel& panel, bool reads_strided,
+  Staging(const MatrixView& matrix, int block_rows, const Panel& panel, bool reads_strided,
           const Panel* low = nullptr);
 
   // Starts a chunk.
@@ -47,6 +47,7 @@ class Staging {
   void convert(int column, RowSpan rows, double* out);
 
   const MatrixView& matrix_;
+  const int block_rows_;
   const LoadKernels& kernels_;
   const Panel& panel_;
   const bool reads_strided_;

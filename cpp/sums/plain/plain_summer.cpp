@@ -1,6 +1,7 @@
 #include "sums/plain/plain_summer.hpp"
 
 #include <cstring>
+#include <ranges>
 
 #include "kernels/linear_algebra.hpp"
 #include "sums/shift_scale.hpp"
@@ -11,12 +12,20 @@ namespace {
 // Room for values to grow before a block has to be packed twice.
 constexpr double kBoundMargin = 4;
 
-// Up to here packing takes about half the time, and so fetches half of the next block. Beyond, the
+// Up to here packing takes about half the time, and so fetches half of a later block. Beyond, the
 // products fetch it all: a piece of each of many columns at once would only hold packing up.
 constexpr int kWidestSharingFetches = 14;
 
-// Centres that drift stay for so many blocks.
-constexpr int kBlocksPerCentre = 2;
+// Up to here half a block at a time keeps more of the panel in the first cache, and memory busy.
+constexpr int kWidestInHalfBlocks = 64;
+
+// Centres that drift stay for so many rows.
+constexpr int kRowsPerCentre = 512;
+
+// A compensated residual of a predictor reads the raw values again, so the panel cannot hold them.
+bool rereads(const PlainPlan& plan) {
+  return std::ranges::any_of(plan.replaced(), [](auto& each) { return each.packed_terms.empty(); });
+}
 
 }  // namespace
 
@@ -27,13 +36,13 @@ PlainSummer::PlainSummer(const PlainPlan& plan, const MatrixView& original, Team
       team_(team),
       kernel_(kernel()),
       width_(matrix_.dense_width()),
-      prefetches_(plan_prefetches(matrix_)),
+      block_rows_(width_ <= kWidestInHalfBlocks ? kBlockRows / 2 : kBlockRows),
+      prefetches_(plan_prefetches(matrix_, block_rows_)),
       panel_(width_ + 1),
-      // A further residual reads the raw values again, so the panel cannot hold them.
-      raw_(plan.residuals.size() > 1 ? width_ + 1 : 0),
-      staging_(matrix_, plan.residuals.size() > 1 ? raw_ : panel_,
-               plan.residuals.size() == 1 && !plan.follows_drift),
-      weights_(matrix_),
+      raw_(rereads(plan) ? width_ + 1 : 0),
+      staging_(matrix_, block_rows_, rereads(plan) ? raw_ : panel_,
+               !rereads(plan) && !plan.follows_drift),
+      weights_(matrix_, block_rows_),
       columns_(width_),
       sums_(width_, width_, true, false),
       extremes_(width_),
@@ -50,8 +59,8 @@ std::optional<PlainSums> PlainSummer::sum(RowSpan rows) {
   start();
   Pacer pacer(team_, width_);
   try {
-    for (std::int64_t done = 0; done < rows.count; done += kBlockRows) {
-      if (!add_block(rows.part(done, kBlockRows)) || (done == 0 && !is_ordinary())) return {};
+    for (std::int64_t done = 0; done < rows.count; done += block_rows_) {
+      if (!add_block(rows.part(done, block_rows_)) || (done == 0 && !is_ordinary())) return {};
       pacer.step();
     }
   } catch (const BadValue&) {
@@ -65,7 +74,7 @@ void PlainSummer::start() {
   sums_.clear();
   left_out_.clear();
   staging_.restart();
-  bound_ = 0, blocks_ = 0;
+  bound_ = 0, summed_ = 0;
   for (int j = 1; j < width_; ++j) {
     columns_[j].centre = plan_.centres[j];
     extremes_.set(j, kInfinity, -kInfinity);
@@ -73,7 +82,9 @@ void PlainSummer::start() {
 }
 
 bool PlainSummer::add_block(RowSpan rows) {
-  Ahead ahead{rows.index ? std::span<const Prefetch>() : prefetches_, rows.first + kBlockRows};
+  // The next block is too soon for memory to answer.
+  Ahead ahead{rows.index ? std::span<const Prefetch>() : prefetches_, rows.first + 2 * block_rows_,
+              block_rows_ * int{sizeof(double)}};
   if (width_ <= kWidestSharingFetches) {
     const Ahead early = ahead.take(0.5);
     for (int j = 1, piece = 0; j < width_; ++j) {
@@ -81,30 +92,34 @@ bool PlainSummer::add_block(RowSpan rows) {
     }
   }
   if (!weights_.load(rows) || !pack(rows)) return false;
-  for (const Residual& residual : std::span(plan_.residuals).first(plan_.residuals.size() - 1)) {
-    kernel_.combine(
-        {residual.terms, columns_.data(), extremes_.data(), panel_[0], panel_[residual.column()]});
+  if (largest_residual_ > plan_.largest_residual) {
+    left_out_.push_back(rows);
+    return true;
+  }
+  // From the last, so that each finds the earlier columns as they were.
+  for (const Residual& residual : plan_.replaced() | std::views::reverse) {
+    residual.packed_terms.empty()
+        ? kernel_.combine({block_rows_, residual.terms, columns_.data(), extremes_.data(),
+                           panel_[0], panel_[residual.column()]})
+        : kernel_.combine_packed(block_rows_, residual.packed_terms, panel_[0]);
   }
   for (const int row : unused_) {
     for (int j = 0; j < width_; ++j) panel_[j][row] = 0;
   }
-  if (magnitude(kernel_.load.scan(panel_[width_ - 1], kBlockRows)) > plan_.largest_residual) {
-    left_out_.push_back(rows);
-    return true;
-  }
   weights_.add_to(moments_, unused_);
   moments_.dropped = add_counts(moments_.dropped, dropped_);
-  sums_.add({panel_[0], nullptr}, kBlockRows, nullptr, nullptr, ahead, team_);
-  if (++blocks_ % kBlocksPerCentre == 0 && plan_.follows_drift) add_drift();
+  sums_.add({panel_[0], nullptr}, block_rows_, nullptr, nullptr, ahead, team_);
+  if ((summed_ += block_rows_) % kRowsPerCentre == 0 && plan_.follows_drift) add_drift();
   return true;
 }
 
 bool PlainSummer::pack(RowSpan rows) {
   double* const spare = staging_.stage(rows, columns_.data());
-  if (plan_.follows_drift && blocks_ % kBlocksPerCentre == 0) move_centres();
-  before_block_ = extremes_;
-  const Packed packed =
-      kernel_.pack({columns_, bound_, weights_.products(), extremes_.data(), spare, panel_[0]});
+  if (plan_.follows_drift && summed_ % kRowsPerCentre == 0) move_centres();
+  std::swap(before_block_, extremes_);
+  const Packed packed = kernel_.pack({block_rows_, columns_, bound_, weights_.products(),
+                                      before_block_.data(), extremes_.data(), spare, panel_[0]});
+  largest_residual_ = packed.largest_sum;
   unused_.clear();
   dropped_ = 0;
   if ((!packed.finite || weights_.may_have_zeros()) && !leave_out_unused_rows(rows)) return false;
@@ -113,10 +128,10 @@ bool PlainSummer::pack(RowSpan rows) {
   return is_ordinary() && pack(rows);
 }
 
-// To the block's last value, which lies amid the rows that will share it.
+// To the block's last value, which lies among the rows that will share it.
 void PlainSummer::move_centres() {
   for (int j = plan_.indicators + 1; j < width_ - 1; ++j) {
-    for (int row = kBlockRows - 1; row >= 0; --row) {
+    for (int row = block_rows_ - 1; row >= 0; --row) {
       double value;
       std::memcpy(&value, columns_[j].source + row * sizeof value, sizeof value);
       if (!std::isfinite(value)) continue;
@@ -146,8 +161,8 @@ void PlainSummer::add_drift() {
 // A missing value makes its row's residual NaN, and a weight of 0 leaves 0 for the constant.
 bool PlainSummer::leave_out_unused_rows(RowSpan rows) {
   const double *const roots = panel_[0], *const residuals = panel_[width_ - 1];
-  unused_.resize(kBlockRows);
-  unused_.resize(kernel_.load.find_unused(residuals, roots, kBlockRows, unused_.data()));
+  unused_.resize(block_rows_);
+  unused_.resize(kernel_.load.find_unused(residuals, roots, block_rows_, unused_.data()));
   for (const int row : unused_) {
     if (row < rows.count && !std::isfinite(residuals[row])) {
       if (matrix_.refuse_missing) return false;
@@ -158,7 +173,7 @@ bool PlainSummer::leave_out_unused_rows(RowSpan rows) {
   for (int j = 1; j < width_; ++j) {
     if (extremes_.agrees(before_block_, j)) continue;
     if (extremes_.size(j) > ShiftScale::kLargest) return false;  // infinity is not missing
-    const Range block = kernel_.load.scan(staging_.reload(j, rows, unused_), kBlockRows);
+    const Range block = kernel_.load.scan(staging_.reload(j, rows, unused_), block_rows_);
     const Range earlier = before_block_.range(j);
     extremes_.set(j, std::min(earlier.min, block.min), std::max(earlier.max, block.max));
   }
@@ -197,6 +212,12 @@ void PlainSummer::add_debts_of_terms(PlainSums& sums) const {
   for (const Residual& residual : plan_.residuals) {
     double error = 0;
     for (const auto& [j, coefficient] : residual.terms) error += std::abs(coefficient) * lost(j);
+    for (const auto& [j, coefficient] : residual.packed_terms) {
+      const Range range = j == 0 ? Range{1, 1, true} : extremes_.range(j);
+      const double centre = plan_.centres[j];
+      error +=
+          0x1p-52 * std::abs(coefficient) * std::max({range.max - centre, centre - range.min, 0.0});
+    }
     add_debt(residual.column(), error);
   }
 }
@@ -227,8 +248,7 @@ PlainSums PlainSummer::finish(std::int64_t rows) {
     column.min = {range.min}, column.max = {range.max};
     column.epsilon = is_exact ? 0 : precision.epsilon;
   }
-  moments_.note_roundings(static_cast<double>(rows) / sums_.stretch_rows() *
-                          (plan_.follows_drift ? 4 : 1));
+  moments_.note_roundings(static_cast<double>(rows) / block_rows_ * (plan_.follows_drift ? 4 : 1));
   sums.moments = std::move(moments_);
   add_debts_of_terms(sums);
   return sums;

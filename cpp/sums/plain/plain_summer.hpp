@@ -40,7 +40,7 @@ class PlainSummer {
   const MatrixView& original_;
   Team& team_;
   const Kernel& kernel_;
-  const int width_;
+  const int width_, block_rows_;
   const std::vector<Prefetch> prefetches_;
   Panel panel_, raw_;
   Staging staging_;
@@ -52,13 +52,14 @@ class PlainSummer {
   Moments moments_;  // its sums hold only what drifting centres took out of sums_
   DenseSums sums_;
   Extremes extremes_, before_block_;
-  double bound_ = 0;  // above the sum of the sizes of the terms of the response's residual
-  std::int64_t blocks_ = 0;
+  double bound_ = 0;         // above the sum of the sizes of the terms of the response's residual
+  std::int64_t summed_ = 0;  // rows
   std::vector<RowSpan> left_out_;  // for `general_`
 
   // For the block.
   std::vector<int> unused_;
   std::int64_t dropped_ = 0;
+  double largest_residual_ = 0;
   DDArray drift_;
 };
 

@@ -16,6 +16,7 @@ constexpr int kSampleRows = 1024, kLeastRowsPerSampled = 16;
 // A plan that only just passes on the sample is the last resort: failing sums the rows twice.
 constexpr double kMargin = 3;
 constexpr double kMostDeviations = 12;  // of a residual, by the sample
+constexpr double kMostPlainCancellation = 128;
 
 // Whether the products of the levels' columns cost less than compensating the rest would.
 bool is_worth_planning(const MatrixView& matrix, std::int64_t rows) {
@@ -123,6 +124,19 @@ std::vector<double> local_shares(const PlainPlan& plan, const Moments& sample, R
   return shares;
 }
 
+// Plain sums round like the data itself, which matters only where the terms far outweigh their sum.
+void pack_if_mild(Residual& residual, const PlainPlan& plan, const Moments& sample, double spread) {
+  DD constant{residual.terms[0].coefficient};
+  double size = 0;
+  for (const auto& [j, coefficient] : residual.terms | std::views::drop(1)) {
+    constant = add_product(constant, {coefficient}, {plan.centres[j]});
+    size += std::abs(coefficient) * deviation(sample, j);
+  }
+  if (!(size < kMostPlainCancellation * spread)) return;
+  residual.packed_terms = residual.terms;
+  residual.packed_terms[0].coefficient = constant.hi;
+}
+
 // Whether a single row holds half the variance in a third of the numbers. The rounding of so few
 // rows does not average out, and a sample tells little about the others like them.
 bool has_wild_tails(const PlainPlan& plan, const Moments& sample, std::int64_t rows) {
@@ -154,6 +168,9 @@ std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows
   const std::vector<double> shares = overall_shares(plan, sample);
   if (!guess->predictors.empty() && would_pass(guess->replaced_sample, shares)) {
     plan.residuals = guess->predictors;
+    for (Residual& residual : plan.residuals) {
+      pack_if_mild(residual, plan, sample, deviation(guess->replaced_sample, residual.column()));
+    }
   } else if (!would_pass(sample, shares, kMargin)) {
     plan.follows_drift = would_pass(sample, local_shares(plan, sample, rows, summer));
     if (!plan.follows_drift && !would_pass(sample, shares)) return {};

@@ -24,6 +24,8 @@ namespace fastreg {
 // A column plus multiples of earlier ones and of the constant, all as they came.
 struct Residual {
   std::vector<Multiple> terms;  // the constant first, and the column itself last
+  // The same for the columns about their centres, if they cancel so little that plain sums will do.
+  std::vector<Multiple> packed_terms;
 
   int column() const { return terms.back().column; }
 };
@@ -31,6 +33,8 @@ struct Residual {
 struct PlainPlan {
   // Nothing where compensated products are as quick, or the sample shows that they are needed.
   static std::optional<PlainPlan> of(const MatrixView& matrix, RowSpan rows, Team& team);
+
+  std::span<const Residual> replaced() const { return {residuals.data(), residuals.size() - 1}; }
 
   // The matrix with no cells. A column of 0 and 1 for each level but one comes before the others.
   MatrixView matrix;

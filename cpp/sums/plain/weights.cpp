@@ -5,7 +5,8 @@
 
 namespace fastreg {
 
-PlainWeights::PlainWeights(const MatrixView& matrix) : matrix_(matrix), panel_(3) {
+PlainWeights::PlainWeights(const MatrixView& matrix, int block_rows)
+    : matrix_(matrix), block_rows_(block_rows), panel_(3) {
   if (matrix.weights) products_ = weights_ = panel_[0];
   if (matrix.counts) products_ = counts_ = panel_[1];
   if (weights_ && counts_) products_ = panel_[2];
@@ -13,7 +14,7 @@ PlainWeights::PlainWeights(const MatrixView& matrix) : matrix_(matrix), panel_(3
 
 Range PlainWeights::load(const ColumnView& column, RowSpan rows, double* values) {
   const Range range = kernel().load.load(column, rows, 0, values);
-  std::fill(values + rows.count, values + kBlockRows, 1.0);
+  std::fill(values + rows.count, values + block_rows_, 1.0);
   least_ = std::min(least_, range.min);
   return range;
 }
@@ -23,23 +24,23 @@ bool PlainWeights::load(RowSpan rows) {
   if (weights_ && !ShiftScale::is_ordinary(load(*matrix_.weights, rows, weights_).max))
     return false;
   if (counts_ && load(*matrix_.counts, rows, counts_).max > kLargestCount) return false;
-  if (counts_ && !kernel().load.all_whole(counts_, kBlockRows)) return false;
+  if (counts_ && !kernel().load.all_whole(counts_, block_rows_)) return false;
   if (weights_ && counts_)
-    kernel().products.weigh(weights_, counts_, kBlockRows, products_, nullptr);
+    kernel().products.weigh(weights_, counts_, block_rows_, products_, nullptr);
   return least_ >= 0;
 }
 
 void PlainWeights::add_to(Moments& moments, std::span<const int> unused) {
-  std::int64_t count = kBlockRows - std::ssize(unused);
+  std::int64_t count = block_rows_ - std::ssize(unused);
   if (counts_) {
     for (const int row : unused) counts_[row] = 0;
     count = 0;
-    for (int row = 0; row < kBlockRows; ++row) count += static_cast<std::int64_t>(counts_[row]);
+    for (int row = 0; row < block_rows_; ++row) count += static_cast<std::int64_t>(counts_[row]);
   }
   moments.count = add_counts(moments.count, count);
   if (!weights_) return;
   for (const int row : unused) weights_[row] = 1;
-  const double logs = sum_of_log_weights(weights_, counts_, kBlockRows, least_);
+  const double logs = sum_of_log_weights(weights_, counts_, block_rows_, least_);
   moments.log_weight_sum = moments.log_weight_sum + DD{logs};
 }
 

@@ -10,7 +10,7 @@ namespace fastreg {
 
 class PlainWeights {
  public:
-  explicit PlainWeights(const MatrixView& matrix);
+  PlainWeights(const MatrixView& matrix, int block_rows);
 
   // False if one is bad or of an extreme size.
   bool load(RowSpan rows);
@@ -31,6 +31,7 @@ class PlainWeights {
   Range load(const ColumnView& column, RowSpan rows, double* values);
 
   const MatrixView& matrix_;
+  const int block_rows_;
   Panel panel_;
   double *weights_ = nullptr, *counts_ = nullptr, *products_ = nullptr;
   double least_ = 1;
