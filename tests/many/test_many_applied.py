@@ -201,3 +201,13 @@ def test_a_level_met_only_in_a_groups_dropped_rows_gives_nan(other):
     assert_allclose(fit.predict(data[:4]), [2, 2, 5, np.nan])
     with pytest.raises(fr.DataError, match="unseen"):
         fit.predict({"f": ["new"]})
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d.%m.%Y", "%Y-%m-%d %H:%M:%S%z"])
+def test_a_file_orders_windows_by_dates_in_any_spelling(form, tmp_path):
+    zone, path = "Europe/Paris" if "%z" in form else None, tmp_path / "rows.csv"
+    data = tied(pd.date_range("2024-03-01", periods=40, tz=zone)[::-1])
+    data.to_csv(path, index=False, date_format=form)
+    for rows in (data, path):
+        fits = fr.rolling_ols("y ~ 1", rows, window="12h", on="t")
+        assert_allclose(fits.predict(path, lag=1), data.y.shift(-1))

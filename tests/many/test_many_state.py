@@ -232,3 +232,9 @@ def test_keys_of_every_type_outlast_a_file():
 def test_refusals(call, message):
     with pytest.raises(fr.DataError, match=message):
         call()
+
+
+def test_nested_fits_of_decayed_rows_are_refused():
+    acc = fr.accumulate("y ~ a + b", DATA).decay(0.5).update(DATA)
+    with pytest.raises(fr.DataError, match="have decayed"):
+        fr.anova(acc.fit("y ~ a"), acc.fit())

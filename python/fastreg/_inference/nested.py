@@ -28,6 +28,11 @@ def nested_anova(estimates: Sequence[Estimate]) -> Table:
             "anova cannot compare fits by two-stage least squares, as their sums of squares do not "
             'add up. Test the further terms in the larger fit, as in fit.test(["a", "b"]).'
         )
+    if any(each.covariance.cov_type == "decay" for each in estimates):
+        raise DataError(
+            "anova counts each row in full, so it cannot compare fits whose rows have decayed. "
+            'Test the further terms in the larger fit, as in fit.test(["a", "b"]).'
+        )
     assumed = [_check(small, large, i) for i, (small, large) in enumerate(pairwise(estimates), 1)]
     df_resid = np.array([each.solution.df_residual for each in estimates])
     fits = [each.solution.goodness for each in estimates]

@@ -157,6 +157,7 @@ class TableRows(Rows):
             self._levels is not None,
             self._levels,
             restartable,
+            named.get("on"),
         )
 
 

@@ -78,6 +78,8 @@ class Request(NamedTuple):
     """The levels that a fitted model knows, by column. They settle what a file's `NA` is."""
     restartable: bool = False
     """The caller starts afresh on `ReadAgain`, so a reader need not look ahead to be sure."""
+    ordering: str | None = None
+    """The label that orders the rows. A file's dates there are times, and no mere text."""
 
 
 class ReadAgain(Exception):

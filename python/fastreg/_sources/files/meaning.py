@@ -66,7 +66,7 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
         return Meaning("numbers").sure_if(is_clear and not is_glance)
     if kinds == {"boolean"} and not (column.is_factor and "gap" in counts):
         return Meaning("booleans").sure_if(known or not column.is_factor)
-    if column.is_factor and not (stated and kinds <= _DATES):
+    if column.is_factor and not ((stated or name == request.ordering) and kinds <= _DATES):
         return _factor(column, kinds, known, others)
     if kinds <= _NUMBERS:
         return _numbers(column, kinds, others)
