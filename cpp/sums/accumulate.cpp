@@ -38,8 +38,8 @@ std::int64_t chunk_rows(const MatrixView& matrix, std::int64_t rows, int groups)
 // The sums of some chunks, by how they were made.
 struct Parts {
   std::optional<Moments> compensated;
-  std::optional<PlainSums> plain;          // of chunks that are accurate by themselves
-  std::optional<PlainSums> unproven;       // of the others, which sorted or trending rows often are
+  std::optional<PlainSums> plain;     // of chunks that are accurate by themselves
+  std::optional<PlainSums> unproven;  // of the others, which sorted or trending rows often are
   std::vector<std::int64_t> unproven_chunks;
 
   void merge(Parts later) {
