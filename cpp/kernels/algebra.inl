@@ -66,7 +66,14 @@ struct PlainDotStep {
 };
 
 double plain_dot(const double* a, const double* b, int count) {
-  PlainDotStep step{a, b, {}};
+  // Long ones in several sums, so that none waits for its own last addition.
+  constexpr int kChains = 4;
+  Vec sums[kChains] = {};
+  for (; count >= kChains * kLanes + kPadding; count -= kChains * kLanes) {
+    FASTREG_UNROLL
+    for (Vec& sum : sums) sum = multiply_add(load(a), load(b), sum), a += kLanes, b += kLanes;
+  }
+  PlainDotStep step{a, b, {(sums[0] + sums[1]) + (sums[2] + sums[3])}};
   for_each_vector(count, step);
   for (int v = 1; v < kGroupVectors; ++v) step.sums[0] = step.sums[0] + step.sums[v];
   return lane_sum(step.sums[0]);
