@@ -1,6 +1,7 @@
 #include "state/moments.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 
 namespace fastreg {
@@ -164,7 +165,7 @@ void Moments::merge(Moments other) {
   log_weight_sum = log_weight_sum + other.log_weight_sum;
 }
 
-void Moments::merge(Moments other, std::span<const int> places) {
+void Moments::merge(const Moments& other, std::span<const int> places) {
   std::vector<int> sources(width(), -1);
   for (int k = 0; k < other.width(); ++k) sources[places[k]] = k;
   bool is_sparse = count > 0 && other.count > 0 && other.width() < width();
@@ -180,21 +181,26 @@ void Moments::merge(Moments other, std::span<const int> places) {
     const int k = sources[j];
     exponents[j] = k < 0 ? columns[j].exponent : join_column(*this, j, other, k, shifts[j]);
   }
+  bool must_move = false;
   for (const int j : places) {
     their_shifts.push_back(shifts[j]), their_exponents.push_back(exponents[j]);
+    const ColumnState& column = other.columns[sources[j]];
+    must_move |= column.exponent != exponents[j] || (column.shift - shifts[j]).hi != 0;
   }
   rebase(shifts, exponents);
-  other.rebase(their_shifts, their_exponents);
+  std::optional<Moments> moved;
+  if (must_move) moved.emplace(other).rebase(their_shifts, their_exponents);
+  const Moments& more = moved ? *moved : other;
 
   for (int k = 0; k < other.width(); ++k) {
-    const ConstDDSpan theirs = other.sums.row(k);
+    const ConstDDSpan theirs = more.sums.row(k);
     const int i = places[k];
     for (int l = 0; l <= k; ++l) {
       if (theirs.hi[l] == 0) continue;  // as between most levels
       const DDSpan entry = sums.row(std::max(i, places[l])) + std::min(i, places[l]);
       entry.set(0, entry[0] + theirs[l]);
     }
-    columns[i].noise += other.columns[k].noise + 0x1p-106 * sums.row(i)[i].hi;
+    columns[i].noise += more.columns[k].noise + 0x1p-106 * sums.row(i)[i].hi;
   }
   count = total;
   log_weight_sum = log_weight_sum + other.log_weight_sum;

@@ -48,7 +48,7 @@ struct Moments {
   void merge(Moments other);
   // Adds `other`'s column k to column places[k], and leaves the rest of the sums untouched. The
   // places are distinct, and the first is 0.
-  void merge(Moments other, std::span<const int> places);
+  void merge(const Moments& other, std::span<const int> places);
 
   // Makes `column` the sum of two earlier ones or, for a sign of -1, their difference. Each row
   // must be 0 in the result, or have the value that one of the two has.

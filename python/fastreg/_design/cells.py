@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from fastreg._sources.batch import Batch, Level, Numbers
 from fastreg._sources.columns import as_labels, first_seen
 
 _FEW_CELLS = 1024
+# Three times as quick as Key(), which counts for each level of each batch.
+_key_of_pair = partial(tuple.__new__, Key)
 
 Codes = NDArray[np.signedinteger[Any]]
 
@@ -43,7 +46,7 @@ def cells_of(
             codes, levels = coder.combinations(block)
             levels = levels or [()]  # no row has a value, and one empty cell drops them all
             cells.append(Cells(codes, len(levels)))
-            keys += map(partial(Key, block.variables), levels)
+            keys += map(_key_of_pair, zip(repeat(block.variables), levels))
             if len(keys) > MAX_SUMMED:  # check_width is sure to refuse, so stop allocating
                 break
         check_width(keys)
@@ -82,7 +85,7 @@ class _Coder:
         codes, used = self._compact(labels.codes, len(labels.levels))
         if len(used) > MAX_COLUMNS + 1:
             raise too_wide(f"Column {name!r} in the term {term} has at least {len(used):,} levels")
-        return Combinations(codes, [(labels.levels[code],) for code in used.tolist()])
+        return Combinations(codes, list(zip(map(labels.levels.__getitem__, used.tolist()))))
 
     def _cross(self, columns: tuple[str, ...], term: str) -> Combinations:
         left, right = self._combine(columns[:-1], term), self._combine(columns[-1:], term)
