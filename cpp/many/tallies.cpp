@@ -38,19 +38,26 @@ class Tallies {
         rows_(new double[buckets_ * capacity_ * shape_.padded]),
         codes_(buckets_ * capacity_) {}
 
-  // Adds the rows of every `parts`-th bucket, a power of two. False if they do not suit.
+  // Adds the rows of one of `parts` shares of the buckets. False if they do not suit.
   bool add_part(std::span<const std::int32_t> codes, int part, int parts, Team& team) {
     Block block(matrix_);
     std::vector<int> filled(buckets_);
     std::int64_t index[kBlockRows];
     std::int32_t own_codes[kBlockRows];
     const int bits = bucket_bits_;
+    // A share is two long runs of buckets. So it has long runs of rows where the groups take turns,
+    // and not all of the early groups, which tend to be the large ones.
+    std::vector<int> own_buckets;
+    std::vector<char> is_own(1 + buckets_);  // the first is for the code -1
+    for (int bucket = 0; bucket < buckets_; ++bucket) {
+      if (bucket * 2 * parts / buckets_ % parts != part) continue;
+      own_buckets.push_back(bucket), is_own[1 + bucket] = 1;
+    }
     for (std::size_t i = 0, blocks = 0; i < codes.size(); ++blocks) {
       int count = 0;
       for (; count < kBlockRows && i < codes.size(); ++i) {
-        const std::int32_t code = codes[i];
         index[count] = static_cast<std::int64_t>(i);
-        count += (code >= 0) & ((code >> bits & (parts - 1)) == part);
+        count += is_own[1 + (std::max(codes[i], -1) >> bits)];
       }
       if (count == 0) break;
       for (int r = 0; r < count; ++r) own_codes[r] = codes[index[r]];
@@ -58,13 +65,13 @@ class Tallies {
       block.load(adjoin ? RowSpan{index[0], count} : RowSpan{0, count, index});
       if (needs_more_than_doubles(block)) return false;
       put_in_buckets(block, own_codes, filled.data());
-      for (int bucket = part; bucket < buckets_; bucket += parts) {
+      for (const int bucket : own_buckets) {
         if (filled[bucket] > capacity_ - kBlockRows)
           drain(bucket, std::exchange(filled[bucket], 0));
       }
       if (blocks % 256 == 0) team.checkpoint();
     }
-    for (int bucket = part; bucket < buckets_; bucket += parts) drain(bucket, filled[bucket]);
+    for (const int bucket : own_buckets) drain(bucket, filled[bucket]);
     return true;
   }
 
@@ -181,8 +188,7 @@ void tally_groups(const MatrixView& matrix, std::span<const std::int32_t> codes,
                   std::span<Moments> groups, Team& team) {
   if (!suits_tallies(matrix, codes, groups.size())) return;
   Tallies tallies(matrix, groups.size());
-  const int workers = team.workers(std::min<std::int64_t>(std::ssize(codes) >> 14, kMostThreads));
-  const int parts = static_cast<int>(std::bit_floor(static_cast<unsigned>(workers)));
+  const int parts = team.workers(std::min<std::int64_t>(std::ssize(codes) >> 14, kMostThreads));
   std::atomic<bool> complete = true;
   team.run(parts, [&](std::int64_t part, int) {
     try {

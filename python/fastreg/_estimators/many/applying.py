@@ -124,7 +124,7 @@ class Predictor:
         if "on" in matrix.roles.group_keys:
             columns, times = columns[:-1], Times.of(columns[-1])
         if isinstance(own, GroupFits):
-            return self._places[self._codes(own.groups.grouping, columns, matrix)]
+            return self._places.take(self._codes(own.groups.grouping, columns, matrix))
         codes = self._codes(own.grouping, columns, matrix) if columns and own.grouping else None
         place = None if self.is_lazy else slice(matrix.start, matrix.start + matrix.rows)
         return own.fits_of(place, codes, times, self.lag)
