@@ -10,8 +10,22 @@ namespace fastreg {
 // A system in each lane of a vector, so every array holds a vector per item. The `width` columns
 // are the constant, the predictors, then the response.
 struct LaneSystems {
-  // Items of the output. An estimate and its standard error follow for each coefficient.
-  enum Output { kMargin, kExplained, kLeft, kResidualSd, kCorrection, kRank, kDf, kCoefficients };
+  // Items of the output. Those of each coefficient follow. kTerms and kTotal are the squared
+  // lengths of the terms, added up, and of the response. kRest is what rounding took from the
+  // estimate.
+  enum Output {
+    kMargin,
+    kExplained,
+    kLeft,
+    kResidualSd,
+    kCorrection,
+    kRank,
+    kDf,
+    kTerms,
+    kTotal,
+    kCoefficients
+  };
+  enum OfCoefficient { kEstimate, kError, kRest, kEach };
 
   int width;
   bool intercept;

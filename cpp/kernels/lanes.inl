@@ -142,14 +142,22 @@ void solve_lanes(const LaneSystems& job) {
     df = mass * mass / load(job.masses + kLanes) - rank;
   }
   const Vec deviation = square_root(pivot.hi / divisor);
-  Vec correction = zero;
+  const auto square_of = [&](int j) {
+    const int at = lane_triangle(j) + j * kLanes;
+    return load(job.sums.hi + at) + load(job.more_sums.hi + at);
+  };
+  Vec correction = zero, terms = zero;
   double* out = job.out + LaneSystems::kCoefficients * kLanes;
-  for (int j = first; j < last; ++j, out += 2 * kLanes) {
+  for (int j = first; j < last; ++j, out += LaneSystems::kEach * kLanes) {
     const Vec unit = load(job.units + j * kLanes);
     const Twofold entry = j == 0 ? constant : load(inverse + (lane_triangle(last) + j * kLanes));
     const Twofold value = two_product(entry.hi, unit);
     const Vec error = square_root(load(variances + j * kLanes)) * deviation * unit;
-    store(out, zero - value.hi), store(out + kLanes, error);
+    const Vec rest = zero - multiply_add(entry.lo, unit, value.lo);
+    store(out + LaneSystems::kEstimate * kLanes, zero - value.hi);
+    store(out + LaneSystems::kError * kLanes, error),
+        store(out + LaneSystems::kRest * kLanes, rest);
+    if (j > 0) terms = multiply_add(entry.hi * entry.hi, square_of(j), terms);
     const Vec centre = j == 0 ? one : load(job.shifts.hi + j * kLanes);
     correction = correction - (value.lo / unit + entry.lo) * centre;
     // Where decay leaves no degrees of freedom, the errors are not used.
@@ -162,6 +170,8 @@ void solve_lanes(const LaneSystems& job) {
   store(job.out + LaneSystems::kCorrection * kLanes, correction * load(job.units));
   store(job.out + LaneSystems::kRank * kLanes, rank);
   store(job.out + LaneSystems::kDf * kLanes, df);
+  store(job.out + LaneSystems::kTerms * kLanes, terms);
+  store(job.out + LaneSystems::kTotal * kLanes, square_of(last));
 }
 
 void add_lane_row(int width, const double* weights, const double* row, ConstDDSpan from,

@@ -55,6 +55,33 @@ double correction_of(const Solution& solution) {
   return std::isfinite(rest.hi) ? rest.hi : 0;
 }
 
+// What rounding took from each estimate. Nothing unless the terms cancel.
+std::vector<double> rests_of(const Part& part, const Moments& moments, int coefficients) {
+  const Solution& solution = part.solution;
+  const int last = solution.width() - 1, response = part.columns[last];
+  double terms = 0;
+  for (int j = 1; j < last; ++j) {
+    if (!solution.factors.kept(j)) continue;
+    const int own = part.columns[j];
+    const double slope =
+        std::ldexp(solution.params[solution.place_of(j)],
+                   moments.columns[own].exponent - moments.columns[response].exponent);
+    terms += slope * slope * moments.sums.row(own).hi[own];
+  }
+  if (!terms_cancel(terms, moments.sums.row(response).hi[response])) return {};
+  std::vector<double> rests(coefficients);
+  const ConstDDSpan residual = solution.factors.inverse.row(last);
+  for (int j = solution.first_column(); j < last; ++j) {
+    if (!solution.factors.kept(j)) continue;
+    const DD value = -(j == 0 ? solution.unshifted_constant(residual, last + 1) : residual[j]);
+    const int exponent = solution.response_exponent() - solution.frame[j].exponent;
+    const int place = solution.place_of(j);
+    rests[part.places[place]] =
+        (times_power_of_two(value, exponent) - DD{solution.params[place]}).hi;
+  }
+  return rests;
+}
+
 }  // namespace
 
 Part Arrangement::solve(const Moments& moments, Team& team) const {
@@ -113,7 +140,7 @@ bool FitTable::note_relations(std::int64_t row, std::span<const Relation> relati
     for (int j = 0; j < count; ++j) {
       if (relation.shares[j] > 0x1p-60) values[j] = relation.coefficients[j];
       if (!is_lost_level || !(relation.shares[j] > 0x1p-30)) continue;
-      if (!std::exchange(has_blanked, true)) add_note(row, -1, 0, params);
+      if (!std::exchange(has_blanked, true)) add_note(row, kUnblanked, 0, params);
       params[j] = errors[j] = kNaN;
     }
     values[relation.place] = 1;
@@ -151,6 +178,10 @@ void FitTable::fit(std::int64_t row, const Moments& moments, Team& team, const M
     const std::int64_t at = row * arrays_.coefficients + part.places[j];
     arrays_.params[at] = solution.params[j];
     arrays_.errors[at] = errors.of_params[j];
+  }
+
+  if (const auto rests = rests_of(part, moments, arrays_.coefficients); !rests.empty()) {
+    add_note(row, kRests, 0, rests.data());
   }
 
   std::vector<Relation> relations;

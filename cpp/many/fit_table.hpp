@@ -68,10 +68,15 @@ struct Relation {
   std::vector<double> shares;        // each term's length over the column's own
 };
 
-// What predictions need of a fit with redundant columns is kept as records of doubles: these items,
-// then a value for each coefficient. A relation has its column's place. A record with the place -1
-// has the estimates before some were blanked. A column that is all zeros needs no record.
+// What predictions need of a few fits is kept as records of doubles: these items, then a value for
+// each coefficient. A relation has its redundant column's place; one of zeros needs no record.
 enum Note { kNoteRow, kNotePlace, kNoteTolerance, kNoteValues };
+// In place of a place: the estimates before some were blanked, and what rounding took from them.
+constexpr int kUnblanked = -1, kRests = -2;
+
+// Whether rounded slopes would cost predictions their twelfth digit, as with the square of a
+// timestamp. Given the squared lengths of the terms, added up, and of the response.
+inline bool terms_cancel(double terms, double response) { return terms > 0x1p24 * response; }
 
 // Threads may fill different rows at once.
 class FitTable {
@@ -92,6 +97,7 @@ class FitTable {
                    Status status);
   void copy_row(std::int64_t from, std::int64_t to);
 
+  void add_note(std::int64_t row, int place, double tolerance, const double* values);
   // For a row that has its estimates. Returns whether absent levels fail to account for them all.
   bool note_relations(std::int64_t row, std::span<const Relation> relations, bool lacks_levels,
                       Team& team);
@@ -102,7 +108,6 @@ class FitTable {
 
  private:
   bool is_kept_overall(int column, Team& team);
-  void add_note(std::int64_t row, int place, double tolerance, const double* values);
 
   FitArrays arrays_;
   Arrangement arrangement_;

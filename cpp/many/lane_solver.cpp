@@ -34,7 +34,7 @@ LaneSolver::LaneSolver(FitTable& table)
       constants_(shifts_.size()),
       kept_(shifts_.size()),
       counts_(lanes_),
-      out_((LaneSystems::kCoefficients + 2 * width_) * lanes_),
+      out_((LaneSystems::kCoefficients + LaneSystems::kEach * width_) * lanes_),
       observations_(lanes_) {}
 
 void LaneSolver::place(int lane, const Moments& moments, DDSpan triangle) const {
@@ -82,6 +82,14 @@ void LaneSolver::solve(Parts sums, Parts squares, const double* masses) {
                       noise_.data(), units_.data(), negligible_.data(), counts_.data(),
                       squares.first, squares.second, masses, inverse_.data(), constants_.data(),
                       kept_.data(), work_.data(), out_.data()});
+}
+
+void LaneSolver::note_rests(int lane, std::int64_t row) const {
+  double rests[kWidest];
+  for (int j = 0; j < arrays_.coefficients; ++j) {
+    rests[arrangement_.places[j]] = output(lane, j, LaneSystems::kRest);
+  }
+  table_.add_note(row, kRests, 0, rests);
 }
 
 void LaneSolver::relate(int lane, int column, Relation& relation) const {

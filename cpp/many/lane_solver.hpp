@@ -45,6 +45,10 @@ class LaneSolver {
 
  private:
   double output(int lane, int item) const { return out_[item * lanes_ + lane]; }
+  double output(int lane, int coefficient, int item) const {
+    return output(lane, LaneSystems::kCoefficients + LaneSystems::kEach * coefficient + item);
+  }
+  void note_rests(int lane, std::int64_t row) const;
   void write(int lane, std::int64_t row, std::int64_t dropped) const;
   void relate(int lane, int column, Relation& relation) const;
 
@@ -76,8 +80,8 @@ inline void LaneSolver::write(int lane, std::int64_t row, std::int64_t dropped) 
   const double df = output(lane, LaneSystems::kDf);
   for (int j = 0; j < arrays_.coefficients; ++j) {
     const std::int64_t at = row * arrays_.coefficients + arrangement_.places[j];
-    arrays_.params[at] = output(lane, LaneSystems::kCoefficients + 2 * j);
-    arrays_.errors[at] = df > 0 ? output(lane, LaneSystems::kCoefficients + 2 * j + 1) : kNaN;
+    arrays_.params[at] = output(lane, j, LaneSystems::kEstimate);
+    arrays_.errors[at] = df > 0 ? output(lane, j, LaneSystems::kError) : kNaN;
   }
   arrays_.summaries[row] = {
       r_squared(output(lane, LaneSystems::kExplained), output(lane, LaneSystems::kLeft)),
@@ -86,6 +90,9 @@ inline void LaneSolver::write(int lane, std::int64_t row, std::int64_t dropped) 
       intercept_ ? output(lane, LaneSystems::kCorrection) : 0,
       observations_[lane],
       FitSummary::packed(df > 0 ? Status::kOk : Status::kNoResidualDf, dropped)};
+  if (terms_cancel(output(lane, LaneSystems::kTerms), output(lane, LaneSystems::kTotal))) {
+    note_rests(lane, row);
+  }
 }
 
 inline bool LaneSolver::record(int lane, std::int64_t row, std::int64_t dropped) const {

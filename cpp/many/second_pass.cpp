@@ -131,7 +131,7 @@ class Predictor {
     });
     if (is_unseen) return kNaN;
 
-    const double* params = fits_.params + fit * count;
+    const double *params = fits_.params + fit * count, *rests = nullptr;
     const auto notes = find_notes(fit);
     const auto has_relation = [&](int place) {
       for (std::size_t at = 0; at < notes.size(); at += kNoteValues + count) {
@@ -142,7 +142,7 @@ class Predictor {
     for (std::size_t at = 0; at < notes.size(); at += kNoteValues + count) {
       const double* const noted = &notes[at + kNoteValues];
       if (notes[at + kNotePlace] < 0) {
-        params = noted;
+        (notes[at + kNotePlace] == kRests ? rests : params) = noted;
         continue;
       }
       double sum = 0, size = 0;
@@ -151,7 +151,7 @@ class Predictor {
       }
       if (!(std::abs(sum) <= notes[at + kNoteTolerance] + 0x1p-44 * size)) return kNaN;
     }
-    DD sum{fits_.summaries[fit].correction};
+    DD sum{rests ? 0 : fits_.summaries[fit].correction};
     for (int j = 0; j < count; ++j) {
       if (values_[j].hi == 0) continue;
       if (!std::isnan(params[j])) {
@@ -161,6 +161,7 @@ class Predictor {
         sum = exponent ? add_product(sum, {std::ldexp(params[j], -exponent)},
                                      times_power_of_two(values_[j], exponent))
                        : add_product(sum, {params[j]}, values_[j]);
+        if (rests) sum = add_product(sum, {rests[j]}, values_[j]);
       } else if (!has_relation(j)) {
         return kNaN;
       }

@@ -125,3 +125,21 @@ def test_the_dot_leaves_out_every_response():
 def test_refusals(call, message):
     with pytest.raises(fr.DataError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [{}, *KINDS])
+def test_the_square_of_a_timestamp_is_as_good_as_centred(kind):
+    rng = np.random.default_rng(5)
+    since = rng.integers(0, 4000, len(DATA))
+    data = DATA.assign(s=since, x=since + 1.7e9, y=(since / 900) ** 2 + rng.normal(size=len(DATA)))
+    fits = fr.ols_by("y ~ x + I(x^2)", data, by="k", **kind)
+    windows = fr.rolling_ols("y ~ x + I(x^2)", data, 30, by="k")
+    residuals, latest = (each.augment(data)["resid"] for each in (fits, windows))
+    theirs = {"cov_type": "cluster"} if "cluster" in kind else kind
+    for row, (_, rows) in enumerate(data.groupby("k")):
+        options = {"cov_kwds": {"groups": rows.c}} if "cluster" in kind else {}
+        truth = smf.ols("y ~ s + I((s / 900)**2)", rows).fit(**theirs, **options)
+        assert_allclose(fits.bse[row, 2], truth.bse.iloc[2] / 900**2, rtol=1e-11)
+        assert_allclose(residuals[rows.index], truth.resid, atol=1e-11)
+        last = smf.ols("y ~ s + I((s / 900)**2)", rows[-30:]).fit().resid.iloc[-1]
+        assert_allclose(latest[rows.index[-1]], last, atol=1e-11)
