@@ -20,9 +20,11 @@ struct Combinations {
     }
   }
 
-  // Those of `source`, which calls its argument as `for_each` does, twice. Repeats are added up.
+  // Those of `source(first, stop, visit)`, which visits those of the leading levels [first, stop)
+  // as `for_each` does. It is called twice for each of so many shares. Repeats are added up.
   template <class Source>
-  static Combinations of(const Levels& levels, bool is_weighted, Source source, Team& team);
+  static Combinations of(const Levels& levels, bool is_weighted, Source source, int shares,
+                         Team& team);
 
   std::int64_t size() const { return starts.empty() ? 0 : starts.back(); }
   DD weight(std::int64_t c) const { return weights.empty() ? DD{double(counts[c])} : weights[c]; }
@@ -52,14 +54,20 @@ struct Combinations {
 };
 
 template <class Source>
-Combinations Combinations::of(const Levels& levels, bool is_weighted, Source source, Team& team) {
+Combinations Combinations::of(const Levels& levels, bool is_weighted, Source source, int shares,
+                              Team& team) {
   Combinations result;
   const int width = result.width = levels.effects() - 1, lead = levels.lead();
   if (width == 0) return result;
   // A counting sort. `next` has each level's next free place, which ends as the next one's start.
   result.starts.resize(levels.leading() + 2);
   std::int64_t* const next = result.starts.data() + 1;
-  source([&](const std::int32_t* own, DD) { ++next[own[lead] + 1]; });
+  const auto visit_all = [&](auto visit) {
+    team.run(shares, [&](std::int64_t share, int) {
+      source(levels.leading() * share / shares, levels.leading() * (share + 1) / shares, visit);
+    });
+  };
+  visit_all([next, lead](const std::int32_t* own, DD) { ++next[own[lead] + 1]; });
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   result.others.resize(result.size() * width);
   result.weights.resize(is_weighted ? result.size() : 0);
@@ -69,7 +77,7 @@ Combinations Combinations::of(const Levels& levels, bool is_weighted, Source sou
   for (int k = 0; k < width; ++k) {
     firsts[k] = static_cast<std::int32_t>(levels.first(levels.other(k)) - levels.leading());
   }
-  source([&, width, lead](const std::int32_t* own, DD weight) {
+  visit_all([&, next, width, lead](const std::int32_t* own, DD weight) {
     const std::int64_t c = next[own[lead]]++;
     if (c % (1 << 20) == 0) team.checkpoint();
     for (int k = 0; k < width; ++k) result.others[c * width + k] = firsts[k] + own[k + (k >= lead)];

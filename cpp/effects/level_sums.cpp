@@ -192,16 +192,18 @@ LevelSums sum_by_level(const MatrixView& matrix, const Moments& moments,
       });
     }
   });
-  const auto rows = [&](auto visit) {
+  const auto rows = [&](std::int64_t first, std::int64_t stop, auto visit) {
     std::int32_t own[kMaxEffects];
     const int effects = levels.effects();
-    for (std::int64_t row = 0; row < matrix.rows; ++row) {
+    const std::int32_t* const leads = codes[levels.lead()];
+    for (std::int64_t row = 0, count = matrix.rows; row < count; ++row) {
+      if (leads[row] < first || leads[row] >= stop) continue;
       std::int32_t signs = 0;  // negative if any level is missing
       for (int f = 0; f < effects; ++f) signs |= own[f] = codes[f][row];
       if (is_used[row] && signs >= 0) visit(own, is_weighted ? weights[row] : DD{1});
     }
   };
-  result.combinations = Combinations::of(levels, is_weighted, rows, team);
+  result.combinations = Combinations::of(levels, is_weighted, rows, shares, team);
   return result;
 }
 
@@ -210,7 +212,7 @@ LevelSums merge_levels(std::span<const LevelPiece> pieces, const Moments& moment
   const bool is_weighted =
       std::ranges::any_of(pieces, [](auto& piece) { return piece.sums->is_weighted(); });
   LevelSums result = empty_sums(moments, levels, is_weighted);
-  const auto all = [&](auto visit) {
+  const auto all = [&](std::int64_t, std::int64_t, auto visit) {
     std::int32_t renumbered[kMaxEffects];
     for (const LevelPiece& piece : pieces) {
       const PowerOfTwo scale(2 * (piece.sums->frame.exponents[0] - result.frame.exponents[0]));
@@ -224,7 +226,7 @@ LevelSums merge_levels(std::span<const LevelPiece> pieces, const Moments& moment
   team.run(tasks, levels.total() < 1 << 14 ? 1 : team.workers(tasks), [&](std::int64_t task, int) {
     Team alone(1, [&] { team.checkpoint(); });
     if (task == 0) {
-      result.combinations = Combinations::of(levels, is_weighted, all, alone);
+      result.combinations = Combinations::of(levels, is_weighted, all, 1, alone);
     } else {
       for (const LevelPiece& piece : pieces) add_piece(piece, int(task) - 1, result, team);
     }

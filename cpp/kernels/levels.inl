@@ -34,30 +34,49 @@ void gather_quads(const DDQuad* table, const std::int32_t* levels, int rows, DDQ
   }
 }
 
+// So many combinations of a leading level keep their sums between its two sweeps.
+constexpr int kKept = 64;
+
+// Fetches the entries of the levels a little after those at `own`, which lie anywhere.
+template <class Entry>
+FASTREG_INLINE void fetch_ahead(const std::int32_t* own, const std::int32_t* end, int width,
+                                const Entry* x, const Entry* out) {
+  constexpr int kAhead = 32;
+  if (end - own < kAhead + width) return;
+  for (int k = kAhead; k < kAhead + width; ++k)
+    prefetch_line(x + own[k]), prefetch_line(out + own[k]);
+}
+
 // A width of 0 is the links' own.
 template <int kWidth>
 void multiply_links_of(const Links links, const Quad* x, const DDQuad* sums, Quad* out) {
   const int width = kWidth ? kWidth : links.width;
+  const std::int32_t* const end = links.others + links.starts[links.stop] * width;
+  Vec kept[kKept];
   for (std::int64_t level = links.first; level < links.stop; ++level) {
     const std::int64_t first = links.starts[level], stop = links.starts[level + 1];
     if ((stop - first < 2 && !sums) || links.totals[level].hi == 0) continue;
     for (int v = 0; v < kQuad; v += kLanes) {
+      const auto sum_of = [&](const std::int32_t* own) {
+        Vec sum = load(x[own[0]].lanes + v);
+        for (int k = 1; k < width; ++k) sum = sum + load(x[own[k]].lanes + v);
+        return sum;
+      };
       Vec mean = sums ? -load(sums[level].hi.lanes + v) : splat(0.0);
       for (std::int64_t c = first; c < stop; ++c) {
         const std::int32_t* const own = links.others + c * width;
-        Vec sum = load(x[own[0]].lanes + v);
-        for (int k = 1; k < width; ++k) sum = sum + load(x[own[k]].lanes + v);
+        fetch_ahead(own, end, width, x, out);
+        const Vec sum = kept[(c - first) & (kKept - 1)] = sum_of(own);
         mean = multiply_add(splat(links.weight(c).hi), sum, mean);
       }
       mean = mean * splat(1 / links.totals[level].hi);
       for (std::int64_t c = first; c < stop; ++c) {
         const std::int32_t* const own = links.others + c * width;
-        Vec left = -mean;
-        for (int k = 0; k < width; ++k) left = left + load(x[own[k]].lanes + v);
-        left = left * splat(links.weight(c).hi);
+        const Vec sum = stop - first <= kKept ? kept[c - first] : sum_of(own);
+        const Vec left = (sum - mean) * splat(links.weight(c).hi);
         for (int k = 0; k < width; ++k) {
-          double* const sum = out[own[k]].lanes + v;
-          store(sum, load(sum) + left);
+          double* const total = out[own[k]].lanes + v;
+          store(total, load(total) + left);
         }
       }
     }
@@ -70,49 +89,55 @@ void multiply_links(const Links& links, const Quad* x, const DDQuad* sums, Quad*
   multiply_links_of<0>(links, x, sums, out);
 }
 
-FASTREG_INLINE Twofold weighted(Twofold value, DD weight) {
-  return weight.hi == 1 && weight.lo == 0 ? value : value * splat(weight);
+FASTREG_INLINE Twofold weighted(Twofold value, const Links& links, std::int64_t c) {
+  return !links.weights && links.counts[c] == 1 ? value : value * splat(links.weight(c));
 }
 
-FASTREG_INLINE Twofold sum_of_others(const Links& links, std::int64_t c, const DDQuad* x, int v) {
-  const std::int32_t* const own = links.others + c * links.width;
-  Twofold sum = load(x[own[0]], v);
-  for (int k = 1; k < links.width; ++k) sum = sum + load(x[own[k]], v);
-  return sum;
+// Left to the sum that it goes into to renormalise.
+FASTREG_INLINE Twofold loose_sum(Twofold a, Twofold b) {
+  const Twofold sum = two_sum(a.hi, b.hi);
+  return {sum.hi, sum.lo + (a.lo + b.lo)};
 }
 
-void fit_leading(const Links& given, const DDQuad* sums, const DDQuad* x, DDQuad* leading,
-                 DDQuad* out) {
-  constexpr int kKept = 64, kAhead = 32;
-  const Links links = given;
-  const std::int64_t last = links.width ? links.starts[links.stop] * links.width - 1 : 0;
+template <int kWidth>
+void fit_leading_of(const Links links, const DDQuad* sums, const DDQuad* x, DDQuad* leading,
+                    DDQuad* out) {
+  const int width = kWidth ? kWidth : links.width;
+  const std::int32_t* const end = links.others + (width ? links.starts[links.stop] * width : 0);
   Twofold kept[kKept];
   for (std::int64_t level = links.first; level < links.stop; ++level) {
     if (links.totals[level].hi == 0) continue;
-    const std::int64_t first = links.width ? links.starts[level] : 0;
-    const std::int64_t stop = links.width ? links.starts[level + 1] : 0;
+    const std::int64_t first = width ? links.starts[level] : 0;
+    const std::int64_t stop = width ? links.starts[level + 1] : 0;
     for (int v = 0; v < kQuad; v += kLanes) {
+      const auto sum_of = [&](const std::int32_t* own) {
+        Twofold sum = load(x[own[0]], v);
+        for (int k = 1; k < width; ++k) sum = loose_sum(sum, load(x[own[k]], v));
+        return sum;
+      };
       Twofold mean = load(sums[level], v);
       for (std::int64_t c = first; c < stop; ++c) {
-        for (int k = 0; k < links.width; ++k) {
-          const std::int32_t later = links.others[std::min(c * links.width + k + kAhead, last)];
-          prefetch_line(x + later), prefetch_line(out + later);
-        }
-        const Twofold own = kept[(c - first) % kKept] = sum_of_others(links, c, x, v);
-        mean = mean - weighted(own, links.weight(c));
+        const std::int32_t* const own = links.others + c * width;
+        fetch_ahead(own, end, width, x, out);
+        mean = mean - weighted(kept[(c - first) & (kKept - 1)] = sum_of(own), links, c);
       }
       mean = mean / splat(links.totals[level]);
       store(leading[level], v, mean);
       for (std::int64_t c = first; c < stop; ++c) {
-        const Twofold own = stop - first <= kKept ? kept[c - first] : sum_of_others(links, c, x, v);
-        const Twofold all = weighted(mean + own, links.weight(c));
-        for (int k = 0; k < links.width; ++k) {
-          DDQuad& sum = out[links.others[c * links.width + k]];
-          store(sum, v, load(sum, v) + all);
-        }
+        const std::int32_t* const own = links.others + c * width;
+        const Twofold sum = stop - first <= kKept ? kept[c - first] : sum_of(own);
+        const Twofold all = weighted(loose_sum(mean, sum), links, c);
+        for (int k = 0; k < width; ++k) store(out[own[k]], v, load(out[own[k]], v) + all);
       }
     }
   }
+}
+
+void fit_leading(const Links& links, const DDQuad* sums, const DDQuad* x, DDQuad* leading,
+                 DDQuad* out) {
+  if (links.width == 1) return fit_leading_of<1>(links, sums, x, leading, out);
+  if (links.width == 2) return fit_leading_of<2>(links, sums, x, leading, out);
+  fit_leading_of<0>(links, sums, x, leading, out);
 }
 
 void multiply_quads(const DDQuad* a, const DDQuad* b, std::int64_t rows, DDQuad* out) {
