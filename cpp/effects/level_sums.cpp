@@ -110,9 +110,8 @@ class ShareSummer {
     const auto or_ones = [&](int slot) { return block_[slot == Block::kNoSlot ? 0 : slot]; };
     const double* const weights = or_ones(block_.weight_slot());
     const double* const counts = or_ones(block_.count_slot());
-    for (int r = 0; r < rows.count; ++r) {
-      weights_[r] = scalar::two_product(in_frame_(weights[r]), counts[r]);
-    }
+    // Rounded as in the sums of products, or what the effects explain would not cancel there.
+    for (int r = 0; r < rows.count; ++r) weights_[r] = {in_frame_(weights[r]) * counts[r]};
     for (int f = 0; f < std::ssize(shares_); ++f) {
       std::int64_t* const totals = result_.counts.data() + result_.levels.first(f);
       for (const int r : shares_[f].listed()) {

@@ -359,3 +359,17 @@ def test_selection_among_the_slopes():
 def test_refusals(call, message):
     with warnings.catch_warnings(), pytest.raises(fr.DataError, match=message):
         call()
+
+
+def test_effects_explain_a_column_under_weights_and_counts_together():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        g, (x, noise) = rng.integers(0, 30, 600), rng.normal(size=(2, 600))
+        w, n = rng.uniform(1, 2, 600), rng.integers(1, 8, 600)
+        data = pd.DataFrame({"g": g, "x": x, "z": np.sin(g), "y": 1e6 * np.cos(g) + noise})
+        with pytest.warns(fr.FitWarning):
+            fit = fr.ols("y ~ x + z | g", data, weights=w, freq_weights=n, cov_type="HC0")
+        columns = np.column_stack([x, np.eye(30)[g]]) * np.sqrt(w * n)[:, None]
+        squares = np.linalg.lstsq(columns, noise * np.sqrt(w * n), rcond=None)[1]
+        assert fit.aliased == ["z"]
+        assert_allclose(fit.ss_residual, squares[0], rtol=1e-9)
