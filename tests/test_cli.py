@@ -168,3 +168,10 @@ def test_penalised_fits_are_saved_and_predict(run, command):
     first = run("predict", "model.fastreg", PENGUINS).splitlines()[1]
     assert float(first) == model.predict(PENGUINS)[0]
     assert "not negative" in run(command, FORMULA, PENGUINS, "--penalty=-1", status=2)
+
+
+def test_remedies_name_the_commands_options(run):
+    fr.ols("body_mass_g ~ island", pd.read_csv(PENGUINS)[:30]).save("model.fastreg")
+    assert run("predict", "model.fastreg", PENGUINS, status=2).endswith("pass --unseen nan.\n")
+    message = run("fit", FORMULA, PENGUINS, "--cov-type", "HAC", status=2)
+    assert "--cov-type HAC needs --maxlags: " in message

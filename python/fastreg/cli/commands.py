@@ -8,6 +8,7 @@ import errno
 import io
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from fastreg._sources.scan import Scan
 from fastreg.cli.arguments import parser
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_KEYWORD = r'(?<!\S)(\w+)=(?:"(\w+)"|(\d+))?(?=[.,:;]?(?:\s|$))'
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}", arguments)
             _COMMANDS[arguments.command](arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`; Python would fail again when it flushes at exit
@@ -40,13 +42,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except (fr.DataError, OSError, ModuleNotFoundError, MemoryError) as error:
         is_about_a_file = isinstance(error, OSError) and error.filename
-        _say(f"{error.filename}: {error.strerror}." if is_about_a_file else error)  # type: ignore[union-attr]
+        cause = f"{error.filename}: {error.strerror}." if is_about_a_file else str(error)  # type: ignore[union-attr]
+        _say(cause or "There is not enough memory.", arguments)
         return _BAD_INPUT
     return 0
 
 
-def _say(message: object) -> None:
-    print(f"fastreg: {str(message) or 'There is not enough memory.'}", file=sys.stderr)
+def _say(message: str, arguments: argparse.Namespace) -> None:
+    """With Python's keywords as the command's options. Those for files come in both spellings."""
+    options = vars(arguments).keys() - {field.name for field in dataclasses.fields(Scan)}
+
+    def as_option(found: re.Match[str]) -> str:
+        flag = f"--{found[1].replace('_', '-')} {found[2] or found[3] or ''}".rstrip()
+        return flag if found[1] in options else found[0]
+
+    print(f"fastreg: {re.sub(_KEYWORD, as_option, message)}", file=sys.stderr)
 
 
 def _fit_groups(arguments: argparse.Namespace) -> None:
@@ -159,7 +169,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     kept = kept_columns(data, arguments.keep, first.columns) if arguments.keep else None
     write_tables(chain([first], tables), arguments.output, kept)
     if first.title:
-        _say(f"warning: {first.title.replace('weights=', '--weights')}.")
+        _say(f"warning: {first.title}.", arguments)
 
 
 _COMMANDS = {
