@@ -373,3 +373,12 @@ def test_effects_explain_a_column_under_weights_and_counts_together():
         squares = np.linalg.lstsq(columns, noise * np.sqrt(w * n), rcond=None)[1]
         assert fit.aliased == ["z"]
         assert_allclose(fit.ss_residual, squares[0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["firm^year", "firm : year"])
+def test_a_cluster_of_combinations_is_refused_with_a_remedy(name):
+    with pytest.raises(fr.DataError, match=r"data.groupby\(\['firm', 'year'\]\).ngroup\(\)"):
+        fr.ols("y ~ a", DATA, cluster=name)
+    data = DATA.assign(**{name: DATA.groupby(["firm", "year"]).ngroup()})
+    pairs = len(DATA[["firm", "year"]].drop_duplicates())
+    assert fr.ols("y ~ a", data, cluster=name).df_inference == pairs - 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -57,7 +58,21 @@ def model_rows(
             "an effect as a factor: C(g)."
         )
     design = Design.from_formula(formula, source, roles.columns())
+    for name in roles.clusters.values():
+        if isinstance(name, str):
+            _refuse_joined_cluster(name, source)
     return TableRows(design, source, roles)
+
+
+def _refuse_joined_cluster(name: str, source: Source) -> None:
+    """As in fixest's "state^year", which a list of the two names would not mean."""
+    parts = [each.strip() for each in re.split("[:^]", name)]
+    if len(parts) > 1 and name not in (names := source.names()) and set(parts) <= set(names):
+        raise DataError(
+            f"The data has no column {name!r}, and a cluster is one column. For a cluster of each "
+            f"combination, add a column that numbers them, such as data.groupby({parts}).ngroup() "
+            "in pandas, and name that. Several names would cluster in several ways instead."
+        )
 
 
 def two_arguments(X: Any, y: Any, formula: str | None, data: Any) -> tuple[Any, Any]:
