@@ -117,3 +117,28 @@ def test_pandas_own_types_come_back_through_arrow(kind):
 def test_keys_that_mix_numbers_and_words_are_text_in_typed_frames():
     table = fr.ols_by("y ~ 1", {"k": [1, "none"] * 2, "y": [1, 2, 4, 8]}, by="k").table()
     assert table.to_polars()["k"].to_list() == table.to_arrow()["k"].to_pylist() == ["1", "none"]
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%d"])
+def test_a_files_dates_are_keys_in_order_of_time(form, tmp_path):
+    days = pd.date_range("2023-12-30", periods=4)
+    data, path = pd.DataFrame({"day": days[::-1], "y": [3.0, 2, 1, 0]}), tmp_path / "rows.csv"
+    data.to_csv(path, index=False, date_format=form)
+    fits = fr.ols_by("y ~ 1", path, by="day")
+    assert fits.keys.tolist() == days.strftime("%Y-%m-%d").tolist()
+    assert_allclose(fits.params[:, 0], [0, 1, 2, 3])
+    assert_allclose([fits.predict(path), fits.predict(data)], [data.y, data.y])
+
+
+def test_keys_that_may_or_may_not_be_dates(tmp_path):
+    def keys(*cells, **options):
+        (path := tmp_path / "rows.csv").write_text("k,y\n" + "".join(f"{x},1\n" for x in cells))
+        return fr.ols_by("y ~ 1", fr.scan(path, **options), by="k").keys.tolist()
+
+    assert keys("1/5/2024", "01/05/2024", "1/13/2024") == ["2024-01-05", "2024-01-13"]
+    assert keys("1.2.3", "1.2.10") == ["1.2.10", "1.2.3"]
+    assert keys("2024-01-05", "0000-00-00", "") == ["0000-00-00", "2024-01-05"]
+    for cells in ["1/2/2024", "1/3/2024"], ["30/01/24", "31/01/24"]:
+        with pytest.raises(fr.DataError, match=r"date_format.*text="):
+            keys(*cells)
+        assert keys(*cells, text="k") == cells

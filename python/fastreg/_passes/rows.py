@@ -148,6 +148,7 @@ class TableRows(Rows):
     def _request(self, keep_gaps: bool = False, restartable: bool = False) -> Request:
         model, named = self.design.request(self._response), self.roles.named()
         labels = {name for role, name in named.items() if role not in WEIGHTS}
+        keys = {name for role, name in named.items() if role.startswith("by ")}
         numeric = model.numeric | {named[role] for role in WEIGHTS if role in named}
         return Request(
             tuple(dict.fromkeys([*model.columns, *named.values(), *self._complete_in])),
@@ -158,6 +159,7 @@ class TableRows(Rows):
             self._levels,
             restartable,
             named.get("on"),
+            frozenset(keys.difference(model.columns)),
         )
 
 

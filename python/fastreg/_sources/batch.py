@@ -80,6 +80,8 @@ class Request(NamedTuple):
     """The caller starts afresh on `ReadAgain`, so a reader need not look ahead to be sure."""
     ordering: str | None = None
     """The label that orders the rows. A file's dates there are times, and no mere text."""
+    group_keys: frozenset[str] = frozenset()
+    """Results are sorted by these labels, so a file's dates there are respelled in ISO 8601."""
 
 
 class ReadAgain(Exception):

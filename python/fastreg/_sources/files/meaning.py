@@ -67,6 +67,9 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
     if kinds == {"boolean"} and not (column.is_factor and "gap" in counts):
         return Meaning("booleans").sure_if(known or not column.is_factor)
     if column.is_factor and not ((stated or name == request.ordering) and kinds <= _DATES):
+        is_code = "odd date" in kinds and "/" not in column.first["odd date"].text  # as is 1.2.3
+        if name in request.group_keys and kinds <= _DATES and not is_code:
+            return _dates(column, kinds)._replace(kind="values", is_sure=False)
         return _factor(column, kinds, known, others)
     if kinds <= _NUMBERS:
         return _numbers(column, kinds, others)
@@ -123,10 +126,16 @@ def _dates(column: Evidence, kinds: set[str]) -> Meaning:
         century = " With %y, years are from 1969 to 2068." * ("%y" in choices)
         raise column.refusal(
             kind,
-            f"which could be more than one date. Write dates as 2024-01-31{advice}.{century} If "
-            f"it is a factor, write C({column.name}).",
+            f"which could be more than one date. Write dates as 2024-01-31{advice}.{century} "
+            + _as_labels(column),
         )
     return Meaning("dates", order or "%d")
+
+
+def _as_labels(column: Evidence) -> str:
+    if column.is_factor:
+        return f"If the cells are mere labels, use {option('text', column.name)}."
+    return f"If it is a factor, write C({column.name})."
 
 
 def _durations(column: Evidence, kinds: set[str]) -> Meaning:

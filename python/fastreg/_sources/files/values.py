@@ -18,7 +18,7 @@ from fastreg._sources.files.chunk import Chunk
 from fastreg._sources.files.evidence import Evidence
 from fastreg._sources.files.meaning import Meaning
 from fastreg._sources.files.times import as_iso, has_date, read_times
-from fastreg._sources.labels import as_level, as_levels, spelled_level
+from fastreg._sources.labels import as_level, as_levels, number_levels, spelled_level
 
 
 def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collection[Level]) -> Column:
@@ -44,7 +44,9 @@ def column_of(chunk: Chunk, column: Evidence, meaning: Meaning, known: Collectio
     if meaning.kind == "numbers":
         values = np.asarray(_plain(text, meaning.form).cast(pa.float64()))
         return _without_codes(values[rows], codes)
-    if meaning.kind == "values":
+    if meaning.kind == "values" and meaning.form in ("%d", "%m"):
+        levels = _date_levels(text, meaning.form)
+    elif meaning.kind == "values":
         spelled = (_plain(text, meaning.form) if meaning.form else text).to_pylist()
         levels = [each and _value(each) for each in spelled]
         levels = [None if level in codes else level for level in levels]
@@ -64,6 +66,13 @@ def _plain(text: Any, mark: str) -> Any:
 def _value(text: str) -> Level:
     is_power = re.fullmatch(r"[+-]?\d+[eE][+-]\d+", text)
     return as_level(float(text)) if is_power else spelled_level(text)
+
+
+def _date_levels(text: Any, order: str) -> list[Level | None]:
+    """A date that does not exist, such as 0000-00-00, stays a label as it is written."""
+    times, _, is_wrong = read_times(text, order, are_dates=True)
+    cells = zip(text.to_pylist(), number_levels(times), is_wrong, strict=True)
+    return [cell if cell is None or wrong else level for cell, level, wrong in cells]
 
 
 def _without_codes(values: Any, codes: list[float]) -> Numbers:
