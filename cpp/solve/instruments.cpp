@@ -43,9 +43,8 @@ Projection project(Moments moments, bool intercept, int instruments, int endogen
   moments.normalise(intercept);
   const int width = moments.width(), first = width - 1 - endogenous, own = first - instruments;
   const RoundingFloor floor(moments);
-  Moments copy = moments;
-  copy.monomials.clear();  // a power too high is refused in the first stages
-  const Solution stage = factorise_sums(std::move(copy), floor, intercept, first, team);
+  // A power that is too high is not refused here, but in the first stages.
+  const Solution stage = factorise_sums(moments, floor, intercept, first, team);
   const Triangle& combinations = stage.factors.inverse;
   const Triangle left = residual_products(moments.sums, combinations, first, width, team);
 

@@ -190,3 +190,18 @@ def test_undefined_tests_say_why():
     split = fr.ols("y ~ g | price:g ~ z:g", data, cluster="firm")
     assert np.isnan(split.first_stage()["robust_fvalue"]).all()
     assert any("robust first-stage F is undefined" in note for note in split.notes)
+
+
+@pytest.mark.parametrize("term", ["f:m", "I(f^2)"])
+def test_a_redundant_product_beside_instruments(term):
+    rng = np.random.default_rng(0)
+    g, (z, u, v) = rng.integers(0, 3, 200), rng.normal(size=(3, 200))
+    data = {"g": g, "f": np.sqrt(g + 2), "m": np.cos(g), "z": z, "x": z + u, "y": z + u + v}
+    dummies = np.eye(3)[g]
+    first, second = (np.column_stack([data[name], dummies]) for name in "zx")
+    slope = np.linalg.solve(first.T @ second, first.T @ data["y"])[0]
+    for right in f"{term} + C(g)", f"{term} | g":
+        with pytest.warns(fr.FitWarning):
+            fit = fr.ols(f"y ~ {right} | x ~ z", data)
+        assert fit.aliased == [term]
+        assert_allclose(fit.coef["x"], slope, rtol=1e-12)
