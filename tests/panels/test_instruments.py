@@ -205,3 +205,13 @@ def test_a_redundant_product_beside_instruments(term):
             fit = fr.ols(f"y ~ {right} | x ~ z", data)
         assert fit.aliased == [term]
         assert_allclose(fit.coef["x"], slope, rtol=1e-12)
+
+
+def test_a_boolean_that_one_stage_codes_otherwise_is_refused_with_a_remedy():
+    z, u, v, s = np.random.default_rng(0).normal(size=(4, 200))
+    data = {"z": z, "x": z + u, "y": z + u + v, "t": s > 0}
+    with pytest.raises(fr.DataError, match=r"as I\(t\)"):
+        fr.ols("y ~ 0 | x + x:t ~ z + z:t", data)
+    first, second = (np.column_stack([data[name], data[name] * (s > 0)]) for name in "zx")
+    fit = fr.ols("y ~ 0 | x + x:I(t) ~ z + z:I(t)", data)
+    assert_allclose(fit.params, np.linalg.solve(first.T @ second, first.T @ data["y"]))

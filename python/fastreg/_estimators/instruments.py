@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fastreg import _core
 from fastreg._design.keys import Layout, TermColumns, positions
+from fastreg._design.submodel import complements
 from fastreg._errors import DataError, counted, some_of
 from fastreg._estimators.least_squares import method_of, solve, solve_layout
 from fastreg._inference.covariance import Classical, are_zero
@@ -163,7 +164,14 @@ def _rsquared_within(estimate: Estimate, plain: Estimate) -> float:
 def _without(totals: Totals, terms: Sequence[object]) -> Totals:
     design = totals.design
     rest = tuple(term for term in design.terms if term not in terms)
-    return totals.narrowed(design.with_only(rest), derive=False)
+    part = design.with_only(rest)
+    if complements(design, totals.keys, part):  # which a second pass would not form
+        name = part.blocks.booleans[0].name
+        raise DataError(
+            f"One of the two stages needs a column for False in an interaction of {name} or "
+            f"another boolean. Write it as C({name}), or as I({name}) for the numbers 0 and 1."
+        )
+    return totals.narrowed(part)
 
 
 def _are_of(terms: Sequence[object], totals: Totals, layout: Layout) -> list[bool]:
