@@ -84,3 +84,9 @@ def test_a_predictor_that_starts_late_in_a_long_frame():
     late = pa.chunked_array([pa.nulls(200_000, pa.float64()), pa.array(x)])
     fits = fr.ols_multi(pa.table({"x": late}), np.tile(1 + 2 * x + (x == 3), 2))
     assert_allclose(fits.params[0], np.polyfit(x, 1 + 2 * x + (x == 3), 1)[::-1])
+
+
+def test_robust_errors_of_a_response_that_lacks_the_base_level():
+    data = {"f": list("ppqqrr"), "a": [np.nan, np.nan, 1, 3, 4, 8], "b": [1, 2, 4, 3, 7, 5]}
+    fits = fr.ols_multi("a + b ~ f", data, cov_type="HC0")
+    assert_allclose([fits["a"].params, fits["a"].bse], [[2, 4], np.sqrt([0.5, 2.5])])

@@ -182,7 +182,9 @@ def with_robust_errors(
     names, arrays = found.coefficients.names, found.arrays
     estimates: list[Estimate | None] = [None] * len(arrays.bse)
     df = np.zeros(len(estimates), np.int64)
-    for j in np.flatnonzero(~np.isnan(arrays.params).all(axis=1)).tolist():
+    # Without a base level, a response may have a fit and yet none of the common coefficients.
+    has_fit = ~np.isnan(arrays.params).all(axis=1) | ~np.isnan(arrays.field("rsquared"))
+    for j in np.flatnonzero(has_fit).tolist():
         estimates[j] = own = found.estimate_of(j)
         rows = rows_of(j).with_design(own.totals.design)
         try:
