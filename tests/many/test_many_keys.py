@@ -142,3 +142,21 @@ def test_keys_that_may_or_may_not_be_dates(tmp_path):
         with pytest.raises(fr.DataError, match=r"date_format.*text="):
             keys(*cells)
         assert keys(*cells, text="k") == cells
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [["09", "10"], ["10", "130A"], ["NA", "EU"], ["true", "maybe"], ["1/31/2024", "2/1/2024"]],
+)
+def test_a_file_of_any_one_key_finds_its_fit(keys, tmp_path):
+    data, path = pd.DataFrame({"k": keys, "y": [1.0, 2]}), tmp_path / "rows.csv"
+    for fits in fr.ols_by("y ~ 1", data, by="k"), fr.rolling_ols("y ~ 1", data, by="k", on="y"):
+        for row in 0, 1:
+            data[row : row + 1].to_csv(path, index=False)
+            assert fits.predict(path).tolist() == [row + 1]
+
+
+def test_codes_from_a_file_are_found_as_text(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("k,y\n09,1\n10,2\n")
+    fits = fr.ols_by("y ~ 1", path, by="k")
+    assert fits.predict({"k": fits.keys}).tolist() == [1, 2]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,10 +19,11 @@ from fastreg._passes.partitioned import PartitionedRows
 from fastreg._passes.rows import Rows, TableRows
 from fastreg._passes.totals import Totals
 from fastreg._sources.alignment import check_in_step
-from fastreg._sources.batch import Batch, Level, Numbers, Request, Result, Source
+from fastreg._sources.batch import Batch, Labels, Level, Numbers, Request, Result, Source
 from fastreg._sources.columns import has_rows, is_frame, numbered
 from fastreg._sources.distributed import engine_of
 from fastreg._sources.frames import TableSource
+from fastreg._sources.numbering import Numbering
 from fastreg._sources.open import open_source
 from fastreg._sources.series import library_of
 
@@ -34,12 +35,18 @@ def rows_to_predict(
     *,
     response: bool = False,
     is_lenient: bool = False,
+    keys: Iterable[tuple[str, Numbering]] = (),
 ) -> TableRows:
-    """With `is_lenient`, there may be any number of levels that the fit never saw."""
+    """With `is_lenient`, there may be any number of levels that the fit never saw.
+
+    `keys` are the fitted groups, by column. Like levels, they settle what a file's cells mean.
+    """
     check_in_step({"X": X, **roles.given()})
     source = opened(_named(totals.design, X), roles)
     source = with_known_levels(totals, source) if is_lenient else source
-    return TableRows(totals.design, source, roles, response=response, levels=totals.levels())
+    texts = ((name, own) for name, own in keys if source.paths and isinstance(own.labels(), Labels))
+    levels = {name: frozenset(own.numbers) for name, own in texts} | totals.levels()
+    return TableRows(totals.design, source, roles, response=response, levels=levels)
 
 
 def with_known_levels(totals: Totals, source: Source) -> Source:

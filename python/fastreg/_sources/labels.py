@@ -167,7 +167,7 @@ class LabelTypes(NamedTuple):
         _require_one_time(self.times, name)
         if len(self.times) > 1:
             [time] = filter(None, self.times)
-            if not all(isinstance(each, str) and re.fullmatch(_ISO_TIME, each) for each in levels):
+            if not all(map(is_time, levels)):
                 raise DataError(
                     f"{name} holds {time.value} in only part of the data. Give it one type."
                 )
@@ -201,6 +201,11 @@ def spelled_level(text: str) -> Level:
         with suppress(ValueError, OverflowError):
             return as_level(datetime.datetime.fromisoformat(text.replace("Z", "+00:00")))
     return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def is_time(level: Level) -> bool:
+    """Whether this is a date or a time, as `as_level` spells one."""
+    return isinstance(level, str) and bool(re.fullmatch(_ISO_TIME, level))
 
 
 def is_padded(level: Level) -> bool:

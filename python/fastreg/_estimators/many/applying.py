@@ -27,9 +27,10 @@ from fastreg._estimators.many.windows import Times
 from fastreg._passes.matching import is_positional, rows_to_predict
 from fastreg._passes.runner import PassOptions, each
 from fastreg._passes.totals import Totals
-from fastreg._sources.batch import Batch, Column
-from fastreg._sources.columns import levels_at, missing_rows
-from fastreg._sources.numbering import Codes, Grouping
+from fastreg._sources.batch import Batch, Column, Labels, Level
+from fastreg._sources.columns import as_labels, levels_at, missing_rows
+from fastreg._sources.labels import level_text, spelled_level
+from fastreg._sources.numbering import Codes, Grouping, Numbering
 from fastreg._sources.origin import index_of, is_positions
 
 
@@ -85,8 +86,12 @@ class Predictor:
         """The predictions, and perhaps the residuals."""
         design, keys = self.coefficients.design, self._fitted_keys
         roles, known = self.roles(not is_positional(data)), Totals(design, keys, None)  # type: ignore[arg-type]
+        own = self.owners
+        grouping = own.groups.grouping if isinstance(own, GroupFits) else own.grouping
+        pairs = zip(roles.group_keys.values(), grouping.columns if grouping else (), strict=False)
+        named = [pair for pair in pairs if isinstance(pair[0], str)]
         rows = rows_to_predict(
-            known, data, roles, response=with_residuals, is_lenient=self.is_lenient
+            known, data, roles, response=with_residuals, is_lenient=self.is_lenient, keys=named
         )
         if self.needs_fitted_rows and not _may_be_same(self.row_index, index_of([data])):
             raise other_rows()
@@ -131,6 +136,8 @@ class Predictor:
 
     def _codes(self, grouping: Grouping, columns: tuple[Column, ...], matrix: Matrix) -> Codes:
         codes = grouping.number(columns, grow=False)
+        if codes.min(initial=0) < 0:
+            codes = grouping.number(list(map(_respelled, grouping.columns, columns)), grow=False)
         if not self.is_lenient and codes.min(initial=0) < 0:
             is_new = (codes < 0) & ~reduce(or_, map(missing_rows, columns))
             if (row := np.flatnonzero(is_new)[:1]).size:
@@ -163,6 +170,19 @@ class Predictor:
     def _places(self) -> NDArray[np.int64]:
         assert isinstance(self.owners, GroupFits)
         return np.append(inverse_of(self.owners.order), -1)
+
+
+def _respelled(known: Numbering, column: Column) -> Column:
+    """With its keys as the fit has them, where one side has the text "10" and the other 10."""
+    if np.dtype(object) not in known.types.dtypes and not isinstance(column, Labels):
+        return column
+    labels, fitted = as_labels(column), known.numbers
+
+    def find(level: Level) -> Level:
+        other = spelled_level(level) if isinstance(level, str) else level_text(level)
+        return other if level not in fitted and other in fitted else level
+
+    return labels._replace(levels=list(map(find, labels.levels)))
 
 
 def _may_be_same(fitted: Any, given: Any) -> bool:

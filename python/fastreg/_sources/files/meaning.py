@@ -13,7 +13,7 @@ from fastreg._sources.files.cells import is_number
 from fastreg._sources.files.evidence import Evidence
 from fastreg._sources.files.times import formats_of, stated_order
 from fastreg._sources.files.totals import LABELS
-from fastreg._sources.labels import is_padded
+from fastreg._sources.labels import is_padded, is_time
 from fastreg._sources.scan import option
 
 _BARE_NA, _QUOTED_NA, _ANY_NA = "NA, quoting nothing", "NA, quoting text", "NA, quoting everything"
@@ -57,6 +57,8 @@ def meaning_of(column: Evidence, request: Request, others: Columns) -> Meaning:
         advice = _na(column.first["error"].text, others, _MISSING)
         raise column.refusal("error", f"an error. Correct it; if it means missing, use {advice}.")
     was_text = not stated and any(isinstance(x, str) and not is_padded(x) for x in known)
+    if was_text and name in request.group_keys and kinds <= _DATES:
+        was_text = not all(map(is_time, known))
     if column.is_text or was_text:
         return _text(column, known, others, is_glance)
     if not kinds:
