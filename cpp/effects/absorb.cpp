@@ -37,15 +37,14 @@ double least_share(const Triangle& within, const Moments& moments, Team& team) {
 // Solves for the effects, and refines them until what they leave is right. The constant needs none,
 // so its column is a probe: with its sums taken as 0, arbitrary effects become some that cancel in
 // every fitted row. They do not cancel in a new combination that the rows leave undetermined.
-std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Table& effects,
-                              Team& team) {
+std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, bool is_probed,
+                              Table& effects, Team& team) {
   const std::int64_t leading = sums.levels.leading(), others = sums.levels.others();
   EffectSystem system(sums, team);
   Table residuals(others, moments.width());
   LargeArray<DDQuad> first_sums(sums.sums.group(0), sums.sums.group(0) + sums.levels.total());
   for (DDQuad& level : first_sums) level.set(0, {});
   const auto sums_of = [&](int g) { return g ? sums.sums.group(g) : first_sums.data(); };
-  const bool is_probed = sums.levels.effects() > 2;  // else the connections tell all
   for (std::int64_t level = leading; is_probed && level < leading + others; ++level) {
     if (sums.count(level)) effects.set(level, 0, {scattered(level)});
   }
@@ -92,6 +91,34 @@ std::optional<Moments> refine(const LevelSums& sums, const Moments& moments, Tab
     if (is_done) return within;
   }
   return std::nullopt;
+}
+
+// Errors are judged by weight, so the probe would not cancel in rows that weigh next to nothing.
+bool has_light_rows(const Combinations& pairs) {
+  double least = HUGE_VAL, most = 0;
+  for (const DD weight : pairs.weights) {
+    if (weight.hi > 0) least = std::min(least, weight.hi), most = std::max(most, weight.hi);
+  }
+  return least < 1e-7 * most;
+}
+
+// Finds the probe alone, with one row for each combination: what cancels does so under any weights.
+bool probe_unweighted(const LevelSums& sums, Table& effects, Team& team) {
+  const Levels& levels = sums.levels;
+  const Combinations& pairs = sums.combinations;
+  LevelSums plain{
+      levels, {}, Table(levels.total(), 1), {}, {pairs.width, pairs.starts, pairs.others, {}, {}}};
+  for (const DD weight : pairs.weights) plain.combinations.counts.push_back(weight.hi > 0);
+  plain.combinations.for_each(levels, [&](const std::int32_t* own, DD count) {
+    for (int f = 0; f < levels.effects(); ++f) plain.sums.add(levels.first(f) + own[f], 0, count);
+  });
+  Moments ones(1);
+  ones.sums.row(0).set(0, {static_cast<double>(pairs.size())});
+  Table probe(levels.total(), 1);
+  if (!refine(plain, ones, true, probe, team)) return false;
+  for (std::int64_t level = 0; level < levels.total(); ++level)
+    effects.set(level, 0, probe.at(level, 0));
+  return true;
 }
 
 // Gives each effect but the first a weighted mean of 0 in each group of linked levels; and in the
@@ -186,8 +213,12 @@ std::optional<Absorbed> absorb(const LevelSums& given, Moments moments, bool kee
   for (std::int64_t level = 0; level < sums.levels.total(); ++level) {
     effects.weights[level] = sums.sums.at(level, 0).hi, rank += sums.count(level) > 0;
   }
-  std::optional<Moments> within = refine(sums, moments, effects.table, team);
-  if (!within) return std::nullopt;
+  const bool is_probed = sums.levels.effects() > 2;  // else the connections tell all
+  const bool probes_apart = is_probed && has_light_rows(sums.combinations);
+  std::optional<Moments> within =
+      refine(sums, moments, is_probed && !probes_apart, effects.table, team);
+  if (!within || (probes_apart && !probe_unweighted(sums, effects.table, team)))
+    return std::nullopt;
   const std::vector<Connection> tree = connect_effects(sums, team);
   for (const Connection& link : tree) rank -= link.count;
   normalise(tree, effects);

@@ -382,3 +382,18 @@ def test_a_cluster_of_combinations_is_refused_with_a_remedy(name):
     data = DATA.assign(**{name: DATA.groupby(["firm", "year"]).ngroup()})
     pairs = len(DATA[["firm", "year"]].drop_duplicates())
     assert fr.ols("y ~ a", data, cluster=name).df_inference == pairs - 1
+
+
+def test_light_rows_are_predicted_beside_three_effects():
+    rng = np.random.default_rng(0)
+    side, (x, y) = np.arange(1000) % 2, rng.normal(size=(2, 1000))
+    a, b, c = (2 * rng.integers(0, size, 1000) + side for size in (50, 20, 5))
+    data = pd.DataFrame({"a": a, "b": b, "c": c, "x": x, "y": y})
+    weights = np.where(rng.random(1000) < 0.05, 1e12, 1)
+    fit = fr.ols("y ~ x | a + b + c", data, weights=weights, singletons="keep")
+    columns = np.column_stack([x, np.eye(100)[a], np.eye(40)[b], np.eye(10)[c]])
+    roots = np.sqrt(weights)
+    solution = np.linalg.lstsq(columns * roots[:, None], y * roots, rcond=1e-11)[0]
+    assert_allclose(fit.predict(data), columns @ solution, atol=1e-6)
+    with pytest.warns(fr.FitWarning):  # no row links the two sides
+        assert np.isnan(fit.predict(data[:5].assign(c=c[:5] ^ 1))).all()
