@@ -1,7 +1,6 @@
 #include "solve/rounding.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/precision.hpp"
 
@@ -178,7 +177,7 @@ int RoundingFloor::outruns_sums(int column, double square, const double* coeffic
     double range = inputs_[power.input].relative_range;
     if (range == 0) return 0;
     // Within a level, an input may span far less than it does overall. Its pivot tells.
-    for (const int j : inputs_[power.input].powers | std::views::keys) {
+    for (const auto& [j, degree] : inputs_[power.input].powers) {
       if (j >= column || degree_of(monomials_[j]) > 1) continue;
       if (takes_part(j, column, coefficients))
         range = std::min(range, 8 * std::sqrt(pivots[j]) / norm(j));

@@ -1,7 +1,6 @@
 #include "sums/plain/plain_summer.hpp"
 
 #include <cstring>
-#include <ranges>
 
 #include "kernels/linear_algebra.hpp"
 #include "sums/shift_scale.hpp"
@@ -97,7 +96,8 @@ bool PlainSummer::add_block(RowSpan rows) {
     return true;
   }
   // From the last, so that each finds the earlier columns as they were.
-  for (const Residual& residual : plan_.replaced() | std::views::reverse) {
+  for (std::size_t k = plan_.replaced().size(); k-- > 0;) {
+    const Residual& residual = plan_.replaced()[k];
     residual.packed_terms.empty()
         ? kernel_.combine({block_rows_, residual.terms, columns_.data(), extremes_.data(),
                            panel_[0], panel_[residual.column()]})

@@ -1,7 +1,7 @@
 #include "sums/plain/plain_sums.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "kernels/linear_algebra.hpp"
 
@@ -18,7 +18,7 @@ void restore_column(Moments& moments, const Residual& residual) {
   const int column = residual.column();
   std::vector<Multiple> terms{{column, 1}};
   DD constant = DD{-residual.terms[0].coefficient};
-  for (const auto& [j, coefficient] : residual.terms | std::views::drop(1)) {
+  for (const auto& [j, coefficient] : std::span(residual.terms).subspan(1)) {
     if (j != column) terms.push_back({j, -coefficient});
     constant = add_product(constant, {-coefficient}, moments.columns[j].shift);
   }

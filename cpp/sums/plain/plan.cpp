@@ -1,7 +1,7 @@
 #include "sums/plain/plan.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "sums/plain/plain_sums.hpp"
 #include "sums/plain/residuals.hpp"
@@ -128,7 +128,7 @@ std::vector<double> local_shares(const PlainPlan& plan, const Moments& sample, R
 void pack_if_mild(Residual& residual, const PlainPlan& plan, const Moments& sample, double spread) {
   DD constant{residual.terms[0].coefficient};
   double size = 0;
-  for (const auto& [j, coefficient] : residual.terms | std::views::drop(1)) {
+  for (const auto& [j, coefficient] : std::span(residual.terms).subspan(1)) {
     constant = add_product(constant, {coefficient}, {plan.centres[j]});
     size += std::abs(coefficient) * deviation(sample, j);
   }

@@ -1,7 +1,7 @@
 #include "sums/plain/residuals.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "solve/cholesky.hpp"
 #include "sums/plain/plain_sums.hpp"
@@ -50,7 +50,7 @@ Terms few_terms(const Triangle& sums, int j, double enough) {
   terms.push_back({j, 1});
   for (std::size_t k = factor.size(); k-- > 0;) {
     double rest = 0;
-    for (const Multiple& later : terms | std::views::drop(k + 1)) {
+    for (const Multiple& later : std::span(terms).subspan(k + 1)) {
       rest -= later.coefficient * factor[k][later.column];
     }
     terms[k].coefficient = rest / factor[k][terms[k].column];
@@ -107,8 +107,8 @@ std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team
   if (budget < 0 || replaced.empty()) return guess;
   for (const Terms& terms : replaced) guess.predictors.push_back(in_users_units(sample, terms));
   guess.replaced_sample = sample;
-  for (const Terms& terms : replaced | std::views::reverse) {
-    recombine(guess.replaced_sample, terms.back().column, terms);
+  for (std::size_t k = replaced.size(); k-- > 0;) {
+    recombine(guess.replaced_sample, replaced[k].back().column, replaced[k]);
   }
   return guess;
 }
