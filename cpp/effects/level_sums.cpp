@@ -11,12 +11,13 @@ constexpr int kMostWorkers = 8;
 LevelSums empty_sums(Moments moments, const Levels& levels, bool is_weighted) {
   moments.normalise(true);
   LevelSums result{levels, {}, Table(levels.total(), moments.width()), {}, {}};
-  const int unit = is_weighted ? 0 : moments.columns[0].exponent;
+  if (is_weighted) result.counts.resize(levels.total());
+  // Sums without a level have no counts, and so pass for unweighted ones.
+  const int unit = result.is_weighted() ? 0 : moments.columns[0].exponent;
   for (const ColumnState& column : moments.columns) {
     result.frame.shifts.push_back(column.shift);
     result.frame.exponents.push_back(column.exponent - unit);
   }
-  if (is_weighted) result.counts.resize(levels.total());
   return result;
 }
 

@@ -42,6 +42,17 @@ def test_counts_in_only_some_batches():
     assert_same(total.fit(), fr.ols("y ~ a | worker + firm", DATA, freq_weights=counts))
 
 
+@pytest.mark.parametrize("role", ["weights", "freq_weights"])
+def test_weighted_rows_without_any_level_can_be_sent_and_merged(role):
+    """As a worker does with a partition in which the effect is missing throughout."""
+    model, options = "y ~ a | worker", {role: "n"}
+    data = DATA.assign(n=DATA.n * 1000)
+    blank = fr.accumulate(model, data[:9].assign(worker=np.nan), **options)
+    fit = pickle.loads(pickle.dumps(blank)).update(data).fit()
+    assert_same(fit, fr.ols(model, data, **options))
+    assert fit.nobs_dropped >= 9
+
+
 def test_sub_models():
     total = fr.accumulate(MODEL, DATA)
     for formula in "y ~ a + z | day^firm + worker", "price ~ z + g", "y ~ 1 | price ~ q":
