@@ -2,6 +2,7 @@
 #include "bindings/many.hpp"
 
 #include <numeric>
+#include <optional>
 
 #include "many/grouped.hpp"
 #include "many/responses.hpp"
@@ -97,13 +98,14 @@ Moments pooled(const GroupSums& self) {
   });
 }
 
-// Whether cells are unshifted, and every other column has the rows of every group.
-bool is_sound(const GroupSums& self, const std::vector<bool>& is_cell) {
+// Whether cells are unshifted, and every other column has the rows of every group. A column
+// without a flag is not used.
+bool is_sound(const GroupSums& self, const std::vector<std::optional<bool>>& is_cell) {
   require(std::ssize(is_cell) == self.width, "expected a flag for each column");
   return std::ranges::all_of(self.groups, [&](const Moments& each) {
     for (int j = 0; j < self.width; ++j) {
-      if ((j == 0 || is_cell[j]) && each.columns[j].shift.hi != 0) return false;
-      if (each.count > 0 && !is_cell[j] && !each.columns[j].seen()) return false;
+      if ((j == 0 || is_cell[j] == true) && each.columns[j].shift.hi != 0) return false;
+      if (each.count > 0 && is_cell[j] == false && !each.columns[j].seen()) return false;
     }
     return true;
   });

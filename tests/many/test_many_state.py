@@ -238,3 +238,20 @@ def test_nested_fits_of_decayed_rows_are_refused():
     acc = fr.accumulate("y ~ a + b", DATA).decay(0.5).update(DATA)
     with pytest.raises(fr.DataError, match="have decayed"):
         fr.anova(acc.fit("y ~ a"), acc.fit())
+
+
+@pytest.mark.parametrize("column", ["a", "g", "flag"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_batch_with_a_blank_column_leaves_groups_that_can_be_stored(column, is_first):
+    data, model = DATA.assign(flag=DATA.b > 0), "y ~ 0 + flag + a * g"
+    parts = [data[:30].assign(**{column: np.nan}), data, data.astype({"flag": float})]
+    if not is_first:
+        parts.insert(1, parts.pop(0))
+    total = fr.Accumulator(model, by="k")
+    for part in parts:
+        total = pickle.loads(pickle.dumps(total.update(part)))
+    at_once = pickle.loads(pickle.dumps(fr.accumulate(model, parts, by="k")))
+    expected = fr.ols_by(model, pd.concat([parts[-1]] * 2), by="k")
+    for fits in total.fit(), pickle.loads(pickle.dumps(at_once.fit())):
+        assert fits.names == expected.names
+        assert_allclose([fits.params, fits.bse], [expected.params, expected.bse], rtol=1e-10)

@@ -176,7 +176,8 @@ def _decode_group_fits(
         require((sizes is not None) == (cov_type == "cluster"), "the covariance")
         clusters = None if sizes is None else decode_array(sizes, spans, "<i8", count)
         factors = decode_array(numbers, spans, "<f8", count, 3)
-        meats = Meats(cov_type, read_sums(products, spans, groups.keys, count), factors, clusters)
+        sums = read_sums(products, spans, groups.design, groups.keys, count)
+        meats = Meats(cov_type, sums, factors, clusters)
     return fit_groups(groups, by, Weighting(*weighting), 0, DEFAULTS, meats, arrays)
 
 

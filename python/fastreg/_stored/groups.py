@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from fastreg import _core
 from fastreg._design.design import Design
-from fastreg._design.keys import Key
+from fastreg._design.keys import CONSTANT, Key
 from fastreg._estimators.many.groups import Groups, whole
 from fastreg._estimators.many.keys import KeyColumn, holds_numbers
 from fastreg._estimators.many.ledger import Ledger
 from fastreg._passes.runner import DEFAULTS
 from fastreg._passes.totals import Totals
 from fastreg._sources.columns import missing_rows
-from fastreg._stored.designs import decode_keys, decode_levels, fields, listed, require
+from fastreg._stored.designs import decode_levels, fields, listed, plain_keys, require
 from fastreg._stored.effects import decode_types, encode_types
 from fastreg._stored.spans import Spans
 
@@ -39,10 +40,11 @@ def decode_array(plain: object, spans: Spans, dtype: str = "", *shape: int) -> N
 
 
 def read_sums(
-    span: object, spans: Spans, keys: tuple[Key, ...], count: int
+    span: object, spans: Spans, design: Design, keys: tuple[Key, ...], count: int
 ) -> _core.many.GroupSums:
     sums = _core.many.read_groups(len(keys), spans.get(span))
-    is_cell = [bool(key.levels) for key in keys]
+    crossed = {block.variables for block in design.blocks.crossed}
+    is_cell = [key.variables in crossed if key in design.blocks else None for key in keys]
     require(len(sums.counts()) == count and sums.is_sound(is_cell), "the groups' sums")
     return sums
 
@@ -69,13 +71,13 @@ def decode_groups(
     require(
         len(columns) == width and count > 0 and not others and not any(design.bars), "the groups"
     )
-    groups = Groups(design, keys, columns, read_sums(sums, spans, keys, count))
+    groups = Groups(design, keys, columns, read_sums(sums, spans, design, keys, count))
     require(len(groups.grouping) == count, "the groups' keys")
     if decay is not None:
         span, numbers = decay
         masses = decode_array(numbers, spans, "<f8", count, 2)
         require(bool(np.isfinite(masses).all() and (masses >= 0).all()), "the decay")
-        groups.decay = read_sums(span, spans, keys, count), masses
+        groups.decay = read_sums(span, spans, design, keys, count), masses
     return groups
 
 
@@ -129,16 +131,21 @@ def decode_ledger(plain: object, spans: Spans, totals: Totals | None, by: object
         return Ledger(unkeyed=unkeyed)
     parts: tuple[Groups, ...] = ()
     if groups is not None:
-        keys = decode_keys(names, totals.design, has_rows=totals.moments.count > 0)
+        keys = plain_keys(names)
+        require(keys[:1] == (CONSTANT,) and len(set(keys)) == len(keys), "the summed columns")
         parts = (decode_groups(groups, spans, totals.design, width, keys),)
         nobs = parts[0].sums.counts()[:, 0].sum()
-        require(nobs == totals.moments.count and set(keys) >= set(totals.keys), "the groups")
+        # Groups also keep columns that no model uses, such as those of a batch that was all blank.
+        used = {key for key in compress(keys, parts[0].sums.seen()) if key in totals.design.blocks}
+        require(
+            nobs == totals.moments.count and used <= set(totals.keys) <= set(keys), "the groups"
+        )
     if decay is not None:
         from fastreg._inference.decay import Decay
 
         span, *masses = decay
         is_sound = len(masses) == 2 and all(0 <= x < math.inf for x in listed(masses, float))
         require(is_sound and not any(totals.design.bars), "the decay")
-        squares = read_sums(span, spans, totals.keys, 1).group(0)
+        squares = read_sums(span, spans, totals.design, totals.keys, 1).group(0)
         decay = Decay(totals._replace(moments=squares), *masses)
     return Ledger(totals, decay, parts, unkeyed)

@@ -89,8 +89,13 @@ class Groups:
         return replace(self, sums=_scaled(self.sums, factors[:, 0], len(self.keys)), decay=decay)
 
     def pooled(self, weighting: Weighting) -> Totals:
-        moments = self.sums.pooled()
-        columns = [j for j, seen in enumerate(moments.seen()) if seen or not self.keys[j].levels]
+        moments, blocks = self.sums.pooled(), self.design.blocks
+        crossed = {block.variables for block in blocks.crossed}
+        columns = [
+            j
+            for j, (key, seen) in enumerate(zip(self.keys, moments.seen(), strict=True))
+            if key in blocks and (seen or key.variables not in crossed)
+        ]
         keys = tuple(self.keys[j] for j in columns)
         return Totals(self.design, keys, moments.select(columns), weighting)
 
