@@ -403,3 +403,16 @@ def spark_settings(spark, settings):
     finally:
         for key in settings:
             spark.conf.unset(key)
+
+
+@pytest.mark.usefixtures("client")
+def test_an_effect_stays_nested_where_a_row_lacks_another_way_of_clustering():
+    """Firm 0 is numbered first in its partition, but is not in the first pair of clusters."""
+    rng, rows = np.random.default_rng(0), np.arange(60)
+    data = pd.DataFrame(
+        {"firm": rows % 6, "year": np.where(rows, rows % 5, np.nan)}
+        | {"x": rng.normal(size=60), "y": rng.normal(size=60)}
+    )
+    model, ways = "y ~ x | firm + year", ["firm", "year"]
+    fit = fr.ols(model, on_dask([data[:30], data[30:]]), cluster=ways)
+    assert fit.bse == pytest.approx(fr.ols(model, data[1:], cluster=ways).bse, rel=1e-10)

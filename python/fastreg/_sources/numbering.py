@@ -95,11 +95,17 @@ class Grouping:
         return len(self._pairs[-1] if self._pairs else self.columns[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Grouping.of, (self.names, self.labelled())
+        labels = [own.labels() for own in self.columns] if self._pairs else []
+        return Grouping.of, (self.names, self.labelled(), labels)
 
     @classmethod
-    def of(cls, names: Sequence[str], labelled: Labelled) -> Grouping:
+    def of(
+        cls, names: Sequence[str], labelled: Labelled, labels: Sequence[Column] = ()
+    ) -> Grouping:
+        """`labels` keep each column's own numbers, though some may be in no combination."""
         grouping = cls(names)
+        for own, column, types in zip(grouping.columns, labels, labelled.types, strict=False):
+            own.number(column, True, types)
         grouping.merge(labelled)
         return grouping
 
