@@ -31,6 +31,8 @@ _DAY = 86_400_000_000
 _BLANK_TIME = "0000-00-00 00:00:00.000000000"
 _BACKSLASH = r"SUBSTR('\\', 1, 1)"
 """Spark reads one backslash there, and the others two."""
+_APOSTROPHE = "COALESCE(NULLIF('''', ''), PRINTF('%c', 39))"
+"""Before 4.1, Spark reads the first literal as two empty ones."""
 
 
 def number(value: float) -> str:
@@ -67,11 +69,10 @@ class Dialect:
     def text(self, label: str) -> str:
         if "\0" in label:
             raise DataError(f"SQL cannot hold the label {label!r}, which has a null character.")
-        apostrophe = r"\'" if self.name == "spark" else "''"  # before 4.1, Spark drops ''
-        pieces = filter(None, re.split(r"(\\)|(?<=\$)(?=\{)", label))
-        quoted = [
-            _BACKSLASH if x == "\\" else "'" + x.replace("'", apostrophe) + "'" for x in pieces
-        ]
+        apostrophe = r"\'" if self.name == "spark" else "''"
+        apart = {"\\": _BACKSLASH} | ({"'": _APOSTROPHE} if self.name == "standard" else {})
+        pieces = filter(None, re.split(rf"([{re.escape(''.join(apart))}])|(?<=\$)(?=\{{)", label))
+        quoted = [apart.get(x) or "'" + x.replace("'", apostrophe) + "'" for x in pieces]
         return " || ".join(quoted) or "''"
 
     def seconds(self, name: str) -> tuple[str, str]:
