@@ -29,7 +29,7 @@ def wide_frame(rows=200):
 
 def least_squares(frame):
     X = np.c_[np.ones(len(frame)), frame.drop(columns="y").to_numpy(float)]
-    params = np.linalg.lstsq(X, frame["y"].to_numpy(float))[0]
+    params = np.linalg.lstsq(X, frame["y"].to_numpy(float), rcond=None)[0]
     return dict(zip(["Intercept", *frame.columns.drop("y")], params, strict=True)), X @ params
 
 
@@ -112,7 +112,7 @@ def test_batches_that_touch_few_levels(seed, size, offset, decades):
     frame = pd.DataFrame({"g": g, "x": x + offset, "y": y, "w": weights})
     batches = [frame[start : start + size] for start in range(0, 120, size)]
     X, root = np.c_[frame["x"] - offset, np.eye(20)[g]], np.sqrt(weights)
-    slope = np.linalg.lstsq(X * root[:, None], y * root)[0][0]
+    slope = np.linalg.lstsq(X * root[:, None], y * root, rcond=None)[0][0]
     assert fr.ols("y ~ x + C(g)", batches, weights="w").coef["x"] == pytest.approx(slope, rel=1e-9)
 
     sums = fr.accumulate("y ~ x + C(g)", batches[:-1], weights="w")

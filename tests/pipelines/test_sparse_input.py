@@ -59,7 +59,9 @@ def test_repeated_and_unsorted_entries_add_up_and_stay_as_they_were():
     X = sparse.csr_array((rng.random(3 * ROWS), columns.copy(), np.arange(0, 3 * ROWS + 1, 3)))
     model = LinearRegression(fit_intercept=False).fit(X, y)
     np.testing.assert_array_equal(X.indices, columns)
-    np.testing.assert_allclose(model.coef_, np.linalg.lstsq(X.toarray(), y)[0], atol=1e-12)
+    np.testing.assert_allclose(
+        model.coef_, np.linalg.lstsq(X.toarray(), y, rcond=None)[0], atol=1e-12
+    )
 
 
 def test_it_falls_back_on_dense_rows_for_extreme_and_bad_values():
