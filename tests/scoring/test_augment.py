@@ -14,13 +14,18 @@ from fastreg.cli.commands import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:The prediction is NaN")
 
+
+def in_duckdb():
+    return pytest.importorskip("duckdb", "2", reason="augment needs DuckDB 2")
+
+
 KINDS = {
     "dict": lambda frame: dict(frame.items()),
     "pandas": lambda frame: frame,
     "Polars": pl.from_pandas,
     "lazy Polars": lambda frame: pl.from_pandas(frame).lazy(),
     "Arrow": lambda frame: pa.Table.from_pandas(frame, preserve_index=False),
-    "DuckDB": lambda frame: duckdb.connect().from_arrow(KINDS["Arrow"](frame)),
+    "DuckDB": lambda frame: in_duckdb().from_arrow(KINDS["Arrow"](frame)),
 }
 ROWS = TRAIN[["x", "h", "y", "w", "select"]]
 
@@ -104,9 +109,15 @@ def test_a_masked_cell_stays_masked():
 @pytest.mark.parametrize("value", ["{}", "[{{'a': {}}}]"])
 def test_duckdb_values_that_text_would_change_are_refused(value):
     union = value.format("union_value(n := 1)::UNION(n INT, s VARCHAR)")
-    rows = duckdb.connect().sql(f"SELECT 1 AS x, [1, 2]::INT[2] AS pair, {union} AS u")
+    rows = in_duckdb().sql(f"SELECT 1 AS x, [1, 2]::INT[2] AS pair, {union} AS u")
     with pytest.raises(fr.DataError, match=r"'u' holds .*UNION"):
         fr.ols("y ~ x", ROWS).augment(rows)
+
+
+def test_a_duckdb_that_would_give_freed_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(duckdb, "__version__", "1.5.6")
+    with pytest.raises(fr.DataError, match=r"DuckDB 2\.0 or later, not 1\.5\.6.*to_sql"):
+        fr.ols("y ~ x", TRAIN).augment(duckdb.sql("SELECT 1.5 AS x"))
 
 
 @pytest.mark.parametrize("kind", ["lazy Polars", "DuckDB"])

@@ -162,6 +162,11 @@ def _on_duckdb(relation: Any, names: list[str], read: Mapping[str, int], compute
     require("pandas", extra="pandas", purpose=purpose)
     arrow = require("pyarrow", extra="files", purpose=purpose)
     duckdb, types = sys.modules["duckdb"], relation.types
+    if int(duckdb.__version__.partition(".")[0]) < 2:  # it reads each batch after freeing it
+        raise DataError(
+            f"{purpose} needs DuckDB 2.0 or later, not {duckdb.__version__}. Upgrade it, add "
+            'to_sql(dialect="duckdb") as a column, or augment relation.pl().'
+        )
     for name, each in zip(relation.columns, types, strict=True):
         if _is_tagged(each):
             raise DataError(
