@@ -15,6 +15,8 @@ constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr int kSampleRows = 1024, kLeastRowsPerSampled = 16;
 // A plan that only just passes on the sample is the last resort: failing sums the rows twice.
 constexpr double kMargin = 3;
+// The second is for many columns with common factors, which together may still be collinear.
+constexpr Effort kLight{1.0 / 20, 3}, kThorough{0.3, 2};
 constexpr double kMostDeviations = 12;  // of a residual, by the sample
 constexpr double kMostPlainCancellation = 128;
 
@@ -163,10 +165,17 @@ std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows
   plan.centres.resize(sample.width());
   for (int j = plan.indicators + 1; j <= last; ++j) plan.centres[j] = rough_centre(sample, j);
 
-  const std::optional<Guess> guess = guess_residuals(sample, plan.indicators, team);
+  std::optional<Guess> guess = guess_residuals(sample, plan.indicators, kLight, team);
   if (!guess) return {};
   const std::vector<double> shares = overall_shares(plan, sample);
-  if (!guess->predictors.empty() && would_pass(guess->replaced_sample, shares)) {
+  const auto passes = [&](const std::optional<Guess>& each, double margin) {
+    return each && !each->predictors.empty() && would_pass(each->replaced_sample, shares, margin);
+  };
+  if (!guess->predictors.empty() && !passes(guess, kMargin / 2)) {
+    std::optional<Guess> other = guess_residuals(sample, plan.indicators, kThorough, team);
+    if (passes(other, 1)) guess = std::move(other);
+  }
+  if (passes(guess, 1)) {
     plan.residuals = guess->predictors;
     for (Residual& residual : plan.residuals) {
       pack_if_mild(residual, plan, sample, deviation(guess->replaced_sample, residual.column()));

@@ -9,12 +9,7 @@
 namespace fastreg {
 namespace {
 
-// A predictor is replaced where the earlier ones leave less than this share of its variance.
-constexpr double kLeastTolerance = 1.0 / 20;
-
-// A few of them will do if they leave no more than so many times what all of them leave.
 constexpr int kMostChosen = 16;
-constexpr double kExcess = 3;
 
 // In the units of the centred sums, and so with no constant.
 using Terms = std::vector<Multiple>;
@@ -87,7 +82,7 @@ Residual in_users_units(const Moments& sample, const Terms& terms) {
 
 }  // namespace
 
-std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team) {
+std::optional<Guess> guess_residuals(const Moments& sample, int kept, Effort effort, Team& team) {
   const int width = sample.width(), last = width - 1;
   const Solution solution = factorise_sums(sample, RoundingFloor(sample), true, last, team);
   std::vector<Terms> replaced;
@@ -95,10 +90,10 @@ std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team
   std::int64_t budget = width * (width + 8) / 6;
   for (int j = 1; j < last; ++j) {
     const double square = sample.sums.row(j).hi[j], pivot = solution.factors.pivots[j].hi;
-    if (square == 0 || pivot > kLeastTolerance * square) continue;
+    if (square == 0 || pivot > effort.least_tolerance * square) continue;
     if (!solution.factors.kept(j)) return {};
     if (j <= kept || budget < 0) continue;
-    const Terms few = few_terms(sample.sums, j, kExcess * pivot + 0x1p-46 * square);
+    const Terms few = few_terms(sample.sums, j, effort.excess * pivot + 0x1p-46 * square);
     budget -= std::ssize(replaced.emplace_back(few.empty() ? all_terms(solution, j) : few));
   }
   const double norm = std::ldexp(std::sqrt(std::max(solution.factors.pivots[last].hi, 0.0)),

@@ -12,7 +12,14 @@ struct Guess {
   Moments replaced_sample;           // with those predictors replaced
 };
 
+struct Effort {
+  // A predictor is replaced where the earlier ones leave less than this share of its variance.
+  double least_tolerance;
+  // A few of them will do if they leave no more than so many times what all of them leave.
+  double excess;
+};
+
 // For centred sums. The first `kept` predictors stay as they are. Nothing if one is redundant.
-std::optional<Guess> guess_residuals(const Moments& sample, int kept, Team& team);
+std::optional<Guess> guess_residuals(const Moments& sample, int kept, Effort effort, Team& team);
 
 }  // namespace fastreg
