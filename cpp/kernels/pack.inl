@@ -34,7 +34,7 @@ FASTREG_INLINE Vec sizes_of(const double* extremes, std::size_t column) {
 template <bool kWeighted, bool kStrided>
 FASTREG_INLINE void pack_strip(const Packing& job, int row, Vec anchor, Twofold start, Vec& total,
                                Vec& largest) {
-  constexpr int kRowsPerFetch = 8;
+  constexpr int kRowsPerFetch = 8, kWidestAlternating = 24;
   double *const roots = job.panel + row, *const spare = job.spare;
   Vec sums[kStripVectors], lost[kStripVectors];
   FASTREG_UNROLL
@@ -45,15 +45,21 @@ FASTREG_INLINE void pack_strip(const Packing& job, int row, Vec anchor, Twofold 
   }
   // A subtraction in disguise goes to the multipliers, which have less to do here than the adders.
   const Vec one = splat(job.one);
-  double *out = roots, *extremes = job.extremes;
-  const double* earlier = row == 0 ? job.earlier : extremes;
-  for (const PackedColumn& column : job.columns.subspan(1)) {
+  const double* const all_earlier = row == 0 ? job.earlier : job.extremes;
+  const int last = static_cast<int>(job.columns.size()) - 1;
+  // Even steps from column to column send the CPU's prefetcher past the last, which may cost a few
+  // columns half their speed. So those are taken from both ends in turn.
+  const bool alternates = !kStrided && last <= kWidestAlternating;
+  for (int turn = 0; turn < last; ++turn) {
+    const int j = !alternates ? 1 + turn : turn % 2 ? last - turn / 2 : 1 + turn / 2;
+    const PackedColumn& column = job.columns[j];
+    double *const out = roots + j * kPanelStride, *const extremes = job.extremes + 2 * kLanes * j;
+    const double* const earlier = all_earlier + 2 * kLanes * j;
     for (int line = 0; line < kStripRows; line += kRowsPerFetch) {
       prefetch_near(column.ahead + (row + line) * sizeof(double));
     }
     Vec values[kStripVectors];
     load_strip<kStrided>(column, row, spare, values);
-    out += kPanelStride, extremes += 2 * kLanes, earlier += 2 * kLanes;
     Vec low = load(earlier), high = load(earlier + kLanes);
     for (const Vec value : values) low = minimum(value, low), high = maximum(value, high);
     store(extremes, low), store(extremes + kLanes, high);
@@ -69,7 +75,7 @@ FASTREG_INLINE void pack_strip(const Packing& job, int row, Vec anchor, Twofold 
   for (int v = 0; v < kStripVectors; ++v) {
     Vec residual = (sums[v] - anchor) + lost[v];
     if constexpr (kWeighted) residual = residual * load(roots + v * kLanes);
-    store(out + v * kLanes, residual);
+    store(roots + last * kPanelStride + v * kLanes, residual);
     total = total + residual, largest = maximum(maximum(residual, -residual), largest);
   }
 }

@@ -13,7 +13,7 @@ constexpr double kBoundMargin = 4;
 
 // Up to here packing takes about half the time, and so fetches half of a later block. Beyond, the
 // products fetch it all: a piece of each of many columns at once would only hold packing up.
-constexpr int kWidestSharingFetches = 14;
+constexpr int kWidestSharingFetches = 24;
 
 // Up to here half a block at a time keeps more of the panel in the first cache, and memory busy.
 constexpr int kWidestInHalfBlocks = 64;
