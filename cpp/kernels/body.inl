@@ -54,6 +54,6 @@ FASTREG_INLINE double lane_max(Vec vector) { return -lane_min(-vector); }
 // clang-format on
 
 constexpr Kernel named_kernel(const char* name) {
-  return {name, kLanes,  kLoadKernels,   kTermKernels,    kProductKernels, narrow<>,
-          pack, combine, combine_packed, kAlgebraKernels, kRowKernels,     kLaneKernels};
+  return {name, kLanes,  kLoadKernels,    kTermKernels, kProductKernels, narrow<>,
+          pack, combine, kAlgebraKernels, kRowKernels,  kLaneKernels};
 }

@@ -193,8 +193,6 @@ struct Kernel {
   bool (*narrow)(const NarrowRows&);
   Packed (*pack)(const Packing&);
   void (*combine)(const Combination&);
-  // The same from the panel's own columns, with plain arithmetic, into that of the last term.
-  void (*combine_packed)(int rows, std::span<const Multiple> terms, double* panel);
   AlgebraKernels algebra;
   RowKernels rows;
   LaneKernels many;

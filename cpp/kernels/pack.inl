@@ -126,21 +126,3 @@ void combine(const Combination& job) {
     }
   }
 }
-
-void combine_packed(int rows, std::span<const Multiple> terms, double* panel) {
-  double* const out = panel + terms.back().column * kPanelStride;
-  for (int row = 0; row < rows; row += kStripRows) {
-    Vec sums[kStripVectors];
-    FASTREG_UNROLL
-    for (int v = 0; v < kStripVectors; ++v) sums[v] = load(out + row + v * kLanes);
-    for (const auto& [j, coefficient] : terms.first(terms.size() - 1)) {
-      const double* const values = panel + j * kPanelStride + row;
-      FASTREG_UNROLL
-      for (int v = 0; v < kStripVectors; ++v) {
-        sums[v] = multiply_add(splat(coefficient), load(values + v * kLanes), sums[v]);
-      }
-    }
-    FASTREG_UNROLL
-    for (int v = 0; v < kStripVectors; ++v) store(out + row + v * kLanes, sums[v]);
-  }
-}

@@ -185,3 +185,12 @@ def test_heavy_tails_that_the_guess_misses(seed):
     least = exact.coefficient_digits(householder(X, y), truth)
     for _ in on_each_kernel():
         assert exact.coefficient_digits(fr.ols(X, y).params, truth) >= least
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_common_factors_keep_fourteen_digits(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 30))
+    X += 0.05 * rng.normal(size=X.shape)
+    y = X @ rng.normal(size=30) + rng.normal(size=len(X))
+    assert exact.coefficient_digits(fr.ols(X, y).params, exact.solve(X, y)) >= 14

@@ -21,10 +21,8 @@ constexpr int kWidestInHalfBlocks = 64;
 // Centres that drift stay for so many rows.
 constexpr int kRowsPerCentre = 512;
 
-// A compensated residual of a predictor reads the raw values again, so the panel cannot hold them.
-bool rereads(const PlainPlan& plan) {
-  return std::ranges::any_of(plan.replaced(), [](auto& each) { return each.packed_terms.empty(); });
-}
+// The residual of a predictor reads the raw values again, so the panel cannot hold them.
+bool rereads(const PlainPlan& plan) { return !plan.replaced().empty(); }
 
 }  // namespace
 
@@ -95,13 +93,9 @@ bool PlainSummer::add_block(RowSpan rows) {
     left_out_.push_back(rows);
     return true;
   }
-  // From the last, so that each finds the earlier columns as they were.
-  for (std::size_t k = plan_.replaced().size(); k-- > 0;) {
-    const Residual& residual = plan_.replaced()[k];
-    residual.packed_terms.empty()
-        ? kernel_.combine({block_rows_, residual.terms, columns_.data(), extremes_.data(),
-                           panel_[0], panel_[residual.column()]})
-        : kernel_.combine_packed(block_rows_, residual.packed_terms, panel_[0]);
+  for (const Residual& residual : plan_.replaced()) {
+    kernel_.combine({block_rows_, residual.terms, columns_.data(), extremes_.data(), panel_[0],
+                     panel_[residual.column()]});
   }
   for (const int row : unused_) {
     for (int j = 0; j < width_; ++j) panel_[j][row] = 0;
@@ -212,12 +206,6 @@ void PlainSummer::add_debts_of_terms(PlainSums& sums) const {
   for (const Residual& residual : plan_.residuals) {
     double error = 0;
     for (const auto& [j, coefficient] : residual.terms) error += std::abs(coefficient) * lost(j);
-    for (const auto& [j, coefficient] : residual.packed_terms) {
-      const Range range = j == 0 ? Range{1, 1, true} : extremes_.range(j);
-      const double centre = plan_.centres[j];
-      error +=
-          0x1p-52 * std::abs(coefficient) * std::max({range.max - centre, centre - range.min, 0.0});
-    }
     add_debt(residual.column(), error);
   }
 }

@@ -1,7 +1,6 @@
 #include "sums/plain/plan.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "sums/plain/plain_sums.hpp"
 #include "sums/plain/residuals.hpp"
@@ -15,10 +14,10 @@ constexpr int kWidestAlwaysCompensated = 8, kWidestWeighted = 6;
 constexpr int kSampleRows = 1024, kLeastRowsPerSampled = 16;
 // A plan that only just passes on the sample is the last resort: failing sums the rows twice.
 constexpr double kMargin = 3;
-// The second is for many columns with common factors, which together may still be collinear.
+// The second is for many columns with common factors, which together may still be collinear
+// enough to fail the check, or to lose a digit.
 constexpr Effort kLight{1.0 / 20, 3}, kThorough{0.3, 2};
 constexpr double kMostDeviations = 12;  // of a residual, by the sample
-constexpr double kMostPlainCancellation = 128;
 
 // Whether the products of the levels' columns cost less than compensating the rest would.
 bool is_worth_planning(const MatrixView& matrix, std::int64_t rows) {
@@ -126,19 +125,6 @@ std::vector<double> local_shares(const PlainPlan& plan, const Moments& sample, R
   return shares;
 }
 
-// Plain sums round like the data itself, which matters only where the terms far outweigh their sum.
-void pack_if_mild(Residual& residual, const PlainPlan& plan, const Moments& sample, double spread) {
-  DD constant{residual.terms[0].coefficient};
-  double size = 0;
-  for (const auto& [j, coefficient] : std::span(residual.terms).subspan(1)) {
-    constant = add_product(constant, {coefficient}, {plan.centres[j]});
-    size += std::abs(coefficient) * deviation(sample, j);
-  }
-  if (!(size < kMostPlainCancellation * spread)) return;
-  residual.packed_terms = residual.terms;
-  residual.packed_terms[0].coefficient = constant.hi;
-}
-
 // Whether a single row holds half the variance in a third of the numbers. The rounding of so few
 // rows does not average out, and a sample tells little about the others like them.
 bool has_wild_tails(const PlainPlan& plan, const Moments& sample, std::int64_t rows) {
@@ -171,15 +157,12 @@ std::optional<PlainPlan> plan_from_sample(const MatrixView& matrix, RowSpan rows
   const auto passes = [&](const std::optional<Guess>& each, double margin) {
     return each && !each->predictors.empty() && would_pass(each->replaced_sample, shares, margin);
   };
-  if (!guess->predictors.empty() && !passes(guess, kMargin / 2)) {
+  if (!guess->predictors.empty() && !passes(guess, 2 * kMargin)) {
     std::optional<Guess> other = guess_residuals(sample, plan.indicators, kThorough, team);
     if (passes(other, 1)) guess = std::move(other);
   }
   if (passes(guess, 1)) {
     plan.residuals = guess->predictors;
-    for (Residual& residual : plan.residuals) {
-      pack_if_mild(residual, plan, sample, deviation(guess->replaced_sample, residual.column()));
-    }
   } else if (!would_pass(sample, shares, kMargin)) {
     plan.follows_drift = would_pass(sample, local_shares(plan, sample, rows, summer));
     if (!plan.follows_drift && !would_pass(sample, shares)) return {};

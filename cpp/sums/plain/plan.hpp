@@ -24,8 +24,6 @@ namespace fastreg {
 // A column plus multiples of earlier ones and of the constant, all as they came.
 struct Residual {
   std::vector<Multiple> terms;  // the constant first, and the column itself last
-  // The same for the columns about their centres, if they cancel so little that plain sums will do.
-  std::vector<Multiple> packed_terms;
 
   int column() const { return terms.back().column; }
 };

@@ -66,7 +66,7 @@ Terms all_terms(const Solution& solution, int j) {
 // With the constant that centres it.
 Residual in_users_units(const Moments& sample, const Terms& terms) {
   const ColumnState& own = sample.columns[terms.back().column];
-  Residual residual{{{0, 0}}, {}};
+  Residual residual{{{0, 0}}};
   DD constant;
   double size = 0;
   for (const auto& [j, scaled] : terms) {
