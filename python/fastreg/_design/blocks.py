@@ -172,6 +172,11 @@ class Blocks:
     def __contains__(self, key: Key) -> bool:
         return key.variables in self.predictors or key.variables in ((), self.response.variables)
 
+    def is_cell(self, key: Key) -> bool:
+        """Whether `key` belongs to a term with a factor."""
+        block = self.predictors.get(key.variables)
+        return block is not None and bool(block.factors)
+
     def levels_in(self, keys: Iterable[Key]) -> dict[str, set[Level]]:
         """The levels that `keys` hold for each factor, by the factor's key."""
         found: dict[str, set[Level]] = {part.key: set() for part in self.factors}

@@ -43,8 +43,7 @@ def read_sums(
     span: object, spans: Spans, design: Design, keys: tuple[Key, ...], count: int
 ) -> _core.many.GroupSums:
     sums = _core.many.read_groups(len(keys), spans.get(span))
-    crossed = {block.variables for block in design.blocks.crossed}
-    is_cell = [key.variables in crossed if key in design.blocks else None for key in keys]
+    is_cell = [design.blocks.is_cell(key) if key in design.blocks else None for key in keys]
     require(len(sums.counts()) == count and sums.is_sound(is_cell), "the groups' sums")
     return sums
 

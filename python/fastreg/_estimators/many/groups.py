@@ -90,11 +90,10 @@ class Groups:
 
     def pooled(self, weighting: Weighting) -> Totals:
         moments, blocks = self.sums.pooled(), self.design.blocks
-        crossed = {block.variables for block in blocks.crossed}
         columns = [
             j
             for j, (key, seen) in enumerate(zip(self.keys, moments.seen(), strict=True))
-            if key in blocks and (seen or key.variables not in crossed)
+            if key in blocks and (seen or not blocks.is_cell(key))
         ]
         keys = tuple(self.keys[j] for j in columns)
         return Totals(self.design, keys, moments.select(columns), weighting)
